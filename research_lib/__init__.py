@@ -1,0 +1,1 @@
+"""Tools for game-AI and optimisation research on one workstation."""

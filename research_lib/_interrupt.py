@@ -1,0 +1,33 @@
+"""Ctrl-C for work that can stop only at certain points, or another rank would wait for ever."""
+
+import signal
+import threading
+from typing import Any, Self
+
+
+class HeldInterrupt:
+    """Holds Ctrl-C back until `release`, or the end of the block, unless it is to be ignored."""
+
+    def __init__(self, ignore: bool = False) -> None:
+        self._ignore = ignore
+        self._handler: Any = None
+        self._held: tuple[Any, ...] = ()
+
+    def __enter__(self) -> Self:
+        is_main = threading.current_thread() is threading.main_thread()
+        if is_main and callable(signal.getsignal(signal.SIGINT)):
+            self._handler = signal.signal(signal.SIGINT, self._hold)
+        return self
+
+    def _hold(self, *arguments: Any) -> None:
+        self._held = () if self._ignore else arguments
+
+    def release(self) -> None:
+        if arguments := self._held:
+            self._held = ()
+            self._handler(*arguments)
+
+    def __exit__(self, *_: object) -> None:
+        if self._handler is not None:
+            signal.signal(signal.SIGINT, self._handler)
+        self.release()
