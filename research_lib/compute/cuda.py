@@ -1,0 +1,134 @@
+"""CUDA devices, through CuPy."""
+
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager
+from functools import cache
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import DTypeLike, NDArray
+
+from .device import DeviceArray, DeviceUnavailableError, Extent, Kernel, KernelDevice, Program
+
+_FIRST_USE = threading.Lock()  # threads that start together must get the same devices
+
+
+def devices() -> list[KernelDevice]:
+    with _FIRST_USE:
+        return _discover()
+
+
+@cache
+def _discover() -> list[KernelDevice]:
+    try:
+        import cupy
+    except ImportError as error:
+        raise DeviceUnavailableError(
+            "CuPy cannot be imported: with an NVIDIA GPU, "
+            'run `pip install ".[cuda]"` in the research_lib checkout'
+        ) from error
+    remedy = "CUDA needs an NVIDIA GPU and a driver for CUDA 12 or later (check with nvidia-smi)"
+    try:
+        count = cupy.cuda.runtime.getDeviceCount()
+    except RuntimeError as error:
+        raise DeviceUnavailableError(f"{remedy}; CuPy says {error}") from error
+    if count == 0:
+        raise DeviceUnavailableError(remedy)
+    return [CudaDevice(index) for index in range(count)]
+
+
+class _ForeignStream(NamedTuple):
+    handle: int
+
+    def __cuda_stream__(self) -> tuple[int, int]:
+        return 0, self.handle  # the protocol's version comes first
+
+
+class CudaDevice(KernelDevice):
+    """CuPy works on the thread's current card, so every call makes this card current first."""
+
+    is_gpu = True
+    has_float64 = True
+
+    def __init__(self, index: int) -> None:
+        import cupy
+
+        properties = cupy.cuda.runtime.getDeviceProperties(index)
+        super().__init__(f"cuda:{index}", properties["name"].decode())
+        self._cupy = cupy
+        self._index = index
+        self.compute_units = properties["multiProcessorCount"]
+        self.max_group_size = properties["maxThreadsPerBlock"]
+        self.max_array_bytes = properties["totalGlobalMem"]
+
+    def _current(self) -> Any:
+        return self._cupy.cuda.Device(self._index)
+
+    def _compile(self, source: str, group_size: int) -> Program:
+        with self._current():
+            module = self._cupy.RawModule(code=source)
+            module.compile()
+
+        def find(name: str) -> Kernel:
+            with self._current():
+                kernel = module.get_function(name)
+
+            def launch(groups: int, /, *arguments: Any) -> None:
+                with self._current():
+                    kernel((groups,), (group_size,), arguments)
+
+            return launch
+
+        return Program(find)
+
+    def empty(self, shape: int | tuple[int, ...], dtype: DTypeLike) -> DeviceArray:
+        with self._current():
+            return self._cupy.empty(shape, dtype)
+
+    def upload(self, array: NDArray[Any]) -> DeviceArray:
+        with self._current():
+            return self._cupy.asarray(np.asarray(array, order="C"), blocking=True)
+
+    def download(self, array: DeviceArray) -> NDArray[Any]:
+        with self._current():
+            return super().download(array)
+
+    def write(self, source: NDArray[Any], target: DeviceArray) -> None:
+        with self._current():
+            target.set(source)
+        self.synchronize()
+
+    def read(self, source: DeviceArray, target: NDArray[Any]) -> None:
+        with self._current():
+            source.get(out=target)
+
+    def _is_contiguous(self, array: DeviceArray) -> bool:
+        return array.flags.c_contiguous
+
+    def _extent(self, array: DeviceArray) -> Extent:
+        return Extent(0, array.data.ptr, array.data.ptr + array.nbytes)
+
+    def copy(self, source: DeviceArray, target: DeviceArray) -> None:
+        with self._current():
+            self._cupy.copyto(target, source)
+
+    def view(self, address: int, count: int, dtype: DTypeLike, owner: object) -> DeviceArray:
+        """A flat array over another library's memory on this card. It keeps `owner` alive."""
+        cuda = self._cupy.cuda
+        memory = cuda.UnownedMemory(address, count * np.dtype(dtype).itemsize, owner, self._index)
+        return self._cupy.ndarray((count,), dtype, cuda.MemoryPointer(memory, 0))
+
+    @contextmanager
+    def on_stream(self, handle: int) -> Iterator[None]:
+        """Queue the block's work on another library's stream, given as its cudaStream_t."""
+        streams = self._cupy.cuda.Stream
+        with (
+            self._current(),
+            streams.from_external(_ForeignStream(handle)) if handle else streams.null,
+        ):
+            yield
+
+    def synchronize(self) -> None:
+        with self._current():
+            self._cupy.cuda.get_current_stream().synchronize()

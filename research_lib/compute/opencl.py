@@ -1,0 +1,247 @@
+"""OpenCL devices, through pyopencl."""
+
+import math
+import os
+import threading
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from functools import cache, lru_cache
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import DTypeLike, NDArray
+
+from .device import DeviceArray, DeviceUnavailableError, Extent, Kernel, KernelDevice, Program
+from .source import KERNELS
+
+_REMEDY = (
+    'for CPUs, run `pip install ".[pocl]"` in the research_lib checkout; '
+    'for a GPU, install its OpenCL driver and run `pip install ".[opencl]"`'
+)
+_ITEMS = {1: "i8", 2: "i16", 4: "u32", 8: "u64"}
+# Threads that start together must get one device and one context: two cannot share an array.
+_FIRST_USE = threading.Lock()
+
+
+def devices() -> list[KernelDevice]:
+    """List the devices, GPUs first."""
+    with _FIRST_USE:
+        process, found = _discover()
+    if process != os.getpid():
+        raise DeviceUnavailableError(
+            "OpenCL hangs in a process forked from one that has used it: "
+            'start workers with multiprocessing.get_context("spawn")'
+        )
+    return found
+
+
+@cache
+def _discover() -> tuple[int, list[KernelDevice]]:
+    try:
+        import pyopencl as cl
+    except ImportError as error:
+        raise DeviceUnavailableError(f"pyopencl cannot be imported ({error}): {_REMEDY}") from error
+    try:
+        platforms = cl.get_platforms()
+    except cl.Error as error:
+        raise DeviceUnavailableError(f"no OpenCL driver was found: {_REMEDY}") from error
+    handles = [handle for platform in platforms for handle in platform.get_devices()]
+    if not handles:
+        raise DeviceUnavailableError(f"the OpenCL drivers offer no device: {_REMEDY}")
+    handles.sort(key=lambda h: (not h.type & cl.device_type.GPU, -h.max_compute_units))
+    return os.getpid(), [OpenCLDevice(f"opencl:{k}", handle) for k, handle in enumerate(handles)]
+
+
+def device_for(queue: Any) -> KernelDevice:
+    """Return a device that works in this queue, which need not be one of ours."""
+    if queue is None:
+        raise ValueError("this pyopencl array has no queue: pass array.with_queue(queue)")
+    for device in devices():
+        ours = vars(device)["_queue"]  # without making one
+        if ours is not None and ours == queue:
+            return device
+    return _guest_in(queue)
+
+
+@lru_cache(maxsize=32)
+def _guest_in(queue: Any) -> KernelDevice:
+    names = {vars(device)["_handle"]: device.name for device in devices()}
+    return OpenCLDevice(names.get(queue.device, "opencl"), queue.device, queue)
+
+
+class _Borrowed(NamedTuple):
+    """A host array as a kernel's argument. A pyopencl array takes as long to make as a launch."""
+
+    data: Any
+    shape: tuple[int, ...]
+    dtype: np.dtype[Any]
+    size: int
+
+
+class OpenCLDevice(KernelDevice):
+    def __init__(self, name: str, handle: Any, queue: Any = None) -> None:
+        import pyopencl as cl
+        import pyopencl.array
+
+        super().__init__(name, handle.name.strip())
+        self._cl = cl
+        self._handle = handle
+        self._launching = threading.Lock()
+        self.is_gpu = bool(handle.type & pyopencl.device_type.GPU)
+        self.compute_units = handle.max_compute_units
+        # Drivers report more than a kernel with many registers can have; 256 is safe on all.
+        self.max_group_size = min(handle.max_work_group_size, 256)
+        self.max_array_bytes = handle.max_mem_alloc_size
+        self.has_float64 = "cl_khr_fp64" in handle.extensions.split()
+        self._is_guest = queue is not None
+        self._queue = queue
+
+    @property
+    def queue(self) -> Any:
+        if self._queue is None:
+            with _FIRST_USE:
+                if self._queue is None:
+                    self._queue = self._cl.CommandQueue(self._cl.Context([self._handle]))
+        return self._queue
+
+    def _compile(self, source: str, group_size: int) -> Program:
+        cl = self._cl
+        # -w: PoCL warns about the calling convention of wide vectors, which are all inlined.
+        # cache_dir: PoCL and NVIDIA keep their own caches. pyopencl's, which it tries for
+        # other drivers, fails with a long warning in version 2026.1.
+        program = cl.Program(self.queue.context, source).build(
+            options=["-w"], devices=[self._handle], cache_dir=False
+        )
+
+        def find(name: str) -> Kernel:
+            kernel = cl.Kernel(program, name)
+            wrapped = (cl.array.Array, _Borrowed)
+            types_known = False
+
+            def launch(groups: int, /, *arguments: Any) -> None:
+                nonlocal types_known
+                raw = [a.data if isinstance(a, wrapped) else a for a in arguments]
+                # Somebody else's queue may run out of order. Its arrays then say what to wait for.
+                arrays = [a for a in arguments if self._is_guest and isinstance(a, cl.array.Array)]
+                earlier = [event for array in arrays for event in array.events]
+                sizes = (groups * group_size,), (group_size,)
+                # An OpenCL kernel object stores its arguments, so threads must take turns.
+                with self._launching:
+                    if not types_known:
+                        # Left to guess, pyopencl spends tens of microseconds on every scalar.
+                        types = [a.dtype if isinstance(a, np.number) else None for a in arguments]
+                        kernel.set_scalar_arg_dtypes(types)
+                        types_known = True
+                    done = kernel(self.queue, *sizes, *raw, wait_for=earlier)
+                for array in arrays:
+                    array.add_event(done)
+
+            return launch
+
+        return Program(find)
+
+    def _check_fits(self, size: int) -> None:
+        limit = self.max_array_bytes
+        if size > limit:
+            raise MemoryError(f"{self} holds arrays of up to {limit:,} bytes, not {size:,}")
+
+    def empty(self, shape: int | tuple[int, ...], dtype: DTypeLike) -> DeviceArray:
+        count = math.prod(shape) if isinstance(shape, tuple) else shape
+        self._check_fits(count * np.dtype(dtype).itemsize)
+        return self._cl.array.Array(self.queue, shape, dtype)
+
+    def empty_like(self, array: DeviceArray) -> DeviceArray:
+        self._check_fits(array.nbytes)
+        return self._cl.array.Array(self.queue, array.shape, array.dtype, allocator=array.allocator)
+
+    def upload(self, array: NDArray[Any]) -> DeviceArray:
+        return self._wrap(array, self._cl.mem_flags.COPY_HOST_PTR)
+
+    def share(self, array: NDArray[Any]) -> DeviceArray:
+        aligned = array.ctypes.data % (self._handle.mem_base_addr_align // 8) == 0
+        if self.is_gpu or not aligned or not array.flags.c_contiguous:
+            return self.upload(array)
+        return self._wrap(array, self._cl.mem_flags.USE_HOST_PTR | self._cl.mem_flags.READ_ONLY)
+
+    def _wrap(self, array: NDArray[Any], flags: int) -> DeviceArray:
+        if array.size == 0:
+            return self.empty(array.shape, array.dtype)
+        self._check_fits(array.nbytes)
+        data = self._cl.Buffer(self.queue.context, flags, hostbuf=np.ascontiguousarray(array))
+        return self._cl.array.Array(self.queue, array.shape, array.dtype, data=data)
+
+    def write(self, source: NDArray[Any], target: DeviceArray) -> None:
+        self._cl.enqueue_copy(self.queue, target.data, source, wait_for=target.events)
+
+    def read(self, source: DeviceArray, target: NDArray[Any]) -> None:
+        self._cl.enqueue_copy(self.queue, target, source.data, wait_for=source.events)
+
+    @contextmanager
+    def _borrow(
+        self, inputs: Sequence[NDArray[Any]], out: NDArray[Any]
+    ) -> Iterator[list[DeviceArray]]:
+        if self.is_gpu or self._is_guest:
+            with super()._borrow(inputs, out) as copies:
+                yield copies
+            return
+        flags = self._cl.mem_flags
+        target = self._in_place(out, flags.READ_WRITE)
+        sources = [target if a is out else self._in_place(a, flags.READ_ONLY) for a in inputs]
+        try:
+            yield [*sources, target]
+            # A driver that has used the memory itself, as PoCL does, only waits here.
+            self._cl.enqueue_copy(self.queue, out, target.data)
+        finally:
+            self.synchronize()  # even after Ctrl-C, no kernel may outlive the memory
+
+    def _in_place(self, array: NDArray[Any], access: int) -> _Borrowed:
+        self._check_fits(array.nbytes)
+        flags = access | self._cl.mem_flags.USE_HOST_PTR
+        data = self._cl.Buffer(self.queue.context, flags, hostbuf=array)
+        return _Borrowed(data, array.shape, array.dtype, array.size)
+
+    def _is_contiguous(self, array: DeviceArray) -> bool:
+        return array.flags.c_contiguous and not array.offset
+
+    def _extent(self, array: DeviceArray) -> Extent:
+        data = array.base_data
+        if not isinstance(data, self._cl.MemoryObjectHolder):  # shared virtual memory
+            return Extent(0, data.svm_ptr, data.svm_ptr + array.nbytes)
+        whole = data.get_info(self._cl.mem_info.ASSOCIATED_MEMOBJECT) or data
+        start = data.get_info(self._cl.mem_info.OFFSET)
+        return Extent(whole.int_ptr, start, start + array.nbytes)
+
+    def copy(self, source: DeviceArray, target: DeviceArray) -> None:
+        item = source.dtype.itemsize
+        steps = (source.offset, *source.strides, target.offset, *target.strides)
+        if item not in _ITEMS or any(step % item for step in steps):
+            raise ValueError("a view must step in whole items, of 1, 2, 4 or 8 bytes")
+        if not source.size:
+            return
+        axes = [[1, 1, 1]]
+        for length, *strides in list(
+            zip(source.shape, source.strides, target.strides, strict=True)
+        )[::-1]:
+            inner, *inner_strides = axes[-1]
+            if strides == [inner * stride * item for stride in inner_strides]:
+                axes[-1][0] *= length  # one axis continues the other, which saves a division
+            else:
+                axes.append([length, *(stride // item for stride in strides)])
+        size = self.max_group_size
+        self.build(KERNELS / "copy.cl", size, ITEM=_ITEMS[item]).kernel("copy_strided")(
+            -(-source.size // size),
+            *self._buffer_and_start(source),
+            *self._buffer_and_start(target),
+            self.upload(np.array(axes, np.int64)),
+            np.int64(source.size),
+        )
+
+    def _buffer_and_start(self, view: DeviceArray) -> tuple[DeviceArray, np.int64]:
+        """A kernel takes a buffer from its beginning. It shares the view's list of events."""
+        buffer = self._cl.array.Array(
+            self.queue, 1, view.dtype, data=view.base_data, events=view.events
+        )
+        return buffer, np.int64(view.offset // view.dtype.itemsize)
+
+    def synchronize(self) -> None:
+        self.queue.finish()
