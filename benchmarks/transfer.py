@@ -1,0 +1,227 @@
+"""Channel beside mpi4py's own ways to send, between two ranks of one Linux machine.
+
+    python benchmarks/transfer.py [--out FILE] [--most-gib 2.5]
+
+It needs a little over twice the largest message in memory. To measure another MPI, start it with
+that one's `mpiexec -n 2 python -m mpi4py`. FILE keeps a record for each MPI library.
+"""
+
+import argparse
+import json
+import os
+import platform
+import subprocess
+import sys
+import time
+from collections import defaultdict
+from collections.abc import Callable, Iterator
+from datetime import date
+from pathlib import Path
+from statistics import median
+from typing import Any, NamedTuple
+
+import mpi4py
+import numpy as np
+import psutil
+from report import Record, peak_megabytes, tidy
+
+from research_lib._files import atomic_write
+from research_lib.transfer import Channel
+
+MIB, GIB = 2**20, 2**30
+SIZES = [1000, 32_000, MIB, 16 * MIB, 128 * MIB, GIB, 5 * GIB // 2]
+LARGE = 128 * MIB
+# It takes two more copies, and a quarter of a minute for the largest size.
+MOST_FOR_PICKLE = GIB
+
+
+class Method(NamedTuple):
+    send: Callable[[Any, int], Any]
+    recv: Callable[[int, Any], Any]  # given the source, and an array to reuse or else the size
+    reuses: bool = False
+
+
+def methods(comm: Any, channel: Channel, checked: Channel) -> dict[str, Method]:
+    from mpi4py.util import pkl5
+
+    def raw_recv(source: int, out: Any) -> Any:
+        comm.Recv(out, source)
+        return out
+
+    wrapped = pkl5.Intracomm(comm)
+    return {
+        "Channel": Method(channel.send, lambda source, _: channel.recv(source)),
+        "Send": Method(comm.Send, lambda source, n: raw_recv(source, np.empty(n, np.uint8))),
+        "pkl5": Method(wrapped.send, lambda source, _: wrapped.recv(source=source)),
+        "send": Method(comm.send, lambda source, _: comm.recv(source=source)),
+        "Channel, checksum": Method(checked.send, lambda source, _: checked.recv(source)),
+        "Channel, reused": Method(channel.send, lambda s, out: channel.recv(s, out=out), True),
+        "Send, reused": Method(comm.Send, raw_recv, True),
+    }
+
+
+def fingerprint(array: Any) -> tuple[int, int, bytes]:
+    words = array.view(np.uint64)
+    return array.nbytes, int(words.sum()), words[:: 1 + len(words) // 999].tobytes()
+
+
+def one_way(comm: Any, method: Method, array: Any, nbytes: int) -> tuple[float, float, Any]:
+    """Seconds until the receiver has it, the extra MiB on this rank, and what this rank holds."""
+    count = max(1, min(200, 32 * MIB // nbytes))
+    # A virtual machine's host takes back idle memory, and whichever method next touched it would
+    # pay for that. So every method gets memory that was in use a moment ago.
+    out = np.ones(nbytes if comm.rank else 0, np.uint8)
+    if not method.reuses:
+        out = nbytes
+    Path("/proc/self/clear_refs").write_text("5")  # restarts the peak
+    before = peak_megabytes()
+    comm.Barrier()
+    start = time.perf_counter()
+    for _ in range(count):
+        if comm.rank == 0:
+            method.send(array, 1)
+        else:
+            array = None
+            array = method.recv(0, out)
+        comm.Barrier()
+    seconds = (time.perf_counter() - start) / count
+    kept = nbytes if comm.rank and not method.reuses else 0
+    return seconds, max((peak_megabytes() - before) * 1e6 - kept, 0) / MIB, fingerprint(array)
+
+
+def throughput(comm: Any, ways: dict[str, Method], most: float) -> Iterator[Record]:
+    from mpi4py import MPI
+
+    for nbytes in (size for size in SIZES if size <= most):
+        array = None if comm.rank else np.arange(nbytes // 8, dtype=np.uint64).view(np.uint8)
+        names = [name for name in ways if name != "send" or nbytes <= MOST_FOR_PICKLE]
+        if nbytes >= 2 * GIB and MPI.Get_version() < (4, 0):  # it raises
+            names = [name for name in names if not name.startswith("Send")]
+        seconds, extra = defaultdict(list), defaultdict(list)
+        for repeat in range(6):  # the first warms up
+            for name in np.random.default_rng(repeat).permutation(names).tolist():
+                if repeat > 2 and nbytes >= GIB and name in ("send", "Channel, checksum"):
+                    continue
+                taken, memory, held = one_way(comm, ways[name], array, nbytes)
+                assert len(set(comm.allgather(held))) == 1, f"{name} changed the message"
+                seconds[name].append(taken)
+                extra[name].append(comm.allgather(memory))
+        speed = {name: nbytes / GIB / median(seconds[name][1:]) for name in names}
+        record = {
+            "bytes": nbytes,
+            "gib_per_s": speed,
+            "extra_mib": {name: np.max(extra[name], axis=0).tolist() for name in names},
+            "to_pkl5": speed["Channel"] / speed["pkl5"],
+            "to_raw_send": speed["Channel"] / speed["Send"] if "Send" in speed else None,
+        }
+        if nbytes >= LARGE:
+            record["met"] = (
+                record["to_pkl5"] >= 3
+                and (record["to_raw_send"] or 1) >= 0.9
+                and max(record["extra_mib"]["Channel"]) <= 64
+            )
+        yield record
+
+
+def round_trips(comm: Any, ways: dict[str, Method]) -> Iterator[Record]:
+    messages = {
+        "small dict": {"game": 17, "move": "7g7f", "score": 0.25},
+        "1 kB bytes": bytes(1000),
+        "1 kB array": np.arange(125.0),
+        "dict of 1 kB array": {"weights": np.arange(125.0)},
+        "32 kB array": np.arange(4000.0),
+    }
+    settled = time.perf_counter() + 2  # new ranks may share a core until the scheduler parts them
+    while comm.bcast(time.perf_counter() < settled):
+        comm.Barrier()
+    for what, message in messages.items():
+        seconds = defaultdict(list)
+        for name in ["Channel", "pkl5", "send"] * 15:
+            send, recv, _ = ways[name]
+            comm.Barrier()
+            start = time.perf_counter()
+            for _ in range(300):
+                if comm.rank == 0:
+                    send(message, 1)
+                    echo = recv(1, None)
+                else:
+                    send(echo := recv(0, None), 0)
+            seconds[name].append((time.perf_counter() - start) / 300)
+            np.testing.assert_equal(echo, message)
+        taken = {name: median(each) * 1e6 for name, each in seconds.items()}
+        ratio = taken["Channel"] / taken["pkl5"]
+        yield {"message": what, "microseconds": taken, "to_pkl5": ratio, "met": ratio <= 2}
+
+
+def waiting(comm: Any, ways: dict[str, Method]) -> Iterator[Record]:
+    """The CPU time of a receiver whose sender is late."""
+    percent = {}
+    for name in "Channel", "pkl5":
+        comm.Barrier()
+        wall, cpu = time.perf_counter(), time.process_time()
+        if comm.rank == 1:
+            time.sleep(3)
+            ways[name].send(None, 0)
+        else:
+            ways[name].recv(1, None)
+        percent[name] = 100 * (time.process_time() - cpu) / (time.perf_counter() - wall)
+    yield {"percent_of_a_core": percent, "met": percent["Channel"] < 5}
+
+
+def measure(comm: Any, options: argparse.Namespace) -> int:
+    """Return 1 on rank 0 if a goal was missed."""
+    from mpi4py import MPI
+
+    library, version = MPI.get_vendor()
+    report: Record = {
+        "date": str(date.today()),
+        "library": f"{library} {'.'.join(map(str, version))}",
+        "mpi4py": mpi4py.__version__,
+        "python": platform.python_version(),
+        "cores": psutil.cpu_count(),
+    }
+    missed = 0
+    with Channel(comm) as channel, Channel(comm, checksum=True) as checked:
+        ways = methods(comm, channel, checked)
+        parts = {
+            "round_trips": round_trips(comm, ways),
+            "waiting": waiting(comm, ways),
+            "throughput": throughput(comm, ways, options.most_gib * GIB),
+        }
+        for part, records in parts.items():
+            for record in map(tidy, records):
+                report.setdefault(part, []).append(record)
+                missed += not record.get("met", True)
+                if comm.rank == 0:
+                    print(part, record, flush=True)
+                    if options.out:
+                        save(options.out, library, report)
+    if comm.rank == 0:
+        print(f"{missed} goals missed on {report['library']}", flush=True)
+    return 1 if missed and comm.rank == 0 else 0
+
+
+def save(path: Path, library: str, report: Record) -> None:
+    document = json.loads(path.read_text()) if path.exists() else {"version": 1}
+    with atomic_write(path) as file:
+        file.write(json.dumps(document | {library: report}, indent=1).encode() + b"\n")
+
+
+def main() -> int:
+    parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
+    parser.add_argument("--out", type=Path, help="a JSON file, rewritten after each record")
+    parser.add_argument("--most-gib", type=float, default=2.5, help="the largest message")
+    options = parser.parse_args()
+    if not {"PMI_RANK", "PMIX_RANK"} & set(os.environ):
+        return subprocess.call(["mpiexec", "-n", "2", sys.executable, "-m", "mpi4py", *sys.argv])
+    from mpi4py import MPI
+
+    if MPI.COMM_WORLD.size != 2:
+        parser.error(f"it needs two ranks in one world, not {MPI.COMM_WORLD.size}")
+    status = measure(MPI.COMM_WORLD, options)
+    MPI.Finalize()  # or mpi4py would turn a status of 1 into an abort
+    return status
+
+
+if __name__ == "__main__":
+    sys.exit(main())

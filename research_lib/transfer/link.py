@@ -1,0 +1,255 @@
+"""A rank's end of a channel: the frames that it exchanges, and its inbox.
+
+Frames are small pickled tuples. They all travel on one MPI tag, so MPI keeps each sender's order.
+"""
+
+import itertools
+import pickle
+import threading
+from collections import deque
+from typing import Any
+
+import numpy as np
+
+from .backends import mpi
+from .courier import Courier
+from .flows import (
+    ACCEPT,
+    CLOSED,
+    CLOSING,
+    DONE,
+    OFFER,
+    PULLING,
+    REFUSE,
+    WHOLE,
+    Incoming,
+    Offer,
+    Offered,
+    Outgoing,
+    Tag,
+)
+from .waiting import complete, completes_at_once
+
+Frame = tuple[Any, ...]
+
+_FRAMES = 0
+_PROBES_IN_A_ROW = 200  # some tens of microseconds, in which other threads wait
+# A flood of other messages must not keep a call from noticing its timeout.
+_MOST_FRAMES_AT_ONCE = 4096
+
+
+class Link:
+    def __init__(self, comm: Any, chunk_bytes: int, max_bytes: int, checksum: bool) -> None:
+        self._mpi = MPI = mpi()
+        self.comm, request = comm.Idup()
+        complete(request)
+        self.rank, self.size, self.chunk_bytes = comm.rank, comm.size, chunk_bytes
+        settings = np.empty((self.size, 2), np.int64)
+        complete(self.comm.Iallgather(np.array([max_bytes, checksum], np.int64), settings))
+        self.limits: list[int] = settings[:, 0].tolist()
+        self.checked = [checksum or bool(wanted) for wanted in settings[:, 1]]
+
+        self.lock = threading.RLock()
+        self.courier = Courier(self.pump)
+        self.outgoing: dict[int, Outgoing] = {}
+        self.closing: set[int] = set()  # ranks that will start and take no more messages
+        self.closed: set[int] = set()  # ranks whose last frame has arrived
+        self.unsent = _Unsent()
+        self._inbox: dict[tuple[int, Tag], deque[Incoming]] = {}
+        self._offers: dict[tuple[int, int], Offered] = {}
+        self._arriving: list[tuple[int, Any, bytearray]] = []
+        self._arrivals, self._serials = itertools.count(), itertools.count()
+        self._highest_tag: int = MPI.COMM_WORLD.Get_attr(MPI.TAG_UB)
+        self._status = MPI.Status()
+
+    def register(self, flow: Outgoing) -> int:
+        with self.lock:
+            serial = 1 + next(self._serials) % self._highest_tag
+            self.outgoing[serial] = flow
+        return serial
+
+    def post(self, dest: int, frame: Frame) -> None:
+        """Never waits for the other rank."""
+        data = pickle.dumps(frame, 5)
+        if dest == self.rank:
+            with self.lock:
+                self._file(dest, pickle.loads(data))
+        elif not completes_at_once(request := self.comm.Isend(data, dest, _FRAMES)):
+            self.see_through(request)
+
+    def see_through(self, request: Any) -> None:
+        """Leaves a send to the communication thread, as MPI moves it only when called."""
+        self.unsent.requests.append(request)
+        self.courier.add(self.unsent)
+
+    def pump(self) -> bool:
+        """Takes in at most one new frame. Returns whether anything happened."""
+        with self.lock:
+            if message := self.comm.Improbe(self._mpi.ANY_SOURCE, _FRAMES, self._status):
+                source, frame = self._read(message)
+                if frame is not None:
+                    self._file(source, frame)
+                    return True
+            elif not self._arriving:
+                return False
+            arriving, self._arriving, behind = self._arriving, [], set()
+            for source, request, data in arriving:
+                if source not in behind and request.Test():
+                    self._file(source, pickle.loads(data))
+                else:
+                    behind.add(source)
+                    self._arriving.append((source, request, data))
+            return bool(message) or len(self._arriving) < len(arriving)
+
+    def watch(self, source: int | None, tag: Tag | None) -> tuple[int, Frame] | None:
+        """A short cut past the inbox, for a small, unchecked message that is about to come."""
+        probe, anyone, status = self.comm.Improbe, self._mpi.ANY_SOURCE, self._status
+        with self.lock:
+            for _ in range(0 if self._inbox or self._arriving else _PROBES_IN_A_ROW):
+                if message := probe(anyone, _FRAMES, status):
+                    sender, frame = self._read(message)
+                    if frame is not None:
+                        plain = frame[0] == WHOLE and frame[5] is None
+                        if plain and source in (None, sender) and _matches(frame[1], tag):
+                            return sender, frame
+                        self._file(sender, frame)
+                    break
+        return None
+
+    def catch_up(self) -> None:
+        for _ in range(_MOST_FRAMES_AT_ONCE):
+            # A probe that finds nothing may still have fetched something for the next one.
+            if not (self.pump() or self.pump()):
+                break
+
+    def find(self, source: int | None, tag: Tag | None) -> Incoming | None:
+        """The oldest match that no other thread is receiving. Hold the lock."""
+        if not self._inbox:
+            return None
+        if source is not None and tag is not None:
+            queues = [self._inbox.get((source, tag), ())]
+        else:
+            queues = [
+                queue
+                for (sender, name), queue in self._inbox.items()
+                if source in (None, sender) and _matches(name, tag)
+            ]
+        oldest = None
+        for queue in queues:
+            for message in queue:
+                if not message.claimed:
+                    if oldest is None or message.order < oldest.order:
+                        oldest = message
+                    break
+        return oldest
+
+    def remove(self, message: Incoming) -> None:
+        with self.lock:
+            key = message.source, message.tag
+            self._inbox[key].remove(message)
+            if not self._inbox[key]:
+                del self._inbox[key]
+
+    def refuse(self, message: Offered, reason: str) -> None:
+        with self.lock:
+            if not message.withdrawn:
+                self.remove(message)
+                del self._offers[message.source, message.offer.serial]
+                self.post(message.source, (REFUSE, message.offer.serial, reason))
+
+    def release(self, message: Incoming) -> None:
+        """Gives back a message that was claimed but not delivered."""
+        with self.lock:
+            message.claimed = False
+            if isinstance(message, Offered) and message.withdrawn and not message.drained:
+                self.courier.add(_Drain(self, message))
+
+    def tell_all(self, kind: int) -> None:
+        for rank in range(self.size):
+            self.post(rank, (kind,))
+
+    def sign_off(self) -> bool:
+        """Sends this rank's last frame, once its sends have ended. Returns whether it has gone."""
+        with self.lock:
+            if not self.outgoing and self.rank not in self.closed:
+                self.tell_all(CLOSED)
+            return self.rank in self.closed
+
+    def free(self) -> None:
+        self.courier.stop()
+        self._inbox.clear()
+        self.comm.Free()
+
+    def _read(self, message: Any) -> tuple[int, Frame | None]:
+        """A frame that is not all here, or may be behind another, is left for `pump`."""
+        data = bytearray(self._status.Get_count())
+        source, request = self._status.Get_source(), message.Irecv(data)
+        if not self._arriving and request.Test():
+            return source, pickle.loads(data)
+        self._arriving.append((source, request, data))
+        return source, None
+
+    def _file(self, source: int, frame: Frame) -> None:
+        kind = frame[0]
+        if kind == WHOLE:
+            message = Incoming(next(self._arrivals), source, *frame[1:4])
+            message.buffers, message.sent_crc, message.finished = frame[4], frame[5], True
+            self._inbox.setdefault((source, message.tag), deque()).append(message)
+        elif kind == OFFER:
+            offered = Offered(next(self._arrivals), source, *frame[1:4])
+            offered.offer = Offer(*frame[4])
+            self._offers[source, offered.offer.serial] = offered
+            self._inbox.setdefault((source, offered.tag), deque()).append(offered)
+        elif kind in (ACCEPT, REFUSE):
+            if flow := self.outgoing.get(frame[1]):
+                flow.accepted, flow.refusal = (True, None) if kind == ACCEPT else (False, frame[2])
+        elif kind == PULLING:
+            if flow := self.outgoing.get(frame[1]):
+                flow.pulled = True
+        elif kind in (CLOSING, CLOSED):
+            (self.closing if kind == CLOSING else self.closed).add(source)
+        elif ended := self._offers.pop((source, frame[1]), None):
+            if kind == DONE:
+                ended.sent_crc, ended.finished = frame[2] if ended.offer.checked else None, True
+            else:
+                ended.posted, ended.withdrawn = frame[2], True
+                self.remove(ended)
+                if not ended.claimed:
+                    self.release(ended)
+
+
+def _matches(name: Tag, wanted: Tag | None) -> bool:
+    return name == wanted or (wanted is None and type(name) is str)
+
+
+class _Unsent:
+    mid_message = False
+
+    def __init__(self) -> None:
+        self.requests: list[Any] = []
+
+    @property
+    def finished(self) -> bool:
+        return not self.requests
+
+    def step(self) -> bool:
+        count = len(self.requests)  # other threads append meanwhile
+        left = [request for request in self.requests[:count] if not request.Test()]
+        self.requests[:count] = left
+        return len(left) < count
+
+
+class _Drain:
+    """Takes the chunks of a withdrawn message off the sender's hands."""
+
+    mid_message = True
+
+    def __init__(self, link: Link, message: Offered) -> None:
+        self._link, self._message = link, message
+
+    @property
+    def finished(self) -> bool:
+        return self._message.drained
+
+    def step(self) -> bool:
+        return self._message.step(self._link)

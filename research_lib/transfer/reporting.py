@@ -1,0 +1,87 @@
+"""What the user sees of a farm: its workers' exceptions and output, and its progress."""
+
+import io
+import pickle
+import sys
+import traceback
+from collections.abc import Iterator
+from contextlib import contextmanager, redirect_stderr, redirect_stdout
+from typing import Any, TextIO
+
+from tqdm import tqdm
+
+
+class WorkerTraceback(Exception):  # shown as the cause of a worker's exception
+    pass
+
+
+class Portable:
+    """Arrives as the exception itself, with its traceback as text, even if it cannot be pickled."""
+
+    def __init__(self, error: BaseException) -> None:
+        self._text = "\n" + "".join(traceback.format_exception(error))
+        self._stand_in = RuntimeError(f"{type(error).__name__}: {error}")
+        try:
+            # A worker's sys.exit() must not end the master in silence.
+            self._pickled = pickle.dumps(error) if isinstance(error, Exception) else b""
+        except Exception:
+            self._pickled = b""
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return _arrive, (self._pickled, self._stand_in, self._text)
+
+
+def _arrive(pickled: bytes, stand_in: Exception, text: str) -> Exception:
+    try:
+        error: Exception = pickle.loads(pickled)
+    except Exception:
+        error = stand_in
+    error.__cause__ = WorkerTraceback(text)
+    return error
+
+
+class _Prefixed(io.TextIOBase):
+    """Writes whole lines, so that those of different ranks do not mix."""
+
+    def __init__(self, stream: TextIO, prefix: str) -> None:
+        self._stream, self._prefix, self._unfinished = stream, prefix, ""
+
+    def write(self, text: str) -> int:
+        *lines, self._unfinished = (self._unfinished + text).split("\n")
+        if lines:
+            self._stream.write("".join(f"{self._prefix}{line}\n" for line in lines))
+            self._stream.flush()
+        return len(text)
+
+    def fileno(self) -> int:
+        return self._stream.fileno()
+
+    def end_line(self) -> None:
+        if self._unfinished:
+            self.write("\n")
+
+
+@contextmanager
+def prefixed_output(rank: int) -> Iterator[None]:
+    out: Any = _Prefixed(sys.stdout, f"[{rank}] ")
+    err: Any = _Prefixed(sys.stderr, f"[{rank}] ")
+    try:
+        with redirect_stdout(out), redirect_stderr(err):
+            yield
+    finally:
+        out.end_line()
+        err.end_line()
+
+
+def progress_bar(name: str, total: int | None, wanted: bool | None) -> "tqdm[None]":
+    """Unasked, it appears after two seconds: mpiexec hides whether there is a terminal."""
+    return tqdm(
+        total=total,
+        desc=name,
+        unit="task",
+        file=sys.stdout if "ipykernel" in sys.modules else sys.stderr,
+        disable=wanted is False,
+        delay=0 if wanted else 2,
+        mininterval=0.5,
+        leave=bool(wanted),
+    )

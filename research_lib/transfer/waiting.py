@@ -1,0 +1,55 @@
+"""Waiting without burning a core, as MPI's own blocking calls do."""
+
+import math
+import os
+import time
+from numbers import Real
+from typing import Any
+
+# An answer often comes within microseconds, and the shortest sleep takes about a hundred.
+_SPIN = 300e-6
+# Some transports move a chunk only while both ranks keep calling MPI.
+_SPIN_MID_MESSAGE = 20e-3
+_LONGEST_SLEEP = 2e-3
+# A sender needs a moment to answer, so even `timeout=0` must not give up on a message at once.
+_PATIENCE_MID_MESSAGE = 1.0
+
+_give_way = getattr(os, "sched_yield", lambda: None)
+
+
+class Wait:
+    """Spins briefly, then sleeps for a growing share of the time since the last progress."""
+
+    def __init__(self, timeout: float | None = None) -> None:
+        if timeout is not None and not (isinstance(timeout, Real) and timeout >= 0):
+            raise ValueError(f"timeout must be None or seconds from 0, not {timeout!r}")
+        self.timeout = math.inf if timeout is None else timeout
+        self._since = time.perf_counter()
+
+    def restart(self) -> None:
+        self._since = time.perf_counter()
+
+    def expired(self, mid_message: bool = False) -> bool:
+        limit = max(self.timeout, _PATIENCE_MID_MESSAGE) if mid_message else self.timeout
+        return time.perf_counter() - self._since >= limit
+
+    def pause(self, mid_message: bool = False) -> None:
+        waited = time.perf_counter() - self._since
+        if waited < (_SPIN_MID_MESSAGE if mid_message else _SPIN):
+            _give_way()
+        else:
+            time.sleep(min(waited / 16, _LONGEST_SLEEP))
+
+
+def completes_at_once(request: Any) -> bool:
+    deadline = time.perf_counter() + _SPIN / 4
+    while not request.Test():
+        if time.perf_counter() > deadline:
+            return False
+    return True
+
+
+def complete(request: Any) -> None:
+    wait = Wait()
+    while not request.Test():
+        wait.pause()
