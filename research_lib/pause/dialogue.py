@@ -1,0 +1,112 @@
+"""What the lines between a GUI and a USI or UCI engine mean for the hold."""
+
+import math
+from collections.abc import Iterator
+
+# Commands at which an engine may use the GPU. Most load their network at `isready`.
+STARTS_WORK = frozenset({b"isready", b"usinewgame", b"ucinewgame", b"go", b"ponderhit"})
+
+_URGENT = frozenset({b"stop", b"ponderhit", b"gameover", b"quit"})
+_SHARE_OF_CLOCK = 0.02
+_LONGEST_WAIT_ON_THE_CLOCK = 1.0
+_SECONDS_TO_EXIT = 0.5
+_LONGEST_HEAD = 1024
+
+
+class Lines:
+    """Cuts a stream after each newline. It delays no byte, and keeps only the start of a line."""
+
+    def __init__(self) -> None:
+        self._head = b""
+
+    def cut(self, chunk: bytes) -> Iterator[tuple[bytes, list[bytes]]]:
+        """Pieces, each with the words of the line that it ends. An empty chunk ends the stream."""
+        *whole, rest = chunk.split(b"\n")
+        for piece in whole:
+            yield piece + b"\n", self._finish(piece)
+        if rest:
+            self._head = (self._head + rest)[:_LONGEST_HEAD]
+            yield rest, []
+        elif not chunk:
+            yield b"", self._finish(b"")
+
+    def _finish(self, piece: bytes) -> list[bytes]:
+        line, self._head = (self._head + piece)[:_LONGEST_HEAD], b""
+        return line.removeprefix(b"\xef\xbb\xbf").split()
+
+
+def patience(words: list[bytes]) -> float:
+    """How many seconds this line can be kept from the engine without risking the game.
+
+    The engine is not told of the delay, so it must fit in time that the engine would not use.
+    """
+    if not words:
+        return math.inf
+    if words[0] in _URGENT:
+        return 0
+    if words[0] != b"go" or b"ponder" in words:  # until `ponderhit`, the opponent's clock runs
+        return math.inf
+    try:
+        clocks = _numbers(words, b"btime", b"wtime")
+        per_move = _numbers(words, b"byoyomi", b"movetime", b"binc", b"winc")
+        is_last_move = _numbers(words, b"movestogo") == [1]
+    except ValueError:
+        return 0
+    if not clocks and not per_move:
+        return math.inf
+    if is_last_move:
+        return 0
+    # With little more than a move's time left, engines plan to use all of it.
+    spare = min(clocks, default=0) - 2 * max(per_move, default=0)
+    return min(_SHARE_OF_CLOCK * min(max(spare, 0), 10**9) / 1000, _LONGEST_WAIT_ON_THE_CLOCK)
+
+
+def _numbers(words: list[bytes], *keys: bytes) -> list[int]:
+    following = [*words[1:], b""]
+    return [int(value) for key, value in zip(words, following, strict=True) if key in keys]
+
+
+class Dialogue:
+    """Follows both sides. `told` and `heard` return for how long from now the GPU is needed.
+
+    That is `math.inf` while an answer is due, 0 to let go, and None if the line changes nothing.
+    """
+
+    def __init__(self, lease: float) -> None:
+        self._lease = lease
+        self._pings = self._searches = 0
+        self._abandoned = 0  # searches of a finished game, which may or may not be answered
+
+    @property
+    def is_searching(self) -> bool:
+        return self._searches > 0
+
+    def told(self, words: list[bytes]) -> float | None:
+        command = words[0] if words else b""
+        if command in (b"gameover", b"quit"):
+            self._abandoned += self._searches
+            self._pings = self._searches = 0
+            # An engine's memory is free only once it has exited.
+            return min(_SECONDS_TO_EXIT, self._lease) if command == b"quit" else 0
+        if command not in STARTS_WORK:
+            return None
+        self._pings += command == b"isready"
+        self._searches += command == b"go" and b"perft" not in words  # which has no `bestmove`
+        return self._need()
+
+    def heard(self, words: list[bytes]) -> float | None:
+        answer = words[0] if words else b""
+        if answer == b"readyok" and self._pings:
+            self._pings -= 1
+            self._abandoned = 0
+        elif answer in (b"bestmove", b"checkmate") and self._abandoned:
+            self._abandoned -= 1
+            return None
+        elif answer in (b"bestmove", b"checkmate") and self._searches:
+            self._searches -= 1
+        else:
+            return None
+        return self._need()
+
+    def _need(self) -> float:
+        return math.inf if self._pings or self._searches else self._lease

@@ -1,0 +1,73 @@
+import math
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from research_lib.pause.dialogue import Dialogue, Lines, patience
+
+LEASE, BUSY = 60, math.inf
+
+
+@pytest.mark.parametrize(
+    ("line", "seconds"),
+    [
+        ("go btime 600000 wtime 600000 binc 10000 winc 10000", 1),
+        ("go btime 30000 wtime 10000", 0.2),
+        ("go btime 30000 wtime 30000 byoyomi 10000", 0.2),
+        ("go btime 0 wtime 0 byoyomi 10000", 0),
+        ("go btime 5000 wtime 90000 byoyomi 10000", 0),
+        ("go wtime -20 btime 90000", 0),
+        ("go wtime 90000 btime 90000 movestogo 1", 0),
+        ("go movetime 1000", 0),
+        ("go btime soon", 0),
+        ("go btime", 0),
+        ("go btime " + "9" * 400, 1),
+        ("go ponder btime 0 wtime 0 byoyomi 100", math.inf),
+        ("go infinite", math.inf),
+        ("go depth 9", math.inf),
+        ("isready", math.inf),
+        ("stop", 0),
+        ("ponderhit", 0),
+        ("", math.inf),
+    ],
+)
+def test_how_long_a_line_can_wait(line, seconds):
+    assert patience(line.encode().split()) == pytest.approx(seconds)
+
+
+@pytest.mark.parametrize(
+    "script",
+    [
+        [(">usi", None), ("<usiok", None), (">setoption name go", None), (">", None)],
+        [(">isready", BUSY), ("<readyok", LEASE), (">usinewgame", LEASE), (">gameover win", 0)],
+        [(">go", BUSY), ("<info string bestmove", None), ("<bestmove 7g7f", LEASE), (">quit", 0.5)],
+        [(">go ponder", BUSY), (">ponderhit", BUSY), ("<bestmove 7g7f", LEASE)],
+        [(">go ponder", BUSY), (">stop", None), (">go", BUSY), ("<bestmove a", BUSY)],
+        [(">go infinite", BUSY), (">isready", BUSY), ("<readyok", BUSY), ("<bestmove a", LEASE)],
+        [(">go mate 100", BUSY), ("<checkmate nomate", LEASE), (">go perft 2", LEASE)],
+        [(">go ponder", BUSY), (">gameover lose", 0), ("<bestmove a", None), ("<readyok", None)],
+        [(">go", BUSY), (">gameover", 0), (">go", BUSY), ("<bestmove", None), ("<bestmove", LEASE)],
+        [
+            *[(">go", BUSY), (">gameover", 0), (">isready", BUSY), ("<readyok", LEASE)],
+            *[(">go", BUSY), ("<bestmove", LEASE)],
+        ],
+    ],
+)
+def test_what_each_line_means_for_the_hold(script):
+    dialogue = Dialogue(LEASE)
+    sides = {">": dialogue.told, "<": dialogue.heard}
+    assert [(line, sides[line[0]](line[1:].encode().split())) for line, _ in script] == script
+
+
+@given(st.lists(st.lists(st.sampled_from([*b"go \r\n\n\xff\0"]), min_size=1).map(bytes)))
+def test_however_a_stream_is_chunked_bytes_and_lines_are_the_same(chunks):
+    lines, stream = Lines(), b"".join(chunks)
+    pieces = [piece for chunk in [*chunks, b""] for piece in lines.cut(chunk)]
+    assert b"".join(data for data, _ in pieces) == stream
+    expected = [line.split() for line in stream.split(b"\n") if line.split()]
+    assert [words for _, words in pieces if words] == expected
+
+
+def test_a_byte_order_mark_does_not_hide_the_first_command():
+    assert next(Lines().cut(b"\xef\xbb\xbfisready\r\n"))[1] == [b"isready"]
