@@ -1,0 +1,292 @@
+"""Makes problems from arrays, sparse matrices, dicts, networkx graphs and dimod models."""
+
+import math
+from collections.abc import Hashable, Iterable, Mapping, Sequence
+from dataclasses import replace
+from typing import Any, cast
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+from scipy import sparse
+
+from .limits import MAX_COUPLINGS, check_memory, check_variables
+from .problem import Kind, Matrix, Problem, Sense
+
+# Sums of coefficients, and their squares, must stay finite in float64.
+_LARGEST = 1e140
+ALLOWED = f"coefficients must be finite and at most {_LARGEST:g} in size"
+NOT_SYMMETRIC = (
+    "upper=True needs a symmetric or upper-triangular matrix: this one's lower triangle holds "
+    "other values, which would be lost"
+)
+
+
+def qubo(Q: Any, *, sense: str = "min", offset: float = 0.0, upper: bool = False) -> Problem:
+    """Minimise s @ Q @ s + offset, over s of zeros and ones. Both triangles of Q count.
+
+    Q is a square array, a SciPy sparse matrix, a dict {(u, v): bias} with any labels, a dimod
+    model, or a networkx graph whose edges and nodes carry a "weight". It is copied.
+    With `upper`, Q is a symmetric matrix and each pair counts once: the sum is over i <= j.
+    """
+    if upper and (_is_dimod(Q) or _is_graph(Q) or _is_dict(Q)):
+        raise ValueError("upper=True is for a matrix: dicts, graphs and models have no triangles")
+    if _is_dimod(Q):
+        return _restate(from_dimod(Q.change_vartype("BINARY", inplace=False)), sense, offset)
+    problem = _assemble("qubo", *_as_matrix(Q, "Q"), sense, offset)
+    return upper_triangle(problem) if upper else problem
+
+
+def upper_triangle(problem: Problem) -> Problem:
+    """Count each pair of a symmetric matrix once. It changes a dense matrix in place."""
+    couplings = problem.couplings
+    if problem.is_sparse:
+        lower, couplings = (
+            sparse.tril(couplings, format="csr"),
+            sparse.triu(couplings, format="csr"),
+        )
+        is_mirrored = (
+            lower.nnz == 0 or (abs(lower.T - couplings) - 1e-6 * abs(couplings)).max() <= 0
+        )
+    else:
+        is_mirrored, is_empty = True, True
+        for i, row in enumerate(couplings):
+            is_empty = is_empty and not row[:i].any()
+            is_mirrored = is_mirrored and np.allclose(row[:i], couplings[:i, i], 1e-6, 0)
+            row[:i] = 0
+        is_mirrored = is_mirrored or is_empty
+    if not is_mirrored:
+        raise ValueError(NOT_SYMMETRIC)
+    return replace(problem, couplings=couplings)
+
+
+def ising(h: Any, J: Any = None, *, sense: str = "min", offset: float = 0.0) -> Problem:
+    """Minimise h @ s + s @ J @ s + offset, over s of -1 and 1. Both triangles of J count.
+
+    h is an array, a dict by label or None. J takes the forms that `qubo` takes. A dimod model or a
+    networkx graph may stand alone, as the only argument.
+    """
+    if J is None and _is_dimod(h):
+        return _restate(from_dimod(h.change_vartype("SPIN", inplace=False)), sense, offset)
+    if J is None:
+        if not _is_graph(h):
+            raise ValueError("J is missing: call ising(h, J), with None for h if there is no field")
+        h, J = None, h
+    if isinstance(h, list | tuple) and not h:  # as dimod's users write it
+        h = None
+    if _is_graph(J):
+        if h is None:
+            h = dict(J.nodes(data="weight", default=0.0))
+        elif not isinstance(h, Mapping) and set(J.nodes) == set(range(np.size(h))):
+            h = dict(enumerate(h))  # h[i] is node i's, whatever the order of the nodes
+        matrix, labels = _from_terms(J.edges(data="weight", default=1.0), J.nodes, "J")
+    elif _is_dict(J):
+        named = h if isinstance(h, Mapping) else range(0 if h is None else np.size(h))
+        matrix, labels = _from_terms(_dict_terms(J, "J"), named, "J", sort=True)
+        if h is not None and not isinstance(h, Mapping) and len(labels) > len(named):
+            extra = next(label for label in labels if label not in named)
+            raise ValueError(f"J has variable {extra!r}, and h has no such place: pass h as a dict")
+    else:
+        matrix, labels = _as_matrix(J, "J")
+    problem = _assemble("ising", matrix, labels, sense, offset)
+    return problem if h is None else replace(problem, linear=_fields(h, labels))
+
+
+def maxcut(graph: Any, *, sense: str = "max") -> Problem:
+    """Split the nodes into sides 0 and 1, so that the edges between the sides weigh most.
+
+    `graph` is a networkx graph (an edge with no "weight" weighs 1), a dict {(u, v): weight} with
+    any labels, or an adjacency matrix: symmetric, or with each edge in one place only.
+    """
+    if _is_graph(graph):
+        matrix, labels = _from_terms(graph.edges(data="weight", default=1.0), graph.nodes, "graph")
+        return _assemble("maxcut", matrix, labels, sense, 0.0)
+    if isinstance(graph, list | tuple) and graph and isinstance(graph[0], tuple):
+        raise ValueError(
+            "graph looks like a list of edges: pass a networkx graph or a dict of them"
+        )
+    problem = _assemble("maxcut", *_as_matrix(graph, "graph"), sense, 0.0)
+    if _is_dict(graph):
+        return problem
+    return replace(problem, couplings=_each_edge_once(problem.couplings))
+
+
+def from_dimod(model: Any) -> Problem:
+    """A QUBO or Ising problem with the energies and labels of a dimod BinaryQuadraticModel."""
+    if not _is_dimod(model):
+        raise ValueError(f"model must be a dimod BinaryQuadraticModel, not {type(model).__name__}")
+    labels = list(model.variables)
+    linear, (rows, columns, biases), offset = model.to_numpy_vectors(labels)
+    kind: Kind = "ising" if model.vartype.name == "SPIN" else "qubo"
+    problem = from_entries(
+        kind, len(labels), rows, columns, as_real(biases, "model"), "min", offset
+    )
+    return replace(problem, linear=_fields(linear, labels), labels=labels)
+
+
+def from_entries(
+    kind: Kind,
+    n: int,
+    rows: ArrayLike,
+    columns: ArrayLike,
+    values: ArrayLike,
+    sense: str,
+    offset: float = 0.0,
+) -> Problem:
+    """A problem from (i, j, value) entries, which add up. Entries with i == j are linear terms."""
+    check_variables(n)
+    matrix = sparse.coo_array((values, (rows, columns)), shape=(n, n), dtype=np.float64)
+    problem = _assemble("qubo" if kind == "ising" else kind, matrix, range(n), sense, offset)
+    return replace(problem, kind=kind)
+
+
+def check_sense(sense: str) -> Sense:
+    if sense not in ("min", "max"):
+        raise ValueError(f'sense must be "min" or "max", not {sense!r}')
+    return cast(Sense, sense)
+
+
+def _restate(problem: Problem, sense: str, offset: float) -> Problem:
+    return replace(problem, sense=check_sense(sense), offset=problem.offset + _offset(offset))
+
+
+def _offset(offset: Any) -> float:
+    value = as_real(offset, "offset")
+    if value.ndim or not math.isfinite(value):
+        raise ValueError(f"offset must be a finite number, not {offset!r}")
+    return float(value)
+
+
+def _is_dimod(model: object) -> bool:
+    return hasattr(model, "to_numpy_vectors") and hasattr(model, "change_vartype")
+
+
+def _is_dict(terms: object) -> bool:
+    return isinstance(terms, Mapping) and not sparse.issparse(terms)  # SciPy's DOK is a dict too
+
+
+def _is_graph(graph: object) -> bool:
+    return hasattr(graph, "is_multigraph")
+
+
+def as_real(values: Any, name: str) -> NDArray[Any]:
+    """As an array of real numbers, no wider than it came."""
+    try:
+        array = np.asarray(values)
+        if array.dtype.kind in "OSU" or array.dtype == np.longdouble:
+            array = array.astype(np.float64)
+    except (TypeError, ValueError, OverflowError) as error:
+        raise ValueError(f"{name} must hold real numbers, in rows of one length: {error}") from None
+    if array.dtype.kind not in "biuf":
+        raise ValueError(f"{name} must hold real numbers, not {array.dtype}")
+    return array
+
+
+def _as_matrix(source: Any, name: str) -> tuple[Matrix, Sequence[Hashable]]:
+    if _is_graph(source):
+        nodes = [(u, u, weight) for u, weight in source.nodes(data="weight", default=0.0)]
+        return _from_terms([*nodes, *source.edges(data="weight", default=1.0)], source.nodes, name)
+    if _is_dict(source):
+        return _from_terms(_dict_terms(source, name), (), name, sort=True)
+    matrix = source if sparse.issparse(source) else as_real(source, name)
+    if matrix.ndim != 2 or matrix.shape[0] != matrix.shape[1]:
+        raise ValueError(f"{name} must be a square matrix, not of shape {matrix.shape}")
+    check_variables(matrix.shape[0])
+    if sparse.issparse(matrix):
+        matrix = sparse.coo_array(matrix)
+        values = as_real(matrix.data, name).astype(np.float64, copy=False)
+        matrix = sparse.coo_array((values, matrix.coords), shape=matrix.shape)
+    return matrix, range(matrix.shape[0])
+
+
+def _dict_terms(terms: Mapping[Any, Any], name: str) -> Iterable[tuple[Hashable, Hashable, Any]]:
+    for key, value in terms.items():
+        if not isinstance(key, tuple) or len(key) != 2:
+            raise ValueError(f"each key of {name} must be a pair of labels, not {key!r}")
+        yield key[0], key[1], value
+
+
+def _from_terms(
+    terms: Iterable[tuple[Hashable, Hashable, Any]],
+    labels: Iterable[Hashable],
+    name: str,
+    sort: bool = False,
+) -> tuple[Matrix, Sequence[Hashable]]:
+    listed = list(terms)
+    order = list(dict.fromkeys([*labels, *(label for term in listed for label in term[:2])]))
+    if sort and all(isinstance(label, int | np.integer) for label in order):
+        order = sorted(cast(list[int], order))  # type: ignore[assignment]
+    position = {label: i for i, label in enumerate(order)}
+    rows, columns = (np.array([position[term[k]] for term in listed], np.int32) for k in (0, 1))
+    values = as_real([term[2] for term in listed], name).astype(np.float64)
+    if values.ndim != 1:
+        raise ValueError(f"each value of {name} must be one number")
+    return sparse.coo_array((values, (rows, columns)), shape=(len(order),) * 2), order
+
+
+def _fields(h: Any, labels: Sequence[Hashable]) -> NDArray[np.float64]:
+    if isinstance(h, Mapping):
+        unknown = h.keys() - set(labels)
+        if unknown:
+            raise ValueError(f"h names variable {unknown.pop()!r}, which J does not have")
+        h = [h.get(label, 0.0) for label in labels]
+    fields = as_real(h, "h").astype(np.float64)
+    if fields.shape != (len(labels),):
+        raise ValueError(f"h needs {len(labels)} values, not an array of shape {fields.shape}")
+    if (bad := first_bad(fields)) is not None:
+        raise ValueError(f"the linear term of {labels[bad]!r} is {fields[bad]}: {ALLOWED}")
+    return fields
+
+
+def first_bad(values: NDArray[Any]) -> int | None:
+    if values.size == 0 or max(float(values.max()), -float(values.min())) <= _LARGEST:
+        return None
+    return int(np.argmax(~(np.abs(values.astype(np.float64)) <= _LARGEST)))
+
+
+def _assemble(
+    kind: Kind, matrix: Matrix, labels: Sequence[Hashable], sense: str, offset: float
+) -> Problem:
+    """Check and copy a dense or COO matrix, and take its diagonal out."""
+    n, is_sparse = len(labels), sparse.issparse(matrix)
+    size = 32 * (n + matrix.nnz) if is_sparse else n * n * _float_type(matrix).itemsize
+    check_memory(size, f"a copy of this {n:,} by {n:,} matrix")
+    if (bad := first_bad(matrix.data if is_sparse else matrix)) is not None:
+        i, j = (matrix.row[bad], matrix.col[bad]) if is_sparse else divmod(bad, n)
+        value = matrix.data[bad] if is_sparse else matrix[i, j]
+        raise ValueError(f"the entry ({labels[i]!r}, {labels[j]!r}) is {value}: {ALLOWED}")
+    diagonal = matrix.diagonal().astype(np.float64)
+    if is_sparse:
+        if matrix.nnz > MAX_COUPLINGS:
+            raise ValueError(f"{matrix.nnz:,} couplings is past the size limit, {MAX_COUPLINGS:,}")
+        keep = matrix.row != matrix.col
+        rows, columns = (index[keep].astype(np.int32, copy=False) for index in matrix.coords)
+        couplings = sparse.csr_array((matrix.data[keep], (rows, columns)), shape=(n, n))
+        couplings.eliminate_zeros()
+    else:
+        couplings = matrix.astype(_float_type(matrix), order="C")
+        np.fill_diagonal(couplings, 0)
+    # A spin times itself is 1, and an edge from a node to itself is never cut.
+    constant = _offset(offset) + (float(diagonal.sum()) if kind == "ising" else 0.0)
+    linear = diagonal if kind == "qubo" else np.zeros(n)
+    return Problem(kind, check_sense(sense), linear, couplings, constant, labels)
+
+
+def _float_type(matrix: NDArray[Any]) -> np.dtype[Any]:
+    """The narrowest float that holds every value, so that float32 input stays half the size."""
+    return np.promote_types(matrix.dtype, np.float32)
+
+
+def _each_edge_once(adjacency: Matrix) -> Matrix:
+    is_sparse = sparse.issparse(adjacency)
+    if is_sparse:
+        upper = adjacency.indices > adjacency.tocoo(copy=False).row
+        if upper.all() or not upper.any():  # far quicker than the transposing below
+            return adjacency
+    if not ((adjacency != 0) * (adjacency.T != 0)).sum():
+        return adjacency
+    if (abs(adjacency - adjacency.T) - 1e-6 * abs(adjacency)).max() > 0:
+        raise ValueError(
+            "the adjacency matrix gives some edges in both triangles but is not symmetric: "
+            "pass A + A.T to add the two directions, or only its upper triangle"
+        )
+    return sparse.triu(adjacency, format="csr") if is_sparse else np.triu(adjacency)

@@ -1,0 +1,103 @@
+"""Metropolis chains: the interface, and the plain NumPy annealer."""
+
+from typing import Protocol, TypeAlias
+
+import numpy as np
+from numpy.typing import NDArray
+
+from .encode import Encoding, Integers
+from .thresholds import SKIPPED
+
+Bits: TypeAlias = NDArray[np.bool_]
+
+
+class Chains(Protocol):
+    """Replicas of one encoded problem. Temperatures and energies are in the encoding's steps."""
+
+    def natural_replicas(self) -> int:
+        """How many replicas fill the device."""
+
+    def start(self, states: Bits, seed: int) -> None:
+        """Begin again, with one replica for each row."""
+
+    def run(
+        self, temperatures: NDArray[np.float32], culls: Bits | None = None
+    ) -> NDArray[np.int64]:
+        """Sweep once at each temperature. Return each replica's lowest energy since `start`.
+
+        `culls` marks the sweeps before which the worst replicas may become copies of the best.
+        """
+
+    def hold(self, temperatures: NDArray[np.float32], sweeps: int) -> tuple[Integers, Integers]:
+        """Sweep each replica at a temperature of its own. Return its energy now, and its lowest."""
+
+    def states(self, best: bool) -> Bits:
+        """Each replica's state now, or its best at the start or at the end of any sweep."""
+
+
+class NumpyChains:
+    """No tables, cached fields or culling: the oracle for the kernels, and the last resort."""
+
+    def __init__(self, encoding: Encoding) -> None:
+        self._bias = encoding.bias[:, None]
+        self._is_dense = encoding.is_dense
+        n = len(self._bias)
+        if encoding.is_dense:
+            self._blocks = [(np.array([i]), encoding.couplings[i : i + 1, :n]) for i in range(n)]
+        else:
+            blocks = _independent_blocks(encoding)
+            self._blocks = [(block, encoding.couplings[block]) for block in blocks]
+        self._field_type = encoding.bias.dtype
+
+    def natural_replicas(self) -> int:
+        return 1 if self._is_dense else 8
+
+    def start(self, states: Bits, seed: int) -> None:
+        self._random = np.random.default_rng(seed)
+        self._x = states.T.astype(self._field_type, order="C")
+        twice = np.zeros(len(states), np.int64)
+        for block, rows in self._blocks:
+            fields = (self._bias[block] + rows @ self._x).astype(np.int64)
+            twice += (self._x[block] * (self._bias[block] + fields)).sum(axis=0)
+        self._energies = twice // 2
+        self._best_x, self._best_energies = self._x.copy(), self._energies.copy()
+
+    def run(
+        self, temperatures: NDArray[np.float32], culls: Bits | None = None
+    ) -> NDArray[np.int64]:
+        x, bias = self._x, self._bias
+        for temperature in temperatures:
+            thresholds = temperature * self._random.exponential(size=x.shape)
+            if np.any(temperature):
+                thresholds[(self._random.random(x.shape) < SKIPPED) & (temperature > 0)] = -np.inf
+            for block, rows in self._blocks:
+                costs = (1 - 2 * x[block]) * (bias[block] + rows @ x)
+                accepted = costs < thresholds[block]
+                x[block] ^= accepted
+                self._energies += (costs * accepted).sum(axis=0)
+            improved = self._energies < self._best_energies
+            self._best_x[:, improved] = x[:, improved]
+            self._best_energies[improved] = self._energies[improved]
+        return self._best_energies.copy()
+
+    def hold(self, temperatures: NDArray[np.float32], sweeps: int) -> tuple[Integers, Integers]:
+        lowest = self.run(np.broadcast_to(temperatures, (sweeps, len(temperatures))))
+        return self._energies.copy(), lowest
+
+    def states(self, best: bool) -> Bits:
+        return (self._best_x if best else self._x).T != 0
+
+
+def _independent_blocks(encoding: Encoding) -> list[NDArray[np.intp]]:
+    """Cut a shuffled order into stretches without neighbours, which can flip together."""
+    n = len(encoding.bias)
+    order = np.random.default_rng(0).permutation(n)
+    rank = np.argsort(order)
+    rows, columns = (rank[index] for index in encoding.couplings.tocoo().coords)
+    latest_neighbour = np.full(n, -1)
+    np.maximum.at(latest_neighbour, rows, np.where(columns < rows, columns, -1))
+    cuts = [0]
+    for position, neighbour in enumerate(latest_neighbour.tolist()):
+        if neighbour >= cuts[-1]:
+            cuts.append(position)
+    return np.split(order, cuts[1:])

@@ -1,0 +1,55 @@
+"""Tries every state of a small problem."""
+
+from time import perf_counter
+
+import numpy as np
+
+from .problem import Problem, check_problem
+from .result import Result
+
+MAX_EXACT = 30
+_BLOCK_BITS = 12
+
+
+def solve_exact(problem: Problem) -> Result:
+    """The optimum of a problem of at most 30 variables, in float64."""
+    check_problem(problem)
+    n, began = problem.n, perf_counter()
+    if n > MAX_EXACT:
+        raise ValueError(f"solve_exact takes at most {MAX_EXACT} variables, not {n:,}: use solve")
+    # The value is quadratic, so once the high variables are fixed it is the low variables' own
+    # value, plus a constant, plus one linear term for each of them.
+    low = min(n, _BLOCK_BITS)
+    lows = (np.arange(2**low)[:, None] >> np.arange(low) & 1).astype(np.float64)
+    sign = 1 if problem.sense == "min" else -1
+
+    def values(numbers: np.typing.ArrayLike) -> np.typing.NDArray[np.float64]:
+        bits = np.asarray(numbers)[..., None] >> np.arange(n) & 1 == 1
+        flat = problem._from_bits(bits.reshape(np.size(numbers), n))
+        return sign * problem.value(flat).reshape(bits.shape[:-1])
+
+    probes = np.append(0, 1 << np.arange(low))
+    own, own_probes = values(np.arange(2**low)), values(probes)
+    lowest, best = np.inf, 0
+    for first in range(0, 2 ** (n - low), 256):
+        highs = np.arange(first, min(first + 256, 2 ** (n - low))) << low
+        shifts = values(highs[:, None] + probes) - own_probes
+        totals = own + shifts[:, :1] + (shifts[:, 1:] - shifts[:, :1]) @ lows.T
+        row, column = np.unravel_index(totals.argmin(), totals.shape)
+        if totals[row, column] < lowest:
+            lowest, best = totals[row, column], int(highs[row] + column)
+
+    state = problem._from_bits(best >> np.arange(n) & 1 == 1)
+    value, seconds = problem.value(state), perf_counter() - began
+    return Result(
+        problem=problem,
+        state=state,
+        value=value,
+        states=state[None],
+        final_states=state[None],
+        stop_reason="exhausted",
+        history=np.array([[seconds, value]]),
+        timings={"search": seconds},
+        device="numpy",
+        method=f"all {2**n:,} states",
+    )

@@ -1,0 +1,88 @@
+// Dense problems on a CPU. A work-item owns one replica and keeps every variable's field, so a
+// proposal is one comparison, made LANES at a time, and only an accepted flip reads a row.
+#include "metropolis.h"
+#include "rows.h"
+
+// n is a whole number of runs: the host pads the problem with variables that never flip.
+typedef struct {
+    int n, width, first_run;
+    GLOBAL const Couplings *coupling;
+    GLOBAL Fields *field;
+    GLOBAL Masks *state, *best_state;
+    GLOBAL i64 *energy, *best_energy;
+} Replica;
+
+#define ROW(r, i) ((r).coupling + (i64)(i) * ((r).width / LANES))
+
+OUT_OF_LINE void measure_replica(const Replica r, GLOBAL const FIELD *bias) {
+    GLOBAL const i8 *state = (GLOBAL const i8 *)r.state;
+    GLOBAL FIELD *field = (GLOBAL FIELD *)r.field;
+    Queue ones = {{0}, 0};
+    for (int i = 0; i < r.n; i++) field[i] = bias[i];
+    for (int i = 0; i < r.n; i++)
+        if (state[i]) enqueue(r.field, r.n, &ones, ROW(r, i), 1);
+    apply(r.field, r.n, &ones, ones.count, 1);
+    i64 twice = 0;
+    for (int i = 0; i < r.n; i++) twice += ((i64)bias[i] + field[i]) & state[i];
+    *r.energy = *r.best_energy = twice / 2;
+}
+
+OUT_OF_LINE void anneal_replica(const Replica r, int replica, const Schedule schedule) {
+    i64 energy = *r.energy;
+    FIELD thresholds[TABLE_LENGTH];
+    Queue ups = {{0}, 0}, downs = {{0}, 0};
+
+    for (int sweep = 0; sweep < schedule.sweeps; sweep++) {
+        scale_table(thresholds, schedule, sweep, replica);
+        const Words key = sweep_key(schedule, sweep, replica);
+
+        for (int v = 0; v < r.n / LANES; v++) {
+            const u32 slot = table_slot(key, r.first_run + v * LANES / RUN) + v * LANES % RUN;
+            const Fields limit = ((const UnalignedFields *)(thresholds + slot))->values;
+            const Fields mask = CONVERT(r.state[v], Fields);
+            Fields field = r.field[v];
+            field += queued_sum(&ups, ups.count, v) - queued_sum(&downs, downs.count, v);
+
+            // A flip changes the fields of the later lanes, so those are compared again.
+            u32 accepted, later = ~0u;
+            while ((accepted = later & lane_bits(BELOW(FLIP_COST(field, mask), limit)))) {
+                const int lane = LOWEST_BIT(accepted), i = v * LANES + lane;
+                const Fields own_row = CONVERT(ROW(r, i)[v], Fields);
+                GLOBAL i8 *x = (GLOBAL i8 *)r.state + i;
+                energy += FLIP_COST(LANE(field, lane), *x);
+                field += FLIP_COST(own_row, (FIELD)*x);
+                if (*x) enqueue(r.field, r.n, &downs, ROW(r, i), -1);
+                else enqueue(r.field, r.n, &ups, ROW(r, i), 1);
+                *x = ~*x;
+                later = ~1u << lane;
+            }
+        }
+
+        if (energy < *r.best_energy) {
+            *r.best_energy = energy;
+            for (int v = 0; v < r.n / LANES; v++) r.best_state[v] = r.state[v];
+        }
+    }
+    apply(r.field, r.n, &ups, ups.count, 1);
+    apply(r.field, r.n, &downs, downs.count, -1);
+    *r.energy = energy;
+}
+
+#define ARGUMENTS                                                                                  \
+    WINDOW, GLOBAL const Couplings *coupling, GLOBAL const FIELD *bias, GLOBAL Fields *fields,     \
+        GLOBAL Masks *states, GLOBAL Masks *best_states, GLOBAL i64 *energies,                     \
+        GLOBAL i64 *best_energies
+#define OWN_REPLICA(own)                                                                           \
+    {n, width, first_run, coupling + first / LANES, fields + own, states + own, best_states + own, \
+     energies + GROUP_ID, best_energies + GROUP_ID}
+
+KERNEL measure(ARGUMENTS) {
+    const Replica r = OWN_REPLICA(((i64)GROUP_ID * width + first) / LANES);
+    measure_replica(r, bias);
+}
+
+KERNEL anneal(ARGUMENTS, SCHEDULE_ARGUMENTS) {
+    const Replica r = OWN_REPLICA(((i64)GROUP_ID * width + first) / LANES);
+    const Schedule schedule = SCHEDULE;
+    anneal_replica(r, GROUP_ID, schedule);
+}

@@ -1,0 +1,47 @@
+// Vectors of LANES values for CPUs. OpenCL's own vector types stop at 16 values, half of an AVX2
+// register of bytes, so these are Clang's. With one lane they are plain numbers, for any compiler.
+
+#if LANES > 1
+
+// Buffers are aligned to 128 bytes, which is less than the widest of these vectors would assume.
+#define VECTOR(type) type __attribute__((ext_vector_type(LANES), aligned(LANES)))
+#define CONVERT(values, type) __builtin_convertvector(values, type)
+#define BELOW(a, b) ((a) < (b))
+#define LANE(values, lane) (values)[lane]
+
+#else
+
+#define VECTOR(type) type
+#define CONVERT(values, type) ((type)(values))
+#define BELOW(a, b) (-((a) < (b)))
+#define LANE(values, lane) (values)
+
+#endif
+
+typedef VECTOR(i8) Masks;
+typedef VECTOR(COUPLING) Couplings;
+typedef VECTOR(FIELD) Fields;
+typedef VECTOR(i64) Energies;
+
+// For loads that start anywhere in the table.
+typedef struct __attribute__((packed)) {
+    Fields values;
+} UnalignedFields;
+
+FUNCTION void scale_table(FIELD *thresholds, const Schedule schedule, int sweep, int replica) {
+    const float temperature = TEMPERATURE(schedule.steps, sweep, replica);
+    if (sweep > 0 && temperature == TEMPERATURE(schedule.steps, sweep - 1, replica)) return;
+    for (int k = 0; k < TABLE_LENGTH; k++) thresholds[k] = threshold(temperature, schedule.table[k]);
+}
+
+// Bit k is set where lane k is.
+FUNCTION u32 lane_bits(Fields set) {
+#if LANES == 32 && defined(__AVX2__)
+    typedef char Bytes __attribute__((vector_size(32)));
+    return __builtin_ia32_pmovmskb256((Bytes)CONVERT(set, Masks));
+#else
+    u32 bits = 0;
+    for (int lane = 0; lane < LANES; lane++) bits |= LANE(set, lane) & (1u << lane);
+    return bits;
+#endif
+}

@@ -1,0 +1,114 @@
+"""What a solver returns."""
+
+import html
+from abc import ABC, abstractmethod
+from collections.abc import Hashable, Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Literal, TypeAlias
+
+import numpy as np
+from numpy.typing import NDArray
+
+from .problem import Problem
+
+StopReason: TypeAlias = Literal[
+    "time_limit", "sweeps", "steps", "target", "interrupted", "exhausted"
+]
+REASONS = {
+    "time_limit": "the time limit",
+    "sweeps": "the last sweep",
+    "steps": "the last step",
+    "target": "the target",
+    "interrupted": "an interrupt",
+    "exhausted": "the last state: this is optimal",
+}
+_SHOWN = 32
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"
+
+
+class Summary(ABC):
+    """Shows named rows of text, in a terminal or as a notebook's table."""
+
+    @abstractmethod
+    def _rows(self) -> list[tuple[str, str]]: ...
+
+    def __repr__(self) -> str:
+        return "\n".join(f"{name:<11}{text}" for name, text in self._rows())
+
+    def _repr_html_(self) -> str:
+        left = 'style="text-align: left"'
+        rows = [f"<tr><th>{k}</th><td {left}>{html.escape(v)}</td></tr>" for k, v in self._rows()]
+        # The classes keep MathJax from reading a label with dollar signs as a formula.
+        return f'<table class="tex2jax_ignore mathjax_ignore">{"".join(rows)}</table>'
+
+
+@dataclass(frozen=True, eq=False, repr=False, kw_only=True)
+class Result(Summary):
+    """Values are in the problem's own terms. States are in the order of `problem.labels`."""
+
+    problem: Problem
+    state: NDArray[np.int8]
+    value: float
+    states: NDArray[np.int8]  # a row for each replica: its best
+    final_states: NDArray[np.int8]  # where each replica ended: samples, at a fixed temperature
+    stop_reason: StopReason
+    history: NDArray[np.float64]  # rows of (seconds since the call, best value so far)
+    timings: dict[str, float]  # seconds by phase
+    device: str
+    method: str
+    sweeps: int = 0  # made by each replica
+    seed: int | None = None
+    schedule: NDArray[np.float64] = field(default_factory=lambda: np.empty(0))
+    # With tempering: the share of swaps accepted between each temperature and the next.
+    swap_rates: NDArray[np.float64] = field(default_factory=lambda: np.empty(0))
+
+    @cached_property
+    def values(self) -> NDArray[np.float64]:
+        """The value of each row of `states`."""
+        # One at a time, so that each is summed in the same order as `value` was.
+        return np.array([self.problem.value(state) for state in self.states])
+
+    @property
+    def assignment(self) -> dict[Hashable, int]:
+        """The best state, by label."""
+        return dict(zip(self.problem.labels, self.state.tolist(), strict=True))
+
+    @property
+    def seconds(self) -> float:
+        return sum(self.timings.values())
+
+    def _rows(self) -> list[tuple[str, str]]:
+        phases = ", ".join(f"{phase} {seconds:.3f}" for phase, seconds in self.timings.items())
+        work = f"{counted(len(self.states), 'replica')} x {counted(self.sweeps, 'sweep')}, "
+        work += f"seed {self.seed}; "
+        return [
+            ("cut" if self.problem.kind == "maxcut" else "value", f"{self.value:.12g}"),
+            ("state", describe_state(self.state, self.problem.labels)),
+            ("problem", str(self.problem)),
+            ("stopped at", REASONS[self.stop_reason]),
+            ("search", (work if self.sweeps else "") + self.method),
+            *swap_row(self.swap_rates),
+            ("device", self.device),
+            ("seconds", f"{self.seconds:.3f} ({phases})"),
+        ]
+
+
+def swap_row(rates: NDArray[np.float64]) -> list[tuple[str, str]]:
+    if not len(rates):
+        return []
+    offered = rates[~np.isnan(rates)]
+    span = f"{offered.min():.0%} to {offered.max():.0%}" if len(offered) else "none offered or"
+    return [("swaps", f"{span} accepted, between {len(rates) + 1} temperatures")]
+
+
+def describe_state(state: NDArray[np.int8], labels: Sequence[Hashable]) -> str:
+    if isinstance(labels, range):
+        parts = list(map(str, state[:_SHOWN].tolist()))
+    else:
+        parts = [f"{k!r}: {v}" for k, v in zip(labels, state[:8].tolist(), strict=False)]
+    text = (" " if isinstance(labels, range) else ", ").join(parts)
+    return text + (" ..." if len(parts) < len(state) else "")

@@ -1,0 +1,80 @@
+"""How far a tiled run has come, and the file that keeps it. Nothing in it depends on the grid."""
+
+import json
+import os
+import zipfile
+from dataclasses import dataclass, fields
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ..._files import atomic_write
+from ..chains import Bits
+
+VERSION = 1
+
+
+@dataclass
+class Progress:
+    schedule: NDArray[np.float64]
+    states: Bits
+    energies: NDArray[np.int64]
+    best_states: Bits
+    best_energies: NDArray[np.int64]
+    order: NDArray[np.int64]  # the ladder's, as is `swaps`
+    swaps: NDArray[np.int64]
+    counts: NDArray[np.int64]  # of sweeps and flips
+
+
+def save(path: str | os.PathLike[str], settings: dict[str, Any], progress: Progress) -> None:
+    header = np.array(json.dumps({"research_lib": VERSION, **settings}))
+    with atomic_write(path) as file:
+        np.savez(file, header=header, **vars(progress))
+
+
+def read(path: str | os.PathLike[str], settings: dict[str, Any]) -> Progress | None:
+    """The progress of a run with these settings, or None if there is no such file yet."""
+    file = Path(path).expanduser()
+    if not file.exists():
+        if not os.access(file.parent, os.W_OK):
+            raise ValueError(f"{path}: its folder is missing, or cannot be written to")
+        return None
+    shape = settings["replicas"], settings["variables"]
+    try:
+        with zipfile.ZipFile(file) as archive:
+            sizes = {member.filename: member.file_size for member in archive.infolist()}
+        with np.load(file, allow_pickle=False) as stored:
+            if sizes["header.npy"] > 2**16:
+                raise ValueError
+            header = dict(json.loads(stored["header"].item()))
+            if (version := header["research_lib"]) == VERSION:
+                differing = [name for name in settings if header[name] != settings[name]]
+                if not differing:
+                    if max(sizes.values()) > 8 * shape[0] * shape[1] + 2**26:
+                        raise ValueError
+                    progress = Progress(*(stored[field.name] for field in fields(Progress)))
+                    _check(progress, shape, settings)
+                    return progress
+    except Exception:  # zipfile and NumPy answer damage with a dozen kinds
+        raise ValueError(f"{path}: is not a whole checkpoint: name another file") from None
+    if version != VERSION:
+        raise ValueError(f"{path}: is in format version {version}: upgrade research_lib to read it")
+    name = differing[0]
+    raise ValueError(
+        f"{path}: is of a run with {name} {header[name]}, not {settings[name]}: name another file"
+    )
+
+
+def _check(progress: Progress, shape: tuple[int, int], settings: dict[str, Any]) -> None:
+    whole = {"energies": shape[0], "best_energies": shape[0], "order": shape[0], "counts": 2}
+    layouts = {name: ((size,), "i") for name, size in whole.items()} | {
+        "swaps": ((settings["temperatures"] - 1,), "i"),
+        "schedule": ((max(1, progress.schedule.size),), "f"),
+    }
+    for name, array in vars(progress).items():
+        if (array.shape, array.dtype.kind) != layouts.get(name, (shape, "b")):
+            raise ValueError
+    if sorted(progress.order) != list(range(shape[0])) or progress.counts.min() < 0:
+        raise ValueError

@@ -1,0 +1,83 @@
+"""A dense random problem, any block of which can be made anywhere, from the seed alone."""
+
+import math
+from collections.abc import Callable
+from functools import cached_property
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ...compute import Device, KernelDevice, philox
+from ..kernel_chains import KERNELS
+from ..limits import check_counts, check_variables
+from .lazy import LazyQubo, as_slice
+
+UNIT, LARGEST = 2.0**-15, 2**15 - 1
+
+
+def random_qubo(n: int, seed: int = 0) -> LazyQubo:
+    """Minimise the sum over i <= j of Q[i, j] s[i] s[j], with Q uniform on (-1, 1) in 16 bits."""
+    check_counts(n=n or 0, seed=-1 if seed is None else seed)
+    check_variables(n)
+    return UniformQubo(int(n), int(seed))
+
+
+def _stir(bits: NDArray[np.uint32]) -> NDArray[np.uint32]:
+    bits = (bits ^ bits >> 16) * np.uint32(0x85EBCA6B)
+    return (bits ^ bits >> 13) * np.uint32(0xC2B2AE35)
+
+
+def _top_half(bits: NDArray[np.uint32]) -> NDArray[np.int16]:
+    values = (bits.view(np.int32) >> 16).astype(np.int16)
+    values[values < -LARGEST] = 0  # so that the range is symmetric
+    return values
+
+
+class UniformQubo(LazyQubo):
+    def __init__(self, n: int, seed: int) -> None:
+        super().__init__(n, self._entries, "min", upper=True)
+        self._seed = seed
+
+    def __reduce__(self) -> tuple[type["UniformQubo"], tuple[int, int]]:
+        return UniformQubo, (self.n, self._seed)
+
+    @cached_property
+    def _words(self) -> NDArray[np.uint32]:
+        counters = np.zeros((self.n, 4), np.uint32)
+        counters[:, 0], counters[:, 3] = np.arange(self.n), 2
+        return philox(counters, self._seed).T.copy()
+
+    @cached_property
+    def whole_linear(self) -> NDArray[np.int16]:
+        return _top_half(self._words[2])
+
+    @property
+    def field_bound(self) -> int:
+        """By Hoeffding's inequality, a row's positive entries sum to more once in e**200."""
+        return round(LARGEST * (self.n / 4 + 10 * math.sqrt(self.n) + 1))
+
+    def _couplings(self, rows: range, columns: range) -> NDArray[np.int16]:
+        (a, b), i, j = self._words[:2], as_slice(rows), as_slice(columns)
+        return _top_half(_stir(_stir(a[i, None] + a[j]) + (b[i, None] ^ b[j])))
+
+    def _entries(self, rows: range, columns: range) -> NDArray[np.float64]:
+        block = self._couplings(rows, columns)
+        both = np.arange(max(rows.start, columns.start), min(rows.stop, columns.stop))
+        block[both - rows.start, both - columns.start] = self.whole_linear[both]
+        return block.astype(np.float64) * UNIT
+
+    def generator(self, device: Device) -> Callable[[range, range], NDArray[np.int16]]:
+        """Makes blocks of symmetric couplings, in units. Their diagonal means nothing."""
+        if not isinstance(device, KernelDevice):
+            return self._couplings
+        group_size = min(256, device.max_group_size) if device.is_gpu else 1
+        fill = device.build(KERNELS / "uniform.cl", group_size).kernel("fill")
+        a, b = map(device.upload, self._words[:2])
+
+        def generate(rows: range, columns: range) -> NDArray[np.int16]:
+            block = device.empty((len(rows), len(columns)), np.int16)
+            where = np.array([rows.start, columns.start, len(columns)], np.int32)
+            fill(len(rows), *where, a, b, block)
+            return device.download(block)
+
+        return generate
