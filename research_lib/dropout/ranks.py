@@ -1,0 +1,28 @@
+"""Gives each process of a job its own streams, so that a shared seed is not a shared mask."""
+
+import os
+import sys
+
+from .masks import whole_number
+
+LAYER_BITS = 16
+_LAUNCHERS = ("RANK", "OMPI_COMM_WORLD_RANK", "PMIX_RANK", "PMI_RANK", "SLURM_PROCID")
+
+
+def current_rank() -> int:
+    """Asks torch.distributed and MPI if they are running, else the launcher. It starts neither."""
+    group = sys.modules.get("torch.distributed")
+    if group and group.is_available() and group.is_initialized():
+        return group.get_rank()
+    mpi = sys.modules.get("mpi4py.MPI")
+    if mpi and mpi.Is_initialized() and not mpi.Is_finalized() and mpi.COMM_WORLD.size > 1:
+        return mpi.COMM_WORLD.rank
+    for name in _LAUNCHERS:
+        if (value := os.environ.get(name, "")).isdecimal():
+            return int(value)
+    return 0
+
+
+def stream_of(layer: int, rank: int | None) -> int:
+    rank = whole_number("rank", current_rank() if rank is None else rank, 32 - LAYER_BITS)
+    return rank << LAYER_BITS | layer
