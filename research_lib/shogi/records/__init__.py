@@ -1,0 +1,6 @@
+"""Game records. The text is parsed here; cshogi, which trusts its input, judges the moves."""
+
+from .game import Game
+from .reader import Games, Skipped, read
+
+__all__ = ["Game", "Games", "Skipped", "read"]

@@ -1,0 +1,72 @@
+"""A game, and the replay that proves it legal."""
+
+import re
+import sys
+from dataclasses import dataclass, field
+from typing import Any
+
+from ..backends import need
+from .position import START, Position, Square, usi_square
+
+USI_MOVE = re.compile(r"[1-9][a-i][1-9][a-i]\+?|[RBGSNLP]\*[1-9][a-i]")
+
+# In the order of cshogi's piece types.
+_KINDS = ("", "P", "L", "N", "S", "B", "R", "G", "K", "+P", "+L", "+N", "+S", "+B", "+R")
+
+
+@dataclass(frozen=True)
+class Game:
+    """`start` is an SFEN, `moves` are USI strings, and `source` says where it was read."""
+
+    start: str
+    moves: list[str]
+    source: str = field(default="", compare=False)
+
+    def __repr__(self) -> str:
+        return f"<Game of {len(self.moves)} moves{self.source and ' from '}{self.source}>"
+
+
+class IllegalMoveError(ValueError):
+    pass
+
+
+class Replay:
+    """Plays moves on a cshogi board, if they are among those that it lists as legal."""
+
+    def __init__(self, start: Position | str) -> None:
+        if isinstance(start, str) and start != START:
+            start = Position.from_sfen(start)
+        self.start = start if isinstance(start, str) else start.sfen()
+        self.board: Any = need("cshogi").Board(self.start)
+        self.moves: list[str] = []
+
+    @property
+    def black_to_move(self) -> bool:
+        return not self.board.turn
+
+    def kind_at(self, square: Square) -> str:
+        return _KINDS[self.board.piece_type(9 * square[0] + square[1] - 10)]
+
+    def play(self, usi: str) -> None:
+        if not isinstance(usi, str) or not USI_MOVE.fullmatch(usi):
+            raise ValueError(f"move {len(self.moves) + 1}, {str(usi)[:20]!r}, is not a USI move")
+        move = self.board.move_from_usi(usi)
+        if move not in self.board.legal_moves:
+            raise self.illegal(usi)
+        self.board.push(move)
+        self.moves.append(sys.intern(str(usi)))  # a collection repeats a few thousand strings
+
+    def move(self, kind: str, origin: Square | None, target: Square, promote: bool) -> None:
+        """Plays a move that names its piece. Without an origin it is a drop."""
+        if origin is None:
+            usi = f"{kind}*{usi_square(target)}"
+        else:
+            usi = usi_square(origin) + usi_square(target) + "+" * promote
+            if self.kind_at(origin) != kind:
+                raise self.illegal(usi, ": the piece that it names is not there")
+        if not USI_MOVE.fullmatch(usi):
+            raise self.illegal(usi)
+        self.play(usi)
+
+    def illegal(self, move: str, why: str = "") -> IllegalMoveError:
+        return IllegalMoveError(f"move {len(self.moves) + 1}, {move}, is illegal{why}")
