@@ -1,0 +1,167 @@
+"""Reading settings from YAML: our own layout, or HandyRL's config.yaml."""
+
+import os
+import re
+import warnings
+from pathlib import Path
+from typing import Any
+
+import yaml
+
+from .config import (
+    SETTINGS,
+    Config,
+    checked,
+    is_file_name,
+    preset_settings,
+    real,
+    refuse_unknown,
+    whole,
+)
+
+_MAX_BYTES = 2**20
+_RENAMED = {
+    "observation": "observers",
+    "entropy_regularization": "entropy",
+    "entropy_regularization_decay": "entropy_decay",
+    "update_episodes": "games_per_epoch",
+    "lambda": "td_lambda",
+}
+_NO_BUFFER = "each epoch trains on its own games, with no replay buffer"
+_USE_MPI = "games are batched in one process; use mpiexec for more"
+_NO_EFFECT = {
+    "turn_based_training": "every seat of the learner is trained, whoever moves",
+    "burn_in_steps": "recurrent nets start from the state that they had in play",
+    "compress_steps": _NO_BUFFER,
+    "minimum_episodes": _NO_BUFFER,
+    "maximum_episodes": _NO_BUFFER,
+    "num_batchers": "the learner cuts its own batches",
+}
+_CONVERTED = ("eval_rate", "eval", "worker", "restart_epoch", "preset")
+
+
+class _Loader(yaml.SafeLoader):
+    """Refuses a repeated key, of which PyYAML would keep the last, and reads 1e-3 as a number."""
+
+    def construct_mapping(self, node: yaml.MappingNode, deep: bool = False) -> dict[Any, Any]:
+        seen = set()
+        for key, _ in node.value:
+            if isinstance(key, yaml.ScalarNode):
+                if key.value in seen:
+                    raise ValueError(f"line {key.start_mark.line + 1} repeats {key.value!r}")
+                seen.add(key.value)
+        return super().construct_mapping(node, deep)
+
+
+_Loader.add_implicit_resolver(
+    "tag:yaml.org,2002:float", re.compile(r"[-+]?\d+\.?\d*[eE][-+]?\d+$"), list("-+0123456789")
+)
+
+
+def read_config(path: str | os.PathLike[str]) -> Config:
+    """Warns of each key that has no effect. Paths in the file count from its folder."""
+    source = Path(path).expanduser()
+    notes: list[str] = []
+    try:
+        with source.open("rb") as file:
+            content = file.read(_MAX_BYTES + 1)
+        if len(content) > _MAX_BYTES:
+            raise ValueError(f"is past the size limit, {_MAX_BYTES:,} bytes")
+        settings = _section(yaml.load(content, _Loader), "the file")
+        if not settings:
+            raise ValueError("holds no settings")
+        if settings.keys() & {"env_args", "train_args", "worker_args"}:
+            settings = _from_handyrl(settings, notes)
+        if "preset" in settings:
+            settings = preset_settings(settings.pop("preset")) | settings
+        config = _with_full_paths(Config().changed(settings), source.resolve().parent)
+    except OSError as error:
+        raise ValueError(f"{path}: cannot be read: {error.strerror}") from error
+    # PyYAML raises the last two for a tag on the wrong kind of value, as in `!!bool x`.
+    except (yaml.YAMLError, RecursionError, LookupError, AttributeError) as error:
+        raise ValueError(f"{path}: is not valid YAML: {' '.join(str(error).split())}") from error
+    except ValueError as error:
+        raise ValueError(f"{path}: {error}") from error
+    for note in notes:
+        warnings.warn(note, stacklevel=2)
+    return config
+
+
+def _section(content: Any, name: str) -> dict[str, Any]:
+    if not isinstance(content, dict | None):
+        raise ValueError(f"{name} must hold lines of the form `key: value`")
+    return dict(content or {})
+
+
+def _from_handyrl(document: dict[str, Any], notes: list[str]) -> dict[str, Any]:
+    refuse_unknown(document, ("env_args", "train_args", "worker_args"), "section")
+    game_args = _section(document.get("env_args"), "env_args")
+    if "env" not in game_args:
+        raise ValueError("env_args needs `env`, the name of the game")
+    given = _section(document.get("train_args"), "train_args")
+    refuse_unknown(given, [*_RENAMED, *_NO_EFFECT, *_CONVERTED, *SETTINGS], "key in train_args:")
+    notes += [f"{key} has no effect: {why}" for key, why in _NO_EFFECT.items() if key in given]
+    for name, content, keys in (
+        ("worker", given.get("worker"), ["num_parallel"]),
+        ("worker_args", document.get("worker_args"), ["server_address", "num_parallel"]),
+    ):
+        refuse_unknown(_section(content, name), keys, f"key in {name}:")
+        notes += [f"{name}.{key} has no effect: {_USE_MPI}" for key in _section(content, name)]
+
+    # HandyRL plays only against itself, and saves and evaluates every epoch.
+    pooled = given.keys() & {"preset", "opponents", "learner_share", "pool_size", "choice"}
+    pooled |= given.keys() & {"snapshot_every", "snapshot_share", "opponents_per_epoch"}
+    settings = {} if pooled else preset_settings("plain")
+    settings |= {"game": game_args.pop("env"), "game_args": game_args}
+    settings |= {"save_every": 1, "eval_every": 1}
+    settings |= {key: value for key, value in given.items() if key in (*SETTINGS, "preset")}
+
+    def put(theirs: str, ours: str, value: Any) -> None:
+        if ours in given:
+            raise ValueError(f"{theirs} and {ours} set the same thing: keep one")
+        try:
+            settings[ours] = checked(ours, value)
+        except ValueError as error:
+            raise ValueError(f"{theirs}: {error}") from error
+
+    for theirs, ours in _RENAMED.items():
+        if theirs in given:
+            put(theirs, ours, given[theirs])
+    if isinstance(given.get("epochs"), int) and given["epochs"] < 0:
+        del settings["epochs"]
+    if "batch_size" in given:  # theirs counts stretches of forward_steps moves
+        stretch = checked("forward_steps", given.get("forward_steps", Config.forward_steps))
+        settings["batch_size"] = checked("batch_size", given["batch_size"]) * stretch
+    if epoch := whole("restart_epoch", given.get("restart_epoch", 0)):
+        put("restart_epoch", "warm_start", f"models/{epoch}.pth")
+        put("restart_epoch", "first_epoch", epoch)
+    evaluation = _section(given.get("eval"), "eval")
+    refuse_unknown(evaluation, ["opponent"], "key in eval:")
+    if evaluation.get("opponent"):
+        put("eval.opponent", "eval_opponents", evaluation["opponent"])
+    if "eval_rate" in given:
+        games = real("eval_rate", given["eval_rate"], 0, 1) * settings.get("games_per_epoch", 256)
+        games *= checked("eval_every", settings["eval_every"])
+        opponents = checked("eval_opponents", settings.get("eval_opponents") or "random")
+        put("eval_rate", "eval_games", -(-round(games, 6) // len(opponents)))
+    return settings
+
+
+def _with_full_paths(config: Config, folder: Path) -> Config:
+    def full(name: str) -> str:
+        return str(folder / os.path.expanduser(name))
+
+    changes: dict[str, Any] = {}
+    if config.warm_start:
+        changes["warm_start"] = full(config.warm_start)
+    for setting in "opponents", "eval_opponents":
+        if names := getattr(config, setting):
+            changes[setting] = [full(n) if is_file_name(n) else n for n in names]
+    game = str(config.game)
+    top = "handyrl" if game[0].isupper() and not (folder / f"{game}.py").exists() else game
+    top = top.partition(".")[0]
+    if game.endswith(".py"):
+        changes["game"] = full(game)
+    elif (folder / f"{top}.py").is_file() or any((folder / top).glob("*.py")):
+        changes["game"] = f"{folder}::{game}"
+    return config.changed(changes)

@@ -1,0 +1,157 @@
+"""Any class with HandyRL's Environment interface, as a Game."""
+
+import inspect
+import re
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+from torch import nn
+
+from .. import nested
+from ..seeds import seeded
+from .base import Array, Boards, Game, Script
+
+_NEEDED = ("reset", "terminal", "outcome", "legal_actions", "observation")
+_TERMINAL_COLOUR = re.compile(r"\x1b\[[\d;]*m")
+
+
+class EnvironmentGame(Game):
+    def __init__(self, kind: type, name: str, args: Mapping[str, Any], observers: bool) -> None:
+        lacking = [method for method in _NEEDED if not hasattr(kind, method)]
+        if not hasattr(kind, "step") and not hasattr(kind, "play"):
+            lacking.append("step or play")
+        if lacking:
+            raise ValueError(f"{name} is not a HandyRL Environment: it lacks {', '.join(lacking)}")
+        self.name, self.observers = name, observers
+        self._kind, self._args = kind, {"env": name, **args}
+        self._environments = [self._create(0)]  # kept between epochs: some are slow to create
+        self.players = list(_call(self._environments[0], "players", [0]))
+        self.seats = len(self.players)
+        self.scripts = {"random": _random_moves}
+
+    def _create(self, number: int) -> Any:
+        takes_args = inspect.signature(self._kind).parameters
+        with seeded(number):  # a resumed run creates them in another epoch, whose stream must stay
+            return self._kind({**self._args, "id": number}) if takes_args else self._kind()
+
+    def start(self, followed: Array, random: np.random.Generator) -> Boards:
+        while len(self._environments) < len(followed):
+            self._environments.append(self._create(len(self._environments)))
+        return _Environments(self._environments[: len(followed)], self.players, self.observers)
+
+    def observe(self, boards: "_Environments", slots: Array) -> tuple[Any, Array]:
+        seen, choices = [], []
+        for slot, (environment, player) in zip(slots, boards.seated(slots), strict=True):
+            seen.append(nested.apply(_as_array, environment.observation(player)))
+            choices.append(_legal(environment, player) if boards.acting.flat[slot] else [0])
+        legal = np.zeros((len(slots), max(map(max, choices)) + 1), bool)
+        for row, actions in zip(legal, choices, strict=True):
+            row[actions] = True
+        try:
+            return nested.join(np.stack, seen), legal
+        except (ValueError, KeyError) as error:
+            raise ValueError(f"{self.name}: observations differ in shape: {error}") from error
+
+    def net(self) -> nn.Module:
+        if not hasattr(self._kind, "net"):
+            raise ValueError(f"{self.name} has no net() method: add one, or pass net=")
+        return self._environments[0].net()
+
+    def script(self, name: str) -> Script:
+        kind, _, key = name.partition("-")
+        if kind != "rulebase":
+            return super().script(name)
+        if not hasattr(self._kind, "rule_based_action"):
+            raise ValueError(f"the opponent {name!r} needs a method rule_based_action")
+        takes_key = len(inspect.signature(self._environments[0].rule_based_action).parameters) > 1
+        options = {"key": key or None} if takes_key else {}
+        return lambda boards, slots, random: np.array(
+            [env.rule_based_action(player, **options) for env, player in boards.seated(slots)]
+        )
+
+
+class _Environments(Boards):
+    def __init__(self, environments: list[Any], players: list[Any], observers: bool) -> None:
+        self._environments, self._players = environments, players
+        shape = len(environments), len(players)
+        self.acting = np.zeros(shape, bool)
+        self.watching = np.zeros(shape, bool) if observers else None
+        self._outcomes = np.full(shape, np.nan)
+        for game, environment in enumerate(environments):
+            self._look(game, failed=environment.reset())
+
+    def seated(self, slots: Array) -> list[tuple[Any, Any]]:
+        places = (divmod(slot, len(self._players)) for slot in slots.tolist())
+        return [(self._environments[game], self._players[seat]) for game, seat in places]
+
+    def _look(self, game: int, failed: Any) -> None:
+        """As in HandyRL, a true result of reset() or step() discards the game."""
+        environment, turns, observers = self._environments[game], list[Any](), list[Any]()
+        if not failed and environment.terminal():
+            outcome = environment.outcome()
+            self._outcomes[game] = [outcome[player] for player in self._players]
+            if not np.isfinite(self._outcomes[game]).all():
+                raise ValueError(f"outcome() must give finite numbers, not {outcome}")
+        elif not failed:
+            has_turns = hasattr(environment, "turns")
+            turns = list(environment.turns()) if has_turns else [_call(environment, "turn", 0)]
+            if not turns or any(player not in self._players for player in turns):
+                raise ValueError(f"the players to move, {turns}, must be among {self._players}")
+            observers = _call(environment, "observers", []) if self.watching is not None else []
+        self.acting[game] = [player in turns for player in self._players]
+        if self.watching is not None:
+            self.watching[game] = [p in observers and p not in turns for p in self._players]
+
+    def step(self, moves: Array) -> Array:
+        rewards = np.zeros(self.acting.shape)
+        for game in np.flatnonzero(self.acting.any(axis=1)).tolist():
+            environment = self._environments[game]
+            seats = zip(self._players, moves[game].tolist(), self.acting[game], strict=True)
+            actions = {player: move if acts else None for player, move, acts in seats}
+            failed = _play(environment, actions)
+            if not failed and (reward := _call(environment, "reward", {})):
+                rewards[game] = [reward.get(player) or 0 for player in self._players]
+            self._look(game, failed)
+        return rewards
+
+    def outcomes(self) -> Array:
+        return self._outcomes
+
+    def frame(self, game: int) -> str:
+        environment = self._environments[game]
+        if inspect.getattr_static(environment, "__str__") is object.__str__:
+            return ""
+        return _TERMINAL_COLOUR.sub("", str(environment))
+
+
+def _call(environment: Any, method: str, default: Any) -> Any:
+    """A class need not inherit from HandyRL's base, so its defaults are ours too."""
+    return getattr(environment, method)() if hasattr(environment, method) else default
+
+
+def _play(environment: Any, actions: dict[Any, Any]) -> Any:
+    if hasattr(environment, "step"):
+        return environment.step(actions)
+    for player, action in actions.items():
+        if action is not None:
+            environment.play(action, player)
+    return None
+
+
+def _legal(environment: Any, player: Any) -> list[int]:
+    actions = [int(action) for action in environment.legal_actions(player)]
+    if not actions or min(actions) < 0:
+        raise ValueError(f"legal_actions({player!r}) must give numbers from 0 up, not {actions}")
+    return actions
+
+
+def _as_array(leaf: Any) -> Array:
+    array = np.array(leaf)
+    return array.astype(np.float32) if array.dtype == np.float64 else array
+
+
+def _random_moves(boards: _Environments, slots: Array, random: np.random.Generator) -> Array:
+    choices = [_legal(environment, player) for environment, player in boards.seated(slots)]
+    draws = random.integers([len(actions) for actions in choices])
+    return np.array([actions[draw] for actions, draw in zip(choices, draws, strict=True)])

@@ -1,0 +1,144 @@
+"""Scripted geese."""
+
+import io
+from contextlib import redirect_stdout
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from ...jit import compiled
+from ..base import Array, Script
+from .rules import Ponds
+from .view import CELLS, COLUMNS, DIRECTIONS, HUNGER, LAST_STEP, NEXT, ROWS, SEATS
+
+CONFIGURATION = {
+    "rows": ROWS,
+    "columns": COLUMNS,
+    "episodeSteps": LAST_STEP + 1,
+    "hunger_rate": HUNGER,
+    "min_food": 2,
+    "max_length": 99,
+    "actTimeout": 1,
+}
+
+
+def random_moves(ponds: Ponds, slots: Array, random: np.random.Generator) -> Array:
+    return random.integers(4, size=len(slots))
+
+
+def greedy(ponds: Ponds, slots: Array, random: np.random.Generator) -> Array:
+    """Kaggle's `greedy`: towards food, but onto no body and next to no head."""
+    fallback = random_moves(ponds, slots, random)
+    return _greedy(slots, ponds.bodies, ponds.lengths, ponds.headings, ponds.food, fallback)
+
+
+def careful(ponds: Ponds, slots: Array, random: np.random.Generator) -> Array:
+    """Keeps room for its body, then keeps clear of heads, then goes for food."""
+    noise = random.random((len(slots), 4))
+    return _careful(slots, ponds.bodies, ponds.lengths, ponds.headings, ponds.food, noise)
+
+
+@compiled
+def _survey(bodies: Array, lengths: Array, seat: int, wait: Array, contested: Array) -> None:
+    """In how many moves each cell is free, and whether it is next to a rival's head."""
+    wait[:], contested[:] = 0, False
+    for goose in range(SEATS):
+        for part in range(lengths[goose]):
+            wait[bodies[goose, part]] = lengths[goose] - part
+        if goose != seat and lengths[goose]:
+            for cell in NEXT[bodies[goose, 0]]:
+                contested[cell] = True
+
+
+@compiled
+def _greedy(
+    slots: Array, bodies: Array, lengths: Array, headings: Array, food: Array, moves: Array
+) -> Array:
+    wait, contested = np.zeros(CELLS, np.int64), np.zeros(CELLS, np.bool_)
+    for row, slot in enumerate(slots):
+        game, seat = divmod(slot, SEATS)
+        _survey(bodies[game], lengths[game], seat, wait, contested)
+        heading, least = headings[game, seat], CELLS
+        for direction, cell in enumerate(NEXT[bodies[game, seat, 0]]):
+            if wait[cell] or contested[cell] or (heading >= 0 and direction == (heading + 2) % 4):
+                continue
+            for meal in food[game]:
+                # Kaggle's agent does not measure around the edges.
+                rows, columns = cell // COLUMNS - meal // COLUMNS, cell % COLUMNS - meal % COLUMNS
+                if meal >= 0 and abs(rows) + abs(columns) < least:
+                    moves[row], least = direction, abs(rows) + abs(columns)
+    return moves
+
+
+@compiled
+def _careful(
+    slots: Array, bodies: Array, lengths: Array, headings: Array, food: Array, scores: Array
+) -> Array:
+    wait, contested = np.zeros(CELLS, np.int64), np.zeros(CELLS, np.bool_)
+    arrival, queue = np.zeros(CELLS, np.int64), np.zeros(CELLS, np.int64)
+    moves = np.zeros(len(slots), np.int64)
+    for row, slot in enumerate(slots):
+        game, seat = divmod(slot, SEATS)
+        _survey(bodies[game], lengths[game], seat, wait, contested)
+        heading = headings[game, seat]
+        for goose in range(SEATS):  # a rival that eats keeps its tail
+            if goose != seat and lengths[game, goose]:
+                for cell in NEXT[bodies[game, goose, 0]]:
+                    if cell == food[game, 0] or cell == food[game, 1]:
+                        contested[bodies[game, goose, lengths[game, goose] - 1]] = True
+        for direction, start in enumerate(NEXT[bodies[game, seat, 0]]):
+            if wait[start] > 1 or (heading >= 0 and direction == (heading + 2) % 4):
+                scores[row, direction] -= 1e6
+                continue
+            arrival[:] = 0
+            arrival[start], queue[0], done, room, meal = 1, start, 0, 1, 20
+            while done < room:
+                cell = queue[done]
+                done += 1
+                if cell == food[game, 0] or cell == food[game, 1]:
+                    meal = min(meal, arrival[cell])
+                for beside in NEXT[cell]:
+                    if not arrival[beside] and wait[beside] <= arrival[cell] + 1:
+                        arrival[beside], queue[room] = arrival[cell] + 1, beside
+                        room += 1
+            lack = max(lengths[game, seat] + 2 - room, 0)
+            scores[row, direction] -= 1000 * lack + 500 * contested[start] + 2 * meal - room / 4
+        moves[row] = scores[row].argmax()
+    return moves
+
+
+class _Fields(dict[str, Any]):
+    """Kaggle's agents read both observation["geese"] and observation.geese."""
+
+    def __getattr__(self, name: str) -> Any:
+        if name not in self:
+            raise AttributeError(name)
+        return self[name]
+
+
+def kaggle_agent(path: str) -> Script:
+    """Runs a Kaggle agent's file. As on Kaggle, each seat of each game has its own globals."""
+    try:
+        code = compile(Path(path).expanduser().read_bytes(), path, "exec")
+    except (OSError, SyntaxError) as error:
+        raise ValueError(f"{path}: cannot be read as a Kaggle agent: {error}") from error
+
+    def move(ponds: Ponds, slot: int) -> int:
+        if slot not in ponds.scratch:
+            names: dict[str, Any] = {}
+            exec(code, names)
+            if not (functions := [value for value in names.values() if callable(value)]):
+                raise ValueError(f"{path}: defines no function")
+            ponds.scratch[slot] = functions[-1]
+        agent, frame = ponds.scratch[slot], ponds.frame(slot // SEATS)
+        observation = _Fields({key: frame[key] for key in ("geese", "food", "step")})
+        observation.update(index=slot % SEATS, remainingOverageTime=60)
+        count = agent.__code__.co_argcount if hasattr(agent, "__code__") else 2
+        with redirect_stdout(io.StringIO()):  # public agents print at every move
+            answer = agent(*(observation, _Fields(CONFIGURATION))[:count])
+        if answer not in DIRECTIONS:
+            raise ValueError(f"{path}: answered {answer!r}, not one of {', '.join(DIRECTIONS)}")
+        return DIRECTIONS.index(answer)
+
+    return lambda ponds, slots, random: np.array([move(ponds, slot) for slot in slots.tolist()])

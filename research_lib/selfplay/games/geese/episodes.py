@@ -1,0 +1,114 @@
+"""Kaggle's replay files, which it calls episodes."""
+
+import gzip
+import json
+import zlib
+from itertools import pairwise
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from ..base import Array
+from . import view
+from .bots import CONFIGURATION
+from .rules import places
+
+MAX_BYTES = 2**26
+_STATUSES = ("ACTIVE", "DONE", "INACTIVE", "ERROR", "INVALID", "TIMEOUT")
+_RULES = ("rows", "columns", "hunger_rate", "min_food", "episodeSteps")
+
+
+class Episode(NamedTuple):
+    position: tuple[Array, ...]
+    """As for a batch of games, with one "game" for each step."""
+    moves: Array
+    """[step, seat], or -1 for a seat that made none."""
+    outcomes: Array
+
+
+def read(path: Path) -> Episode:
+    try:
+        with (gzip.open if path.suffix.lower() == ".gz" else open)(path, "rb") as file:
+            content = file.read(MAX_BYTES + 1)
+        if len(content) > MAX_BYTES:
+            raise ValueError(f"is past the size limit, {MAX_BYTES:,} bytes")
+        return _episode(json.loads(content))
+    except (OSError, EOFError, zlib.error) as error:
+        raise ValueError(
+            f"{path}: cannot be read: {getattr(error, 'strerror', 0) or error}"
+        ) from error
+    except (json.JSONDecodeError, UnicodeError, RecursionError) as error:
+        raise ValueError(f"{path}: is not JSON: {error}") from error
+    except (KeyError, IndexError, TypeError, AttributeError, OverflowError) as error:
+        raise ValueError(f"{path}: is not a Kaggle replay of Hungry Geese ({error!r})") from error
+    except ValueError as error:
+        raise ValueError(f"{path}: {error}") from error
+
+
+def _episode(document: dict[str, Any]) -> Episode:
+    if "replay" in document.get("result", document):  # as Kaggle's episode service wraps it
+        document = json.loads(document.get("result", document)["replay"])
+    if document.get("name", "hungry_geese") != "hungry_geese":
+        raise ValueError(f"is a replay of {document['name']}, not of hungry_geese")
+    for rule in _RULES:
+        value = document.get("configuration", {}).get(rule, CONFIGURATION[rule])
+        if value != CONFIGURATION[rule]:
+            raise ValueError(f"was played with {rule} {value!r}, not {CONFIGURATION[rule]}")
+    steps = document["steps"]
+    if not 2 <= len(steps) <= view.LAST_STEP + 1 or any(len(s) != view.SEATS for s in steps):
+        raise ValueError(f"must have {view.SEATS} seats and 2 to {view.LAST_STEP + 1} steps")
+    positions, moves, last_geese = [], np.full((len(steps) - 1, view.SEATS), -1), None
+    for step, (seats, answers) in enumerate(pairwise(steps)):
+        geese, food = (seats[0]["observation"][key] for key in ("geese", "food"))
+        cells = [*food, *(cell for goose in geese for cell in goose)]
+        on_board = all(type(cell) is int and 0 <= cell < view.CELLS for cell in cells)
+        if (
+            not on_board
+            or len(set(cells)) < len(cells)
+            or len(food) > 2
+            or len(geese) != view.SEATS
+        ):
+            raise ValueError(f"step {step} is not a position of the game")
+        positions.append(view.position(geese, food, step, last_geese))
+        for seat, answer in enumerate(answers):
+            if answer["status"] not in _STATUSES:
+                raise ValueError(f"step {step + 1} has the status {answer['status']!r}")
+            # The dead carry a filler move, and so does an agent that failed.
+            if geese[seat] and answer["status"] in ("ACTIVE", "DONE"):
+                if answer["action"] not in view.DIRECTIONS:
+                    raise ValueError(f"step {step + 1} has the move {answer['action']!r}")
+                moves[step, seat] = view.DIRECTIONS.index(answer["action"])
+        last_geese = geese
+    rewards = np.array(
+        [-1 if seat["reward"] is None else seat["reward"] for seat in steps[-1]], float
+    )
+    return Episode(tuple(map(np.concatenate, zip(*positions, strict=True))), moves, places(rewards))
+
+
+def document(frames: list[dict[str, Any]], names: list[str]) -> dict[str, Any]:
+    """One of our games in Kaggle's layout."""
+    steps, moved = [], [False] * view.SEATS
+    for frame in frames:
+        seats = [
+            {
+                "action": view.DIRECTIONS[frame["headings"][seat] if moved[seat] else 0],
+                "reward": frame["rewards"][seat],
+                "status": "ACTIVE" if frame["acting"][seat] else "DONE",
+                "info": {},
+                "observation": {"index": seat, "remainingOverageTime": 60},
+            }
+            for seat in range(view.SEATS)
+        ]
+        seats[0]["observation"] |= {key: frame[key] for key in ("geese", "food", "step")}
+        steps.append(seats)
+        moved = frame["acting"]
+    return {
+        "name": "hungry_geese",
+        "schema_version": 1,
+        "configuration": CONFIGURATION,
+        "info": {"TeamNames": names},
+        "rewards": frames[-1]["rewards"],
+        "statuses": ["DONE"] * view.SEATS,
+        "steps": steps,
+    }

@@ -1,0 +1,147 @@
+"""Runs a recorded torch graph with NumPy. A submission holds this file as it is.
+
+A program is a list of [result, operation, arguments, keywords], in which {"name": n} stands for
+an earlier result. Each operation takes the arguments of torch's (ATen) operator of that name.
+"""
+
+import math
+from typing import Any
+
+import numpy as np
+
+
+def conv2d(
+    x: Any,
+    weight: Any,
+    bias: Any = None,
+    stride: Any = (1, 1),
+    padding: Any = (0, 0),
+    dilation: Any = (1, 1),
+    groups: int = 1,
+) -> Any:
+    span = (np.array(weight.shape[2:]) - 1) * dilation + 1
+    if isinstance(padding, str):
+        edges = [((n - 1) // 2, n // 2) if padding == "same" else (0, 0) for n in span]
+    else:
+        edges = [(padding[0],) * 2, (padding[-1],) * 2]
+    windows = np.lib.stride_tricks.sliding_window_view(
+        np.pad(x, [(0, 0)] * 2 + edges), span, (2, 3)
+    )
+    windows = windows[:, :, :: stride[0], :: stride[-1], :: dilation[0], :: dilation[-1]]
+    inputs, kernels, summed = np.split(windows, groups, 1), np.split(weight, groups), (1, 4, 5)
+    parts = [np.tensordot(inputs[k], kernels[k], (summed, (1, 2, 3))) for k in range(groups)]
+    y = np.concatenate(parts, 3)
+    return (y if bias is None else y + bias).transpose(0, 3, 1, 2)
+
+
+def normalised(x: Any, mean: Any, variance: Any, eps: float, weight: Any, bias: Any) -> Any:
+    y = (x - mean) / np.sqrt(variance + eps)
+    return y * (1 if weight is None else weight) + (0 if bias is None else bias)
+
+
+def batch_norm(x: Any, weight: Any, bias: Any, mean: Any, variance: Any, *rest: Any) -> Any:
+    return np.moveaxis(
+        normalised(np.moveaxis(x, 1, -1), mean, variance, rest[2], weight, bias), -1, 1
+    )
+
+
+def layer_norm(
+    x: Any, shape: Any, weight: Any = None, bias: Any = None, eps: float = 1e-5, *rest: Any
+) -> Any:
+    axes = tuple(range(-len(shape), 0))
+    return normalised(x, x.mean(axes, keepdims=True), x.var(axes, keepdims=True), eps, weight, bias)
+
+
+def pad(x: Any, sizes: Any, mode: str = "constant", value: Any = None) -> Any:
+    edges = [(0, 0)] * (x.ndim - len(sizes) // 2) + np.reshape(sizes, (-1, 2))[::-1].tolist()
+    if mode == "constant":
+        return np.pad(x, edges, constant_values=value or 0)
+    modes: Any = {"circular": "wrap", "replicate": "edge", "reflect": "reflect"}
+    return np.pad(x, edges, modes[mode])
+
+
+def flatten(x: Any, first: int = 0, last: int = -1) -> Any:
+    return x.reshape((*x.shape[:first], -1, *x.shape[last % x.ndim + 1 :]))
+
+
+def unflatten(x: Any, axis: int, sizes: Any) -> Any:
+    return x.reshape((*x.shape[:axis], *sizes, *x.shape[axis % x.ndim + 1 :]))
+
+
+def part(x: Any, axis: int = 0, start: Any = None, end: Any = None, step: int = 1) -> Any:
+    return x[(slice(None),) * (axis % x.ndim) + (slice(start, end, step),)]
+
+
+def reduction(function: Any) -> Any:
+    return lambda x, axes=None, keep=False: function(x, axes and tuple(axes), keepdims=keep)
+
+
+def sigmoid(x: Any) -> Any:
+    return (np.tanh(x / 2) + 1) / 2
+
+
+def softmax(x: Any, axis: int) -> Any:
+    odds = np.exp(x - x.max(axis, keepdims=True))
+    return odds / odds.sum(axis, keepdims=True)
+
+
+def gelu(x: Any, approximate: str = "none") -> Any:
+    if approximate == "tanh":
+        return x * (1 + np.tanh(math.sqrt(2 / math.pi) * (x + 0.044715 * x**3))) / 2
+    return x * (1 + np.vectorize(math.erf, otypes=[x.dtype])(x / math.sqrt(2))) / 2
+
+
+OPERATIONS: dict[str, Any] = {
+    "linear": lambda x, weight, bias=None: x @ weight.T + (0 if bias is None else bias),
+    "matmul": np.matmul,
+    "conv2d": conv2d,
+    "batch_norm": batch_norm,
+    "layer_norm": layer_norm,
+    "relu": lambda x: np.maximum(x, 0),
+    "leaky_relu": lambda x, slope=0.01: np.where(x > 0, x, x * slope),
+    "elu": lambda x, alpha=1: np.where(x > 0, x, alpha * np.expm1(np.minimum(x, 0))),
+    "silu": lambda x: x * sigmoid(x),
+    "gelu": gelu,
+    "tanh": np.tanh,
+    "sigmoid": sigmoid,
+    "softmax": softmax,
+    "log_softmax": lambda x, axis: np.log(softmax(x, axis) + 1e-38),
+    "add": lambda a, b, alpha=1: a + alpha * b,
+    "sub": lambda a, b, alpha=1: a - alpha * b,
+    "rsub": lambda a, b, alpha=1: b - alpha * a,
+    "mul": lambda a, b: a * b,
+    "div": lambda a, b: a / b,
+    "neg": np.negative,
+    "sum": reduction(np.sum),
+    "mean": reduction(np.mean),
+    "amax": reduction(np.max),
+    "view": np.reshape,
+    "reshape": np.reshape,
+    "flatten": flatten,
+    "unflatten": unflatten,
+    "permute": np.transpose,
+    "transpose": np.swapaxes,
+    "unsqueeze": np.expand_dims,
+    "squeeze": lambda x, axis: x.squeeze(axis) if x.shape[axis] == 1 else x,
+    "slice": part,
+    "select": lambda x, axis, index: x.take(index, axis),
+    "index_select": lambda x, axis, index: x.take(index, axis),
+    "cat": lambda parts, axis=0: np.concatenate(parts, axis),
+    "stack": lambda parts, axis=0: np.stack(parts, axis),
+    "pad": pad,
+    **dict.fromkeys(["alias", "clone", "contiguous", "detach", "dropout"], lambda x, *_, **__: x),
+}
+
+
+def run_program(program: Any, arrays: Any, x: Any) -> Any:
+    """The last result."""
+    known = dict(arrays, input=x)
+
+    def value(argument: Any) -> Any:
+        if isinstance(argument, list):
+            return [value(item) for item in argument]
+        return known[argument["name"]] if isinstance(argument, dict) else argument
+
+    for result, operation, arguments, keywords in program:
+        known[result] = x = OPERATIONS[operation](*value(arguments), **keywords)
+    return x

@@ -1,0 +1,89 @@
+"""Who the learner meets: fixed opponents, and snapshots of its past."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from .config import Config
+from .games.base import Array
+
+_REMEMBERED = 500  # comparisons behind a win rate; older ones fade, as the learner moves on
+
+
+def snapshot_name(epoch: int) -> str:
+    return f"epoch {epoch}"
+
+
+class Pool:
+    def __init__(self, config: Config, fixed: Sequence[str]) -> None:
+        self._config, self.fixed = config, list(fixed)
+        self.snapshots: list[int] = []
+        self._results: dict[str, list[float]] = {}
+
+    def end_epoch(self, epoch: int) -> bool:
+        """Whether this epoch's weights join the pool."""
+        if not self._config.pool_size or epoch % self._config.snapshot_every:
+            return False
+        self.snapshots.append(epoch)
+        if len(self.snapshots) > self._config.pool_size:
+            self._results.pop(snapshot_name(self.snapshots.pop(0)), None)
+        return True
+
+    def record(self, name: str, wins: float, comparisons: float) -> None:
+        if name in self.fixed or name in map(snapshot_name, self.snapshots):
+            old_wins, old_count = self._results.get(name, (0.0, 0.0))
+            kept = min(1.0, _REMEMBERED / max(old_count + comparisons, 1))
+            self._results[name] = [(old_wins + wins) * kept, (old_count + comparisons) * kept]
+
+    def win_rate(self, name: str) -> float:
+        """The learner's. One imagined win and loss keep every opponent's chance above 0."""
+        wins, comparisons = self._results.get(name, (0.0, 0.0))
+        return (wins + 1) / (comparisons + 2)
+
+    def chances(self) -> dict[str, float]:
+        """Of each opponent, for a seat that is not the learner's."""
+        past, share = [snapshot_name(e) for e in self.snapshots], self._config.snapshot_share
+        share = share if past and self.fixed else float(bool(past))
+        chances: dict[str, float] = {}
+        for names, total in (self.fixed, 1 - share), (past, share):
+            x = np.array([self.win_rate(name) for name in names])
+            odds = {"uniform": np.ones_like(x), "hard": (1 - x) ** 2, "even": x * (1 - x)}
+            weights = odds[self._config.choice]
+            chances |= dict(zip(names, (total * weights / weights.sum()).tolist(), strict=True))
+        return chances
+
+    def draw(self, random: np.random.Generator) -> dict[str, float]:
+        """An epoch's few opponents and their chances, which on average are `chances()`.
+
+        Few models mean large batches. Evenly spaced draws keep each epoch's mix near the mean.
+        """
+        chances, count = self.chances(), self._config.opponents_per_epoch
+        if self._config.learner_share == 1:
+            return {}
+        if len(chances) <= count:
+            return chances
+        names, ends = list(chances), np.cumsum(list(chances.values()))
+        picks = np.searchsorted(
+            ends / ends[-1], (np.arange(count) + random.random()) / count, "right"
+        )
+        return {names[k]: n / count for k, n in enumerate(np.bincount(picks).tolist()) if n}
+
+    def state(self) -> dict[str, Any]:
+        return {"snapshots": list(self.snapshots), "results": dict(self._results)}
+
+    def restore(self, state: dict[str, Any]) -> None:
+        self.snapshots, self._results = list(state["snapshots"]), dict(state["results"])
+
+
+def draw_seats(
+    config: Config, games: int, seats: int, chances: Sequence[float], random: np.random.Generator
+) -> tuple[Array, Array]:
+    """[game, seat]: 0 for the learner or an opponent's number from 1, and who plays best moves."""
+    seating = np.zeros((games, seats), np.int64)
+    if len(chances):
+        is_learner = random.random(seating.shape) < config.learner_share
+        lacking = np.flatnonzero(~is_learner.any(axis=1))
+        is_learner[lacking, random.integers(seats, size=len(lacking))] = True
+        seating = ~is_learner * (1 + random.choice(len(chances), seating.shape, p=chances))
+    return seating, random.random(seating.shape) < config.deterministic

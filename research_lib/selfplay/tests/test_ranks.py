@@ -1,0 +1,101 @@
+"""Actors on real MPI ranks. Starting torch is slow, so each test does several things."""
+
+
+def test_actors_on_ranks(run_ranks):
+    code = """
+        import os
+        import threading
+        import time
+        import pytest
+        from research_lib import pause, selfplay
+        from research_lib.selfplay.tests import games
+        from research_lib.selfplay.tests.helpers import quick, same_weights, train
+        from research_lib.trace import now
+
+        class Slow:
+            checks = 0
+
+            def wait(self):
+                self.checks += 1
+                seconds = 0.01 * (self.checks % 7 == 0)
+                time.sleep(seconds)
+                return seconds
+
+        config = quick(games.Recall, games_per_epoch=65, learning_rate=0.01, policy_target="VTRACE")
+        run = train(config, "learned", comm=comm, epochs=30)
+        assert (run is None) == (comm.rank > 0)
+        if run:
+            assert run.metrics[-1]["games"] == 30 * 65
+            assert selfplay.evaluate(run, games=50)["random"].mean == 1
+            assert sorted(run.trace.lanes) == ["actor 1", "actor 2", "learner"]
+
+        config = quick(snapshot_every=2, choice="hard")
+        gates = {"straight": None, "paused": Slow()}
+        runs = [train(config, name, comm=comm, epochs=6, gate=gates[name]) for name in gates]
+        if comm.rank == 0:
+            assert same_weights(runs[0].weights(), runs[1].weights())
+            assert "paused" in runs[1].trace.phases
+            assert "epoch 2" in runs[0].metrics[-1]["win_rates"]
+
+            assert "paused" in runs[1].trace.totals("actor 2")
+
+        # A real hold stops every rank. One that reaches only an actor is not taken for its death.
+        def foreground(name, seconds):
+            with pause.hold(name):
+                held.append(now())
+                time.sleep(seconds)
+                held.append(now())
+
+        def hold_once(row):
+            if row["epoch"] == 2:
+                holder.start()
+                while all(job.state in ("running", "paused") for job in pause.status(name)):
+                    if held:
+                        break
+                    time.sleep(0.005)
+
+        for name, seconds, gate in ("all", 0.3, "all"), ("one", 3, "one" if comm.rank else None):
+            held, holder = [], threading.Thread(target=foreground, args=(name, seconds))
+            options = {"gate": gate, "on_epoch": hold_once, "actor_timeout": 2}
+            run = train(config, name, comm=comm, epochs=6, **options)
+            if run:
+                holder.join()
+                assert same_weights(run.weights(), runs[0].weights())
+                during = {(s.lane, s.phase) for s in run.trace if s.start < sum(held) / 2 < s.end}
+                assert ("learner", "waiting" if name == "one" else "paused") in during
+                assert {phase for lane, phase in during if lane != "learner"} <= {"paused"}
+
+        def fails(error, cause, config, folder, **options):
+            if comm.rank:
+                return train(config, folder, comm=comm, epochs=9, **options)
+            with pytest.raises(error, match=cause):
+                train(config, folder, comm=comm, epochs=9, **options)
+
+        class Fragile(games.Nim):
+            resets = 0
+
+            def reset(self):
+                super().reset()
+                self.resets += 1
+                if comm.rank == 2 and self.resets == 3:
+                    trouble()
+
+        trouble = lambda: 1 / 0
+        fails(RuntimeError, "(?s)rank 2 failed.*ZeroDivisionError", quick(Fragile), "crashed")
+        assert comm.rank or selfplay.Run("crashed").epoch == 2
+        fails(ValueError, "unknown opponent", quick(opponents=["nobody"]), "unstarted")
+
+        class Stuck(Fragile):
+            def reset(self):
+                if comm.rank == 2:
+                    while not os.path.exists("noticed"):
+                        time.sleep(0.05)
+                    Stuck.reset = games.Nim.reset
+                games.Nim.reset(self)
+
+        comm.Barrier()
+        fails(RuntimeError, "was silent for 1 s", quick(Stuck), "stuck", actor_timeout=1)
+        if comm.rank == 0:
+            open("noticed", "w").close()
+    """
+    run_ranks(code, ranks=3, timeout=400)
