@@ -1,0 +1,77 @@
+"""Solve a QUBO, Ising or max-cut file, or with no file a built-in one of 4,096 variables."""
+
+import argparse
+import io
+import json
+import math
+import sys
+from dataclasses import replace
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from ..anneal import Problem
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_argument
+    add("file", nargs="?", metavar="FILE")
+    add("--time-limit", type=float, metavar="S", help="seconds (default 2, or none with --sweeps)")
+    add("--target", type=float, metavar="V", help="stop at this value")
+    add("--sweeps", type=int, metavar="N", help="one repeatable anneal of this length")
+    add("--replicas", type=int, metavar="N", help="chains run side by side")
+    add("--seed", type=int, default=0, metavar="N", help="default 0")
+    add("--device", default="auto", help="auto (default), cuda, opencl, numpy, cuda:1, ...")
+    add("--sense", choices=["min", "max"], help="default: as the format has it")
+    add("--format", help="gset, biqmac, orlib, qbsolv, coo, mtx, csv or npy (default: detect)")
+    add("--kind", help="qubo, ising or maxcut, where the format does not say")
+    add("--index", type=int, metavar="K", help="which problem of an OR-Library file, from 0")
+    add("--decimal", metavar="SIGN", help=". or , where the file leaves it open")
+    add("--upper", action="store_true", help="count each pair of a symmetric matrix once")
+    add("--tempering", action="store_true", help="parallel tempering in place of annealing")
+    add("--json", action="store_true", help="print JSON, with the whole state")
+
+
+def run(arguments: argparse.Namespace) -> int:
+    from .. import anneal  # not at the top, so that other commands start fast
+
+    options = {name: getattr(arguments, name) for name in ("format", "index", "kind", "decimal")}
+    options |= {"upper": True} if arguments.upper else {}
+    if arguments.file is not None:
+        problem = anneal.read(arguments.file, sense=arguments.sense, **options)
+    elif given := [name for name, value in options.items() if value is not None]:
+        raise ValueError(f"--{given[0]} needs a FILE")
+    else:
+        problem = replace(_built_in(), sense=arguments.sense or "min")
+    names = "time_limit", "target", "sweeps", "seed", "device", "replicas", "tempering"
+    result = anneal.solve(problem, **{name: getattr(arguments, name) for name in names})
+
+    if arguments.json:
+        facts = "stop_reason", "seconds", "timings", "device", "method", "sweeps", "seed"
+        report = {
+            "value": result.value,
+            **{name: getattr(problem, name) for name in ("n", "kind", "sense", "format")},
+            **{name: getattr(result, name) for name in facts},
+            "swap_rates": [None if math.isnan(rate) else rate for rate in result.swap_rates],
+            "replicas": len(result.states),
+            "labels": None if isinstance(problem.labels, range) else problem.labels,
+            "state": result.state.tolist(),
+        }
+        print(json.dumps(report))
+    else:
+        if isinstance(sys.stdout, io.TextIOWrapper):
+            sys.stdout.reconfigure(errors="backslashreplace")  # labels may be in any script
+        print(result)
+    return 130 if result.stop_reason == "interrupted" else 0
+
+
+def _built_in() -> "Problem":
+    """np.triu(default_rng(0).uniform(-1, 1, (4096, 4096))) in float32, a row at a time."""
+    import numpy as np
+
+    from ..anneal import qubo
+
+    n, random = 4096, np.random.default_rng(0)
+    matrix = np.zeros((n, n), np.float32)
+    for i, row in enumerate(matrix):
+        row[i:] = random.uniform(-1, 1, n)[i:]
+    return qubo(matrix)

@@ -1,0 +1,116 @@
+"""Train a game's agent by self-play, or resume the run in a folder."""
+
+import argparse
+import os
+import signal
+import warnings
+from contextlib import nullcontext
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from ._errors import complain
+from ._signals import terminate_as_interrupt
+
+if TYPE_CHECKING:
+    from ..selfplay import Config
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_argument
+    add("config", nargs="?", metavar="CONFIG", help="a YAML file of settings, ours or HandyRL's")
+    add("--out", required=True, metavar="DIR", help="the run's folder; a run that is there resumes")
+    add(
+        "--game", help="hungry_geese (default), hungry_geese_handyrl, tictactoe, or a module or .py"
+    )
+    add("--preset", help="article or plain")
+    add("--seed", type=int, metavar="N", help="default 0")
+    add("--warm-start", metavar="FILE", help="start from these weights")
+    add("--imitate", nargs="+", metavar="REPLAY", help="first learn from Kaggle replays or folders")
+    add("--time-limit", type=float, metavar="S", help="seconds for this call, pauses not counted")
+    add("--epochs", type=int, metavar="N", help="stop when the run has reached this epoch")
+    add("--steps", type=int, metavar="N", help="stop when the run has played this many steps")
+    add("--device", default="auto", help="auto (default), cpu, cuda, cuda:1, ...")
+    add("--threads", type=int, metavar="N", help="torch's threads (default: all, or 1 under MPI)")
+    add("--gate", metavar="NAME", help="pause while this gate is held")
+
+
+def run(arguments: argparse.Namespace) -> int:
+    from .. import selfplay
+
+    comm = _world()
+    leads = comm is None or comm.rank == 0
+    if not leads:  # an actor that left at Ctrl-C would end the job before the learner has saved
+        signal.signal(signal.SIGINT, signal.SIG_IGN)
+        signal.signal(signal.SIGTERM, signal.SIG_IGN)
+    with warnings.catch_warnings(action="default", category=UserWarning):
+        warnings.showwarning = lambda message, *_, **__: (
+            print(f"note: {message}") if leads else None
+        )
+        names = "time_limit", "epochs", "steps", "device", "threads", "gate"
+        options = {name: getattr(arguments, name) for name in names}
+        try:
+            with terminate_as_interrupt() if leads else nullcontext():
+                config = _config(arguments) if leads else None
+                result = selfplay.train(config, arguments.out, comm=comm, **options)
+        except (Exception, KeyboardInterrupt) as error:
+            if comm is None:
+                raise
+            if isinstance(error, Exception):
+                complain(error)
+            # The other ranks may never reach their exit.
+            comm.Abort(1 if isinstance(error, Exception) else 130)
+            return 1
+    if result is None:
+        return 0
+    print(f"stopped at epoch {result.epoch} ({result.stop_reason}), saved in {arguments.out}")
+    if result.stop_reason == "interrupted":
+        return 130
+    if games := result.config.eval_games:
+        for name, score in selfplay.evaluate(result, games=games).items():
+            print(f"score against {name}: {score} in {score.games} games")
+    return 0
+
+
+def _config(arguments: argparse.Namespace) -> "Config":
+    from .. import selfplay
+    from ..selfplay.config import preset_settings
+
+    folder = Path(arguments.out).expanduser()
+    if arguments.config is not None:
+        config = selfplay.read_config(arguments.config)
+    else:
+        config = (
+            selfplay.Run(folder).config if (folder / "run.json").exists() else selfplay.Config()
+        )
+    changes = {} if arguments.preset is None else preset_settings(arguments.preset)
+    for name in "game", "seed", "warm_start":
+        if getattr(arguments, name) is not None:
+            changes[name] = getattr(arguments, name)
+    config = config.changed(changes)
+    if arguments.imitate:
+        start = folder.absolute() / "imitation.pth"
+        if config.warm_start not in (None, str(start)):
+            raise ValueError("--imitate makes the warm start, so no other can be given")
+        if start.exists():
+            print(f"note: {start.name} is there already, so the replays are not read")
+        elif (folder / "run.json").exists():
+            raise ValueError(f"{folder}: holds a run already, and --imitate is for a new one")
+        else:
+            options = {name: getattr(arguments, name) for name in ("device", "threads", "gate")}
+            options |= {"game": str(config.game), "seed": config.seed}
+            report = selfplay.imitate(arguments.imitate, start, **options)
+            print(f"imitated {report['moves']:,} moves of {report['games']:,} games")
+        config = config.changed({"warm_start": start})
+    return config
+
+
+def _world() -> Any:
+    """The communicator, if mpiexec started several of this command."""
+    size = os.environ.get("OMPI_COMM_WORLD_SIZE") or os.environ.get("PMI_SIZE") or "1"
+    if size == "1":
+        return None
+    from ..transfer.backends import mpi
+
+    if str((comm := mpi().COMM_WORLD).size) != size:
+        raise ValueError("this mpiexec is not that of mpi4py's MPI: see `research-lib doctor`")
+    return comm

@@ -1,0 +1,70 @@
+"""Figures of annealing results."""
+
+from collections.abc import Mapping
+from typing import TYPE_CHECKING, Any
+
+from .._extras import need
+from .style import COLOURS, axes
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
+    from ..anneal import Result
+
+_MOST_LABELS = 80
+
+
+def history(results: "Result | Mapping[str, Result]", ax: "Axes | None" = None) -> "Axes":
+    """The best value so far against time, for one result or for several by name."""
+    named = results if isinstance(results, Mapping) else {"best so far": results}
+    if not named:
+        raise ValueError("results is empty")
+    if not all(hasattr(result, "history") for result in named.values()):
+        raise ValueError("results must be a result of anneal.solve, or a dict of them by name")
+    if ax is None:
+        is_cut = all(result.problem.kind == "maxcut" for result in named.values())
+        ax = axes("time since the call (s)", f"best {'cut' if is_cut else 'value'} so far")
+    lines = []
+    for result in named.values():
+        # The random start is so poor that it would flatten the rest.
+        rows = result.history[1:] if len(result.history) > 2 else result.history
+        lines += ax.step(*rows.T, where="post", marker="o", markevery=[-1])
+    ax.set_xscale("log")
+    ax.ticklabel_format(axis="y", useOffset=False)
+    legend = ax.legend(lines, [f"{name}: {result.value:,.8g}" for name, result in named.items()])
+    for text in legend.get_texts():
+        text.set_parse_math(False)
+    return ax
+
+
+def cut(graph: Any, result: "Result", positions: Any = None, ax: "Axes | None" = None) -> "Axes":
+    """A networkx graph, with each node marked by its side and the cut edges in colour."""
+    nx = need("networkx", extra="lab")
+
+    side = result.assignment
+    if set(graph) != set(side):
+        raise ValueError("the result's variables are not this graph's nodes")
+    if ax is None:
+        ax = axes("", "", f"A cut of weight {result.value:,.8g}", size=(8, 5.5))
+    if positions is None:
+        positions = nx.spring_layout(graph, seed=0, weight=None)
+    elif not isinstance(positions, Mapping):
+        positions = dict(zip(graph, positions, strict=True))
+    for is_cut, name, colour, style in (
+        (False, "not cut", "0.6", ":"),
+        (True, "cut", COLOURS[2], "-"),
+    ):
+        edges = [(u, v) for u, v in graph.edges() if (side[u] != side[v]) == is_cut]
+        look = {"edge_color": colour, "style": style, "label": name, "arrows": False}
+        nx.draw_networkx_edges(graph, positions, edges, ax=ax, **look)
+    is_small = len(graph) <= _MOST_LABELS
+    for is_one, colour, shape in (False, COLOURS[5], "o"), (True, COLOURS[1], "s"):
+        nodes = [node for node in graph if (side[node] == 1) == is_one]
+        look = {"node_color": colour, "node_shape": shape, "label": f"side {is_one:d}"}
+        nx.draw_networkx_nodes(graph, positions, nodes, 190 if is_small else 20, ax=ax, **look)
+    if is_small:
+        for text in nx.draw_networkx_labels(graph, positions, font_size=8, ax=ax).values():
+            text.set_parse_math(False)
+    ax.legend(loc="upper left", bbox_to_anchor=(1, 1), frameon=False, labelspacing=1)
+    ax.set_axis_off()
+    return ax

@@ -1,0 +1,118 @@
+"""`research-lib train` and `research-lib export`."""
+
+import os
+import re
+import signal
+import subprocess
+import sys
+import time
+
+import psutil
+import pytest
+
+from research_lib import selfplay
+from research_lib.cli import main
+
+SMALL = "games_per_epoch: 8\neval_games: 4\nsave_every: 1\n"
+
+
+@pytest.fixture(autouse=True)
+def folder(tmp_path, monkeypatch, need_module):
+    for name in "torch", "numba", "yaml":
+        need_module(name)
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / "small.yaml").write_text(SMALL)
+    return tmp_path
+
+
+def train(*words):
+    return main(["train", "--out", "run", "--threads", "1", *words])
+
+
+def test_imitate_train_resume_and_export(folder, capsys):
+    selfplay.watch("hungry_geese", ["greedy"]).save("game.json")
+    flags = ["--preset", "article", "--seed", "4", "--imitate", "game.json"]
+    assert train("small.yaml", "--game", "hungry_geese", *flags, "--epochs", "1") == 0
+    out = capsys.readouterr().out
+    assert re.search(r"imitated \d+ moves of 1 games", out)
+    assert re.search(r"score against greedy: [\d.]+ \([\d.]+ to [\d.]+\) in 4 games", out)
+    assert train("small.yaml", *flags, "--epochs", "2") == 0
+    assert train("--time-limit", "0") == 0
+    run = selfplay.Run("run")
+    assert (run.epochs, run.config.seed, run.config.snapshot_every) == ([1, 2, 3], 4, 300)
+    assert main(["export", "run", "--out", "submission.py", "--epoch", "2"]) == 0
+    assert main(["export", "run/models/2.pth", "--out", "again.py"]) == 0
+    assert (folder / "submission.py").read_bytes() == (folder / "again.py").read_bytes()
+
+
+def test_keys_without_effect_are_printed(folder, capsys):
+    text = "env_args: {env: tictactoe}\ntrain_args: {num_batchers: 2, epochs: 1}"
+    (folder / "config.yaml").write_text(text)
+    assert train("config.yaml") == 0
+    assert capsys.readouterr().out.startswith("note: num_batchers has no effect")
+
+
+@pytest.mark.parametrize(
+    ("words", "cause"),
+    [
+        (["train", "none.yaml", "--out", "run"], "cannot be read"),
+        (["train", "--out", "run", "--game", "go"], "unknown game"),
+        (["train", "--out", "run", "--time-limit", "nan"], "must be a number"),
+        (["train", "--out", "small.yaml", "--game", "tictactoe"], "cannot be written"),
+        (["train", "--out", "run", "--warm-start", "small.yaml"], "is damaged"),
+        (["export", "run"], "is not a run"),
+        (["export", "run", "--out", "small.yaml"], "ends in .py"),
+    ],
+)
+def test_an_error_is_one_line(folder, capsys, words, cause):
+    assert main(words) == 1
+    out, err = capsys.readouterr()
+    assert (out, err.count("\n")) == ("", 1)
+    assert cause in err
+    assert [path.name for path in folder.iterdir()] == ["small.yaml"]
+
+
+def test_under_mpiexec_a_killed_actor_ends_the_job_and_the_run_resumes(folder, need_program):
+    command = [sys.executable, need_program("research-lib"), "train", "small.yaml", "--out", "run"]
+    command = [need_program("mpiexec"), "-n", "2", *command, "--game", "tictactoe"]
+    with subprocess.Popen(command, stdout=subprocess.DEVNULL) as job:
+        try:
+            while not (folder / "run/models/3.pth").exists():
+                assert job.poll() is None
+                time.sleep(0.05)
+            ranks = psutil.Process(job.pid).children(recursive=True)
+            [actor] = [rank for rank in ranks if rank.environ().get("PMI_RANK") == "1"]
+            os.kill(actor.pid, signal.SIGKILL)
+            assert job.wait(120) != 0
+        finally:
+            job.terminate()
+    end = selfplay.Run("run").epoch + 1
+    assert train("--epochs", str(end)) == 0
+    assert [row["epoch"] for row in selfplay.Run("run").metrics] == list(range(1, end + 1))
+
+
+@pytest.mark.parametrize("ranks", [1, 2])
+def test_sigterm_saves_the_run(folder, need_program, ranks):
+    command = [sys.executable, need_program("research-lib"), "train", "small.yaml", "--out", "run"]
+    launcher = [need_program("mpiexec"), "-n", "2"] if ranks > 1 else []
+    command = [*launcher, *command, "--game", "tictactoe"]
+    with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as job:
+        try:
+            while not (folder / "run/models/3.pth").exists():
+                assert job.poll() is None
+                time.sleep(0.05)
+        finally:
+            job.terminate()
+        out = job.communicate(timeout=120)[0]
+    assert f"stopped at epoch {selfplay.Run('run').epoch} (interrupted)" in out
+
+
+def test_ctrl_c_during_imitation_ends_every_rank(run_ranks):
+    code = """
+        import signal
+        from research_lib import cli, selfplay
+        signal.signal(signal.SIGINT, signal.default_int_handler)
+        selfplay.imitate = lambda *_, **__: signal.raise_signal(signal.SIGINT)
+        cli.main(["train", "--out", "run", "--imitate", "game.json"])
+    """
+    assert run_ranks(code, check=False).returncode == 130
