@@ -111,7 +111,6 @@ def test_ctrl_c_during_imitation_ends_every_rank(run_ranks):
     code = """
         import signal
         from research_lib import cli, selfplay
-        signal.signal(signal.SIGINT, signal.default_int_handler)
         selfplay.imitate = lambda *_, **__: signal.raise_signal(signal.SIGINT)
         cli.main(["train", "--out", "run", "--imitate", "game.json"])
     """

@@ -169,6 +169,7 @@ def test_ctrl_c_returns_the_steps_so_far(monkeypatch):
     step = block.Block.step
 
     def interrupted(self, temperature):
+        assert self.steps <= 20, "the run went on after Ctrl-C"
         if self.steps == 20:
             os.kill(os.getpid(), signal.SIGINT)
         step(self, temperature)

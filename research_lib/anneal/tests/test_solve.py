@@ -142,7 +142,6 @@ def test_ctrl_c_returns_the_best_so_far(device, run_python):
         from research_lib.anneal import tracker
         from research_lib.anneal.tests.test_solve import SPARSE
 
-        signal.signal(signal.SIGINT, signal.default_int_handler)
         update, calls = tracker.Tracker.update, []
         def update_then_interrupt(*arguments):
             calls.append(1)

@@ -23,7 +23,6 @@ A_MOMENT = 0.15  # long enough for what must not happen to show itself
 PUPPET = f"""
 import os, signal, sys, threading, time
 from research_lib import pause
-signal.signal(signal.SIGINT, signal.default_int_handler)
 NAME = {NAME!r}
 def take(name=NAME, **options):
     global held

@@ -106,7 +106,6 @@ def test_ctrl_c_at_the_worst_moment_loses_no_chunk(comm):
         signal.raise_signal(signal.SIGINT)
         return request
 
-    signal.signal(signal.SIGINT, signal.default_int_handler)
     with Channel(comm, chunk_bytes=1000) as channel:
         real = channel._link.comm
         if comm.rank == 0:

@@ -145,7 +145,6 @@ def interrupt(ranks, task):
 
 @on_ranks(3)
 def test_ctrl_c_on_every_rank_stops_only_the_master(comm):
-    signal.signal(signal.SIGINT, signal.default_int_handler)
     ranks, kept = comm.allgather(os.getpid()), []
     with Farm(comm) as farm:
         if farm is not None:
@@ -161,7 +160,6 @@ def test_ctrl_c_while_the_futures_are_locked_leaves_the_farm_usable(comm):
         lock(futures)
         signal.raise_signal(signal.SIGINT)
 
-    signal.signal(signal.SIGINT, signal.default_int_handler)
     with Farm(comm) as farm:
         if farm is not None:
             interrupting = mock.patch.object(_base._AcquireFutures, "__enter__", lock_and_interrupt)
