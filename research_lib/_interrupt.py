@@ -10,13 +10,19 @@ class HeldInterrupt:
 
     def __init__(self, ignore: bool = False) -> None:
         self._ignore = ignore
+        self._signal = signal.SIGINT
         self._handler: Any = None
         self._held: tuple[Any, ...] = ()
 
     def __enter__(self) -> Self:
-        is_main = threading.current_thread() is threading.main_thread()
-        if is_main and callable(signal.getsignal(signal.SIGINT)):
-            self._handler = signal.signal(signal.SIGINT, self._hold)
+        if threading.current_thread() is not threading.main_thread():
+            return self
+        if not callable(signal.getsignal(signal.SIGINT)):
+            # A shell's background job ignores Ctrl-C, and may have SIGTERM in its place.
+            if signal.getsignal(signal.SIGTERM) is not signal.default_int_handler:
+                return self
+            self._signal = signal.SIGTERM
+        self._handler = signal.signal(self._signal, self._hold)
         return self
 
     def _hold(self, *arguments: Any) -> None:
@@ -29,5 +35,5 @@ class HeldInterrupt:
 
     def __exit__(self, *_: object) -> None:
         if self._handler is not None:
-            signal.signal(signal.SIGINT, self._handler)
+            signal.signal(self._signal, self._handler)
         self.release()

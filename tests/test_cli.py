@@ -126,3 +126,27 @@ def test_tiled_refuses_at_once_what_cannot_fit(opencl, need_program):
     done = tiled(need_program, "--random", "2000000", "--json")
     assert (done.returncode, done.stdout, done.stderr.count("\n")) == (1, "", 1)
     assert "7,45" in done.stderr  # GiB
+
+
+@pytest.mark.parametrize("ctrl_c", ["default_int_handler", "SIG_IGN"], ids=["front", "background"])
+def test_tiled_keeps_its_best_at_sigterm(opencl, run_ranks, tmp_path, ctrl_c):
+    path = tmp_path / "run.npz"
+    code = f"""
+        import os, signal, threading, time
+        from research_lib import cli
+        from research_lib.anneal.tiled import run
+
+        def stop():
+            while not os.path.exists({str(path)!r}):
+                time.sleep(0.01)
+            os.kill(os.getpid(), signal.SIGTERM)
+
+        run.CHECKPOINT_SECONDS = 0
+        signal.signal(signal.SIGINT, signal.{ctrl_c})
+        if comm.rank == 0:
+            threading.Thread(target=stop, daemon=True).start()
+        flags = ["--random", "64", "--sweeps", "100000", "--checkpoint", {str(path)!r}]
+        assert cli.main(["tiled", *flags, "--json"]) == 130
+    """
+    report = json.loads(run_ranks(code).stdout)
+    assert (report["stop_reason"], len(report["state"])) == ("interrupted", 64)

@@ -13,4 +13,4 @@ class Interrupt(HeldInterrupt):
 
     def _hold(self, *arguments: Any) -> None:
         self.pending = True
-        signal.signal(signal.SIGINT, self._handler)
+        signal.signal(self._signal, self._handler)
