@@ -1,4 +1,4 @@
-"""Ctrl-C for work that can stop only at certain points, or another rank would wait for ever."""
+"""Ctrl-C for work that can stop only at certain points, or that must know why it stopped."""
 
 import signal
 import threading
@@ -19,7 +19,9 @@ class HeldInterrupt:
             return self
         if not callable(signal.getsignal(signal.SIGINT)):
             # A shell's background job ignores Ctrl-C, and may have SIGTERM in its place.
-            if signal.getsignal(signal.SIGTERM) is not signal.default_int_handler:
+            handler = signal.getsignal(signal.SIGTERM)
+            nested = isinstance(getattr(handler, "__self__", None), HeldInterrupt)
+            if not (nested or handler is signal.default_int_handler):
                 return self
             self._signal = signal.SIGTERM
         self._handler = signal.signal(self._signal, self._hold)
@@ -37,3 +39,22 @@ class HeldInterrupt:
         if self._handler is not None:
             signal.signal(self._signal, self._handler)
         self.release()
+
+
+class NotedInterrupt(HeldInterrupt):
+    """Raises Ctrl-C at once, and again at `release` or the end of the block if it was lost.
+
+    Numba turns it into a SystemError, and any `__del__` swallows it.
+    """
+
+    def _hold(self, *arguments: Any) -> None:
+        try:
+            self._handler(*arguments)
+        except KeyboardInterrupt:
+            self._held = arguments
+            raise
+
+    def release(self) -> None:
+        if self._held:
+            self._held = ()
+            raise KeyboardInterrupt

@@ -14,6 +14,7 @@ from torch import nn
 from torch.nn import functional
 from tqdm import tqdm
 
+from .._interrupt import NotedInterrupt
 from . import nested, nets, weights
 from .agents import NetSource, new_net
 from .clock import Clock, Gate, opened
@@ -57,7 +58,7 @@ def imitate(
     model = new_net(geese, net, seed)
     if nets.first_hidden(model, 1, nets.CPU) is not None:
         raise ValueError("imitation does not train recurrent nets")
-    with nets.torch_threads(threads), opened(gate) as own_gate:
+    with nets.torch_threads(threads), torch.enable_grad(), opened(gate) as own_gate:
         lessons = list(_read_all(geese, _files(replays)))
         taught = nested.join(np.concatenate, [one for k, one in enumerate(lessons) if k % 10 != 9])
         try:
@@ -67,7 +68,7 @@ def imitate(
         at_gate = Clock("learner", own_gate).in_time
         at_gate()  # before anything is put on the device
         try:
-            with seeded(seed) as random:
+            with NotedInterrupt(), seeded(seed) as random:
                 _fit(model.to(where), taught, geese.scale, passes, rate, where, random, at_gate)
         except KeyboardInterrupt:
             weights.save(weights.copy_of(model), target)

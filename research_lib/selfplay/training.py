@@ -9,6 +9,7 @@ from typing import Any
 
 import torch
 
+from .._interrupt import NotedInterrupt
 from ..trace import now
 from . import nets, run
 from .actors import Actor, RemoteActors, serve
@@ -55,6 +56,7 @@ def train(
     with ExitStack() as stack:
         ranks = 1 if comm is None else getattr(comm, "size", 0)
         stack.enter_context(nets.torch_threads(1 if threads is None and ranks > 1 else threads))
+        stack.enter_context(torch.enable_grad())  # Ctrl-C in a no_grad can leave gradients off
         gate = stack.enter_context(opened(gate))
         clock = Clock("learner", gate, time_limit)
         if ranks != 1:
@@ -73,9 +75,10 @@ def train(
             budgets.setdefault("epochs", trainer.config.epochs)
         reporter = _Reporter(trainer.state["counts"], progress, on_epoch)
         try:
-            if remote:
-                remote.send(trainer.config._stored())
-            reason = trainer.train(remote, lambda state: _spent(state, budgets), reporter)
+            with NotedInterrupt() as interrupt:
+                if remote:
+                    remote.send(trainer.config._stored())
+                reason = trainer.train(remote, partial(_spent, budgets, interrupt), reporter)
         except OutOfTime:
             reason = "time_limit"
         except KeyboardInterrupt:
@@ -90,7 +93,8 @@ def train(
     return result
 
 
-def _spent(state: dict[str, Any], budgets: dict[str, Any]) -> str | None:
+def _spent(budgets: dict[str, Any], interrupt: NotedInterrupt, state: dict[str, Any]) -> str | None:
+    interrupt.release()
     used = state["counts"] | {"epochs": state["epoch"]}
     return next((name for name, most in budgets.items() if used[name] >= most), None)
 

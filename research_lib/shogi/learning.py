@@ -10,6 +10,7 @@ from typing import Any
 
 import numpy as np
 
+from .._interrupt import NotedInterrupt
 from ..trace import Trace, now
 from ..transfer import Farm
 from . import checkpoint as stored
@@ -85,28 +86,33 @@ def _run(
         resumed = f"; resuming after epoch {run.history[-1].epoch}" if run.history else ""
         print(f"{len(train):,} games to learn from, {len(test):,} held out{resumed}", flush=True)
     try:
-        with farm.phase("prepare"):
-            weights, tables = run.weights, expand(run.weights)
-        if 0 < len(run.history) <= epochs:
-            farm.share(tables)
-        for epoch in range(len(run.history), epochs + 1):
-            start = now()
-            if epoch:
-                found = farm.map(variations, train, phase="search", progress=bar)
-                with farm.phase("update"):
-                    weights = improve(weights, found, np.random.default_rng([seed, epoch]))
-                    del found
-                    tables = expand(weights)
-            credits = farm.map(credit, test + sample, shared=tables, phase="measure", progress=bar)
-            scores = mean_credit(credits[len(test) :]), mean_credit(credits[: len(test)])
-            history = [*run.history, Epoch(epoch, *scores, now() - start)]
-            run = run._replace(weights=weights, history=history)
-            if checkpoint is not None:
-                with farm.phase("update"):
-                    stored.save(checkpoint, run)
-            if progress:
-                agreement = f"{scores[0]:.1%} in training, {scores[1]:.1%} held out"
-                print(f"epoch {epoch}: agreement {agreement} ({now() - start:.1f} s)", flush=True)
+        with NotedInterrupt() as interrupt:
+            with farm.phase("prepare"):
+                weights, tables = run.weights, expand(run.weights)
+            if 0 < len(run.history) <= epochs:
+                farm.share(tables)
+            for epoch in range(len(run.history), epochs + 1):
+                interrupt.release()
+                start = now()
+                if epoch:
+                    found = farm.map(variations, train, phase="search", progress=bar)
+                    with farm.phase("update"):
+                        weights = improve(weights, found, np.random.default_rng([seed, epoch]))
+                        del found
+                        tables = expand(weights)
+                credits = farm.map(
+                    credit, test + sample, shared=tables, phase="measure", progress=bar
+                )
+                scores = mean_credit(credits[len(test) :]), mean_credit(credits[: len(test)])
+                history = [*run.history, Epoch(epoch, *scores, now() - start)]
+                run = run._replace(weights=weights, history=history)
+                if checkpoint is not None:
+                    with farm.phase("update"):
+                        stored.save(checkpoint, run)
+                if progress:
+                    agreement = f"{scores[0]:.1%} in training, {scores[1]:.1%} held out"
+                    seconds = history[-1].seconds
+                    print(f"epoch {epoch}: agreement {agreement} ({seconds:.1f} s)", flush=True)
     except KeyboardInterrupt:
         if not run.history:
             raise

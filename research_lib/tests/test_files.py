@@ -8,6 +8,7 @@ import numpy as np
 import pytest
 
 from research_lib._files import atomic_write
+from research_lib._interrupt import NotedInterrupt
 from research_lib.cli._signals import terminate_as_interrupt
 
 # Longer than a file's buffer, so that the library's own write meets the disk.
@@ -44,13 +45,14 @@ def signal_at(moment, number, sent):
     ],
     ids=["ctrl-c", "sigterm", "sigterm in a background job"],
 )
-def test_an_interrupt_at_any_moment_waits_for_the_whole_file(tmp_path, library, number, ctrl_c):
+def test_an_interrupt_at_any_moment_waits_for_the_file(request, tmp_path, library, number, ctrl_c):
     (write, read), path = library, tmp_path / "file"
-    signal.signal(signal.SIGINT, ctrl_c)
+    before = signal.signal(signal.SIGINT, ctrl_c)
+    request.addfinalizer(lambda: signal.signal(signal.SIGINT, before))
     for moment in itertools.count():
         sent, stopped = [], False
         try:
-            with terminate_as_interrupt(), atomic_write(path) as file:
+            with terminate_as_interrupt(), NotedInterrupt(), atomic_write(path) as file:
                 sys.setprofile(signal_at(moment, number, sent))
                 try:
                     write(file)

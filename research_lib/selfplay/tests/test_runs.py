@@ -111,6 +111,28 @@ def test_ctrl_c_keeps_every_whole_epoch(straight, tmp_path, checks):
     assert_same_run(train(None, tmp_path, epochs=7), straight)
 
 
+@pytest.mark.parametrize("instead", [SystemError, None])
+def test_ctrl_c_that_a_library_turns_into_an_error_or_swallows(straight, tmp_path, instead):
+    def library(row):
+        try:
+            if row["epoch"] == 2:
+                signal.raise_signal(signal.SIGINT)
+        except KeyboardInterrupt:
+            if instead:
+                raise instead from None
+
+    run = train(quick(**POOLED), tmp_path, epochs=7, on_epoch=library)
+    assert (run.stop_reason, run.epoch) == ("interrupted", 2)
+    assert_same_run(train(None, tmp_path, epochs=7), straight)
+
+
+def test_gradients_that_were_left_off_change_nothing(straight, tmp_path):
+    with torch.no_grad():
+        run = train(quick(**POOLED), tmp_path, epochs=7)
+        assert not torch.is_grad_enabled()
+    assert_same_run(run, straight)
+
+
 class Killed(BaseException):
     pass
 

@@ -1,3 +1,4 @@
+import signal
 import zipfile
 import zlib
 from pathlib import Path
@@ -89,7 +90,10 @@ def test_ctrl_c_returns_the_last_epoch_and_a_checkpoint_fits_one_run(
     own_games, monkeypatch, tmp_path
 ):
     def interrupt(*_):
-        raise KeyboardInterrupt
+        try:
+            signal.raise_signal(signal.SIGINT)
+        except KeyboardInterrupt as error:
+            raise SystemError("as from a function that Numba compiled") from error
 
     monkeypatch.setattr(learning, "improve", interrupt)
     games, options = own_games[:3], {"checkpoint": tmp_path / "run", "progress": False}
