@@ -7,7 +7,7 @@ from functools import cache
 
 import numpy as np
 
-from . import cuda, opencl
+from . import cuda, forks, opencl
 from .device import Device, DeviceUnavailableError, KernelDevice
 from .random import philox
 
@@ -27,15 +27,15 @@ def get_device(device: str | Device = "auto") -> Device:
 
     A device asked for by name never falls back on another.
     """
+    if isinstance(device, KernelDevice):
+        device._check_process()
     if isinstance(device, Device):
         return device
     name = str(device).lower()
     if name == "numpy":
         return _HOST
     if name == "auto":
-        best = _best()
-        # By name again, so that a forked process gets an error and not its parent's device.
-        return get_device(best.name)
+        return _for_auto(0, bool(forks.inherited))
     match = re.fullmatch(r"(cuda|opencl)(?::(\d+))?", name)
     if not match:
         raise ValueError(
@@ -47,6 +47,34 @@ def get_device(device: str | Device = "auto") -> Device:
     if index >= len(found):
         raise DeviceUnavailableError(f"there is no {name}, only {', '.join(map(str, found))}")
     return found[index]
+
+
+def device_for_rank(device: str | Device, local_rank: int) -> Device:
+    """Like `get_device`, but the ranks of one host take its equally good GPUs in turn.
+
+    A `Device`, or a name with an index, is taken as it is. No other GPU is opened.
+    """
+    name = None if isinstance(device, Device) else str(device).lower()
+    if name == "auto":
+        return _for_auto(local_rank, bool(forks.inherited))
+    if name in _BACK_ENDS:
+        return _in_order_for(local_rank, list_devices(name))[0]
+    return get_device(device)
+
+
+def _in_order_for(local_rank: int, found: list[KernelDevice]) -> list[KernelDevice]:
+    """Rotate the GPUs that are as good as the first, and put the other devices after them."""
+    first = found[0]
+    # Half of the first GPU is what a rank would get by sharing it.
+    equals = [first] + [
+        device
+        for device in found[1:]
+        if device.is_gpu
+        and device._family == first._family
+        and 2 * device.compute_units > first.compute_units
+    ]
+    turn = local_rank % len(equals)
+    return equals[turn:] + equals[:turn] + [device for device in found if device not in equals]
 
 
 def device_of(array: object) -> KernelDevice | None:
@@ -73,20 +101,21 @@ def check_device(device: KernelDevice) -> None:
 
 
 @cache
-def _best() -> Device:
-    reasons = []
-    for back_end in _BACK_ENDS:
+def _for_auto(local_rank: int, is_forked: bool) -> Device:
+    """`is_forked` also keeps a child from the answer that its parent has cached."""
+    reason = f"drivers do not survive a fork, so {forks.USE_SPAWN}"
+    for back_end in () if is_forked else _BACK_ENDS:
         try:
             found = list_devices(back_end)
         except DeviceUnavailableError as error:
-            reasons.append(str(error))
+            reason = str(error)
             continue
-        for device in found:
+        for device in _in_order_for(local_rank, found):
             try:
                 check_device(device)
             except DeviceUnavailableError as error:
-                reasons.append(str(error))
+                reason = str(error)
             else:
                 return device
-    warnings.warn(f"Only NumPy is left, which is far slower: {reasons[-1]}", stacklevel=4)
+    warnings.warn(f"Only NumPy is left, which is far slower: {reason}", stacklevel=4)
     return _HOST

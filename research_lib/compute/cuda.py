@@ -9,17 +9,20 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
+from . import forks
 from .device import DeviceArray, DeviceUnavailableError, Extent, Kernel, KernelDevice, Program
 
 _FIRST_USE = threading.Lock()  # threads that start together must get the same devices
 
 
 def devices() -> list[KernelDevice]:
+    forks.check("CUDA")
     with _FIRST_USE:
         return _discover()
 
 
 @cache
+@forks.starting("CUDA")
 def _discover() -> list[KernelDevice]:
     try:
         import cupy
@@ -50,6 +53,7 @@ class CudaDevice(KernelDevice):
 
     is_gpu = True
     has_float64 = True
+    _family = "cuda"
 
     def __init__(self, index: int) -> None:
         import cupy
@@ -62,7 +66,11 @@ class CudaDevice(KernelDevice):
         self.max_group_size = properties["maxThreadsPerBlock"]
         self.max_array_bytes = properties["totalGlobalMem"]
 
+    def _check_process(self) -> None:
+        forks.check("CUDA")
+
     def _current(self) -> Any:
+        self._check_process()
         return self._cupy.cuda.Device(self._index)
 
     def _compile(self, source: str, group_size: int) -> Program:

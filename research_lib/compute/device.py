@@ -68,10 +68,14 @@ class KernelDevice(Device, ABC):
     max_group_size: int
     max_array_bytes: int
     has_float64: bool
+    _family: object = None  # equal for devices of one driver that are all cards, or all built in
 
     def __init__(self, name: str, model: str) -> None:
         super().__init__(name, model)
         self._programs: dict[tuple[object, ...], Program] = {}
+
+    def _check_process(self) -> None:
+        """Raise DeviceUnavailableError in a forked child that cannot use this device."""
 
     def build(self, path: Path, group_size: int = 1, **defines: object) -> Program:
         """Compile a kernel file with these macros. The back end keeps the result on disk."""
@@ -102,6 +106,7 @@ class KernelDevice(Device, ABC):
 
     def download(self, array: DeviceArray) -> NDArray[Any]:
         """Wait for queued work, then copy an array to the host."""
+        self._check_process()
         return array.get()
 
     @abstractmethod

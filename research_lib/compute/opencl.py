@@ -1,7 +1,6 @@
 """OpenCL devices, through pyopencl."""
 
 import math
-import os
 import threading
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
@@ -11,6 +10,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
+from . import forks
 from .device import DeviceArray, DeviceUnavailableError, Extent, Kernel, KernelDevice, Program
 from .source import KERNELS
 
@@ -18,25 +18,24 @@ _REMEDY = (
     'for CPUs, run `pip install ".[pocl]"` in the research_lib checkout; '
     'for a GPU, install its OpenCL driver and run `pip install ".[opencl]"`'
 )
+_NVIDIA, _AMD, _INTEL = 0x10DE, 0x1002, 0x8086  # PCI vendor ids
+# A "compute unit" is a whole multiprocessor to NVIDIA, and one vector engine to Intel.
+_LANES_PER_UNIT = {_NVIDIA: 128, _AMD: 64, _INTEL: 8}
 _ITEMS = {1: "i8", 2: "i16", 4: "u32", 8: "u64"}
 # Threads that start together must get one device and one context: two cannot share an array.
 _FIRST_USE = threading.Lock()
 
 
 def devices() -> list[KernelDevice]:
-    """List the devices, GPUs first."""
+    """List the devices, the best first."""
+    forks.check("OpenCL")
     with _FIRST_USE:
-        process, found = _discover()
-    if process != os.getpid():
-        raise DeviceUnavailableError(
-            "OpenCL hangs in a process forked from one that has used it: "
-            'start workers with multiprocessing.get_context("spawn")'
-        )
-    return found
+        return _discover()
 
 
 @cache
-def _discover() -> tuple[int, list[KernelDevice]]:
+@forks.starting("OpenCL")
+def _discover() -> list[KernelDevice]:
     try:
         import pyopencl as cl
     except ImportError as error:
@@ -48,8 +47,25 @@ def _discover() -> tuple[int, list[KernelDevice]]:
     handles = [handle for platform in platforms for handle in platform.get_devices()]
     if not handles:
         raise DeviceUnavailableError(f"the OpenCL drivers offer no device: {_REMEDY}")
-    handles.sort(key=lambda h: (not h.type & cl.device_type.GPU, -h.max_compute_units))
-    return os.getpid(), [OpenCLDevice(f"opencl:{k}", handle) for k, handle in enumerate(handles)]
+    handles.sort(key=lambda handle: (_tier(handle), _lanes(handle)), reverse=True)
+    return [OpenCLDevice(f"opencl:{k}", handle) for k, handle in enumerate(handles)]
+
+
+def _tier(handle: Any) -> int:
+    """2 for a GPU with memory of its own, 1 for a GPU built into the processor, else 0."""
+    import pyopencl as cl
+
+    if not handle.type & cl.device_type.GPU:
+        return 0
+    try:
+        return 1 if handle.host_unified_memory else 2
+    except cl.Error:  # OpenCL 2.0 deprecates the question
+        return 1 if handle.vendor_id == _INTEL else 2
+
+
+def _lanes(handle: Any) -> int:
+    """Roughly how many numbers the device works on at once."""
+    return handle.max_compute_units * _LANES_PER_UNIT.get(handle.vendor_id, 32)
 
 
 def device_for(queue: Any) -> KernelDevice:
@@ -93,11 +109,16 @@ class OpenCLDevice(KernelDevice):
         self.max_group_size = min(handle.max_work_group_size, 256)
         self.max_array_bytes = handle.max_mem_alloc_size
         self.has_float64 = "cl_khr_fp64" in handle.extensions.split()
+        self._family = handle.platform, _tier(handle)
         self._is_guest = queue is not None
         self._queue = queue
 
+    def _check_process(self) -> None:
+        forks.check("OpenCL")
+
     @property
     def queue(self) -> Any:
+        self._check_process()
         if self._queue is None:
             with _FIRST_USE:
                 if self._queue is None:
@@ -120,6 +141,7 @@ class OpenCLDevice(KernelDevice):
 
             def launch(groups: int, /, *arguments: Any) -> None:
                 nonlocal types_known
+                queue = self.queue
                 raw = [a.data if isinstance(a, wrapped) else a for a in arguments]
                 # Somebody else's queue may run out of order. Its arrays then say what to wait for.
                 arrays = [a for a in arguments if self._is_guest and isinstance(a, cl.array.Array)]
@@ -132,7 +154,7 @@ class OpenCLDevice(KernelDevice):
                         types = [a.dtype if isinstance(a, np.number) else None for a in arguments]
                         kernel.set_scalar_arg_dtypes(types)
                         types_known = True
-                    done = kernel(self.queue, *sizes, *raw, wait_for=earlier)
+                    done = kernel(queue, *sizes, *raw, wait_for=earlier)
                 for array in arrays:
                     array.add_event(done)
 
