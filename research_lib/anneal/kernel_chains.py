@@ -13,6 +13,7 @@ from ..compute import KernelDevice
 from ..compute.device import Program
 from .chains import Bits
 from .encode import LIMITS, RUN, Encoding, Integers
+from .row_blocks import RowBlocks
 from .thresholds import TABLE_BITS, threshold_table
 
 KERNELS = Path(__file__).parent / "kernels"
@@ -124,9 +125,11 @@ class KernelChains:
         # No threshold is above the limit, so the padding never flips.
         bias = np.full(self._side, LIMITS[self._field_type], self._field_type)
         bias[: self._n] = encoding.bias
-        couplings = self._device.share(encoding.couplings)
+        blocks = RowBlocks(self._device, [encoding.couplings])
+        self._macros |= blocks.macros
+        couplings = blocks.share(encoding.couplings)
         window = np.array([self._side, self._side, 0, 0], np.int32)
-        self._problem: tuple[Any, ...] = *window, couplings, self._device.upload(bias)
+        self._problem: tuple[Any, ...] = *window, *couplings, self._device.upload(bias)
         if self._gpu_shape:
             self._group_size, self._macros["SHARE"] = dense_gpu_shape(self._side, self._device)
 

@@ -3,13 +3,17 @@
 import re
 import sys
 import warnings
+from collections.abc import Callable, Iterator
 from functools import cache
+from typing import TypeVar
 
 import numpy as np
 
 from . import cuda, forks, opencl
 from .device import Device, DeviceUnavailableError, KernelDevice
 from .random import philox
+
+T = TypeVar("T")
 
 _HOST = Device("numpy", f"NumPy {np.__version__}")
 _BACK_ENDS = {"cuda": cuda, "opencl": opencl}
@@ -100,22 +104,45 @@ def check_device(device: KernelDevice) -> None:
         raise DeviceUnavailableError(f"{device} gave a wrong answer to a test kernel")
 
 
+def first_with_room(device: str | Device, load: Callable[[Device], T]) -> tuple[Device, T]:
+    """Call `load` on the device. For "auto", go on to the next while it raises MemoryError."""
+    chosen = get_device(device)
+    is_auto = not isinstance(device, Device) and str(device).lower() == "auto"
+    working = _working(0, [])
+    tried = []
+    while True:
+        try:
+            return chosen, load(chosen)
+        except MemoryError as error:
+            if not is_auto or chosen is _HOST:
+                raise
+            tried.append(chosen)
+            chosen = next((other for other in working if other not in tried), _HOST)
+            warnings.warn(f"Using {chosen}, as {tried[-1]} has no room: {error}", stacklevel=3)
+
+
 @cache
 def _for_auto(local_rank: int, is_forked: bool) -> Device:
     """`is_forked` also keeps a child from the answer that its parent has cached."""
-    reason = f"drivers do not survive a fork, so {forks.USE_SPAWN}"
-    for back_end in () if is_forked else _BACK_ENDS:
+    reasons = [f"drivers do not survive a fork, so {forks.USE_SPAWN}"]
+    if not is_forked and (best := next(_working(local_rank, reasons), None)):
+        return best
+    warnings.warn(f"Only NumPy is left, which is far slower: {reasons[-1]}", stacklevel=4)
+    return _HOST
+
+
+def _working(local_rank: int, reasons: list[str]) -> Iterator[KernelDevice]:
+    """Yield the devices that pass the test kernel, best first, and note why the others do not."""
+    for back_end in _BACK_ENDS:
         try:
             found = list_devices(back_end)
         except DeviceUnavailableError as error:
-            reason = str(error)
+            reasons.append(str(error))
             continue
         for device in _in_order_for(local_rank, found):
             try:
                 check_device(device)
             except DeviceUnavailableError as error:
-                reason = str(error)
+                reasons.append(str(error))
             else:
-                return device
-    warnings.warn(f"Only NumPy is left, which is far slower: {reason}", stacklevel=4)
-    return _HOST
+                yield device

@@ -64,7 +64,7 @@ class CudaDevice(KernelDevice):
         self._index = index
         self.compute_units = properties["multiProcessorCount"]
         self.max_group_size = properties["maxThreadsPerBlock"]
-        self.max_array_bytes = properties["totalGlobalMem"]
+        self.max_array_bytes = self._memory_bytes = properties["totalGlobalMem"]
 
     def _check_process(self) -> None:
         forks.check("CUDA")

@@ -17,6 +17,10 @@ class DeviceUnavailableError(ValueError):
     """A device cannot be used. The message says why, and how to get it."""
 
 
+class NoRoomError(DeviceUnavailableError, MemoryError):
+    """The work is too large for a device."""
+
+
 class Extent(NamedTuple):
     """The bytes that an array takes up in a buffer. Plain addresses count as buffer 0."""
 
@@ -68,6 +72,7 @@ class KernelDevice(Device, ABC):
     max_group_size: int
     max_array_bytes: int
     has_float64: bool
+    _memory_bytes: int
     _family: object = None  # equal for devices of one driver that are all cards, or all built in
 
     def __init__(self, name: str, model: str) -> None:

@@ -11,7 +11,15 @@ import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
 from . import forks
-from .device import DeviceArray, DeviceUnavailableError, Extent, Kernel, KernelDevice, Program
+from .device import (
+    DeviceArray,
+    DeviceUnavailableError,
+    Extent,
+    Kernel,
+    KernelDevice,
+    NoRoomError,
+    Program,
+)
 from .source import KERNELS
 
 _REMEDY = (
@@ -108,6 +116,7 @@ class OpenCLDevice(KernelDevice):
         # Drivers report more than a kernel with many registers can have; 256 is safe on all.
         self.max_group_size = min(handle.max_work_group_size, 256)
         self.max_array_bytes = handle.max_mem_alloc_size
+        self._memory_bytes = handle.global_mem_size
         self.has_float64 = "cl_khr_fp64" in handle.extensions.split()
         self._family = handle.platform, _tier(handle)
         self._is_guest = queue is not None
@@ -165,7 +174,7 @@ class OpenCLDevice(KernelDevice):
     def _check_fits(self, size: int) -> None:
         limit = self.max_array_bytes
         if size > limit:
-            raise MemoryError(f"{self} holds arrays of up to {limit:,} bytes, not {size:,}")
+            raise NoRoomError(f"{self} holds arrays of up to {limit:,} bytes, not {size:,}")
 
     def empty(self, shape: int | tuple[int, ...], dtype: DTypeLike) -> DeviceArray:
         count = math.prod(shape) if isinstance(shape, tuple) else shape

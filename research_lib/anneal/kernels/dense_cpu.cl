@@ -1,18 +1,19 @@
 // Dense problems on a CPU. A work-item owns one replica and keeps every variable's field, so a
 // proposal is one comparison, made LANES at a time, and only an accepted flip reads a row.
 #include "metropolis.h"
+#include "blocks.h"
 #include "rows.h"
 
 // n is a whole number of runs: the host pads the problem with variables that never flip.
 typedef struct {
     int n, width, first_run;
-    GLOBAL const Couplings *coupling;
+    GLOBAL const Couplings *blocks[BLOCKS];
     GLOBAL Fields *field;
     GLOBAL Masks *state, *best_state;
     GLOBAL i64 *energy, *best_energy;
 } Replica;
 
-#define ROW(r, i) ((r).coupling + (i64)(i) * ((r).width / LANES))
+#define ROW(r, i) ((r).blocks[BLOCK_OF(i)] + (i64)ROW_IN_BLOCK(i) * ((r).width / LANES))
 
 OUT_OF_LINE void measure_replica(const Replica r, GLOBAL const FIELD *bias) {
     GLOBAL const i8 *state = (GLOBAL const i8 *)r.state;
@@ -68,13 +69,15 @@ OUT_OF_LINE void anneal_replica(const Replica r, int replica, const Schedule sch
     *r.energy = energy;
 }
 
+#define BLOCK_ARGUMENT(k) , GLOBAL const Couplings *coupling##k
+#define BLOCK_WINDOW(k) , coupling##k + first / LANES
 #define ARGUMENTS                                                                                  \
-    WINDOW, GLOBAL const Couplings *coupling, GLOBAL const FIELD *bias, GLOBAL Fields *fields,     \
-        GLOBAL Masks *states, GLOBAL Masks *best_states, GLOBAL i64 *energies,                     \
-        GLOBAL i64 *best_energies
+    WINDOW, GLOBAL const Couplings *coupling FOR_LATER_BLOCKS(BLOCK_ARGUMENT),                     \
+        GLOBAL const FIELD *bias, GLOBAL Fields *fields, GLOBAL Masks *states,                     \
+        GLOBAL Masks *best_states, GLOBAL i64 *energies, GLOBAL i64 *best_energies
 #define OWN_REPLICA(own)                                                                           \
-    {n, width, first_run, coupling + first / LANES, fields + own, states + own, best_states + own, \
-     energies + GROUP_ID, best_energies + GROUP_ID}
+    {n, width, first_run, {coupling + first / LANES FOR_LATER_BLOCKS(BLOCK_WINDOW)},               \
+     fields + own, states + own, best_states + own, energies + GROUP_ID, best_energies + GROUP_ID}
 
 KERNEL measure(ARGUMENTS) {
     const Replica r = OWN_REPLICA(((i64)GROUP_ID * width + first) / LANES);

@@ -2,9 +2,16 @@
 // SHARE variables in its registers. All proposals that remain in the sweep are tested at once; the
 // first that passes is the one that a sequential sweep would accept next.
 #include "metropolis.h"
+#include "blocks.h"
 #include "group.h"
 
-#define PROBLEM WINDOW, GLOBAL const COUPLING *RESTRICT coupling, GLOBAL const FIELD *RESTRICT bias
+#define BLOCK_ARGUMENT(k) , GLOBAL const COUPLING *RESTRICT coupling##k
+#define IF_IN_BLOCK(k) BLOCK_OF(j) == k ? coupling##k :
+// The block that holds row j. An array of the blocks would not stay in registers.
+#define BLOCK_OF_J (FOR_LATER_BLOCKS(IF_IN_BLOCK) coupling)
+#define PROBLEM                                                                                    \
+    WINDOW, GLOBAL const COUPLING *RESTRICT coupling FOR_LATER_BLOCKS(BLOCK_ARGUMENT),             \
+        GLOBAL const FIELD *RESTRICT bias
 #define REPLICAS                                                                                   \
     GLOBAL FIELD *RESTRICT fields, GLOBAL i8 *RESTRICT states, GLOBAL i8 *RESTRICT best_states,    \
         GLOBAL i64 *energies, GLOBAL i64 *best_energies
@@ -20,7 +27,8 @@ KERNEL measure(PROBLEM, REPLICAS) {
     i64 part = 0;
     for (int i = ITEM_ID; i < n; i += GROUP_SIZE) {
         FIELD field = bias[i];
-        for (int j = 0; j < n; j++) field += states[own + j] & coupling[(i64)j * n + i];
+        for (int j = 0; j < n; j++)
+            field += states[own + j] & BLOCK_OF_J[(i64)ROW_IN_BLOCK(j) * n + i];
         fields[own + i] = field;
         if (states[own + i]) part += (i64)bias[i] + field;
     }
@@ -62,9 +70,9 @@ KERNEL anneal(PROBLEM, REPLICAS, SCHEDULE_ARGUMENTS) {
 
             const int winner = ballots[turn];
             if (winner == NO_FLIP) break;
-            flipped = winner / 2;
+            const int j = flipped = winner / 2;
             const FIELD was = -(winner % 2);
-            GLOBAL const COUPLING *row = coupling + (i64)flipped * width + first;
+            GLOBAL const COUPLING *row = BLOCK_OF_J + (i64)ROW_IN_BLOCK(j) * width + first;
             FOR_OWN_VARIABLES(k, i) field[k] += FLIP_COST((FIELD)row[i], was);
             FOR_OWN_VARIABLES(k, i) if (i == flipped) {
                 change += FLIP_COST(field[k], was);

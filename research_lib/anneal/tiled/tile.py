@@ -6,9 +6,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ...compute import KernelDevice
+from ...compute.device import DeviceArray
 from ..chains import Bits
 from ..encode import LIMITS, RUN, Integers
 from ..kernel_chains import KERNELS, STEP, dense_gpu_shape, width_macros
+from ..row_blocks import RowBlocks
 from ..thresholds import dense_thresholds, threshold_table
 from .lazy import as_slice
 from .load import Loaded
@@ -107,12 +109,13 @@ class KernelTile:
         if self._gpu_shape:
             shape, self._adders = "gpu", min(_GPU_GROUP_SIZE, device.max_group_size)
             proposers, macros["SHARE"] = dense_gpu_shape(max(map(len, loaded.stretches)), device)
-        dense = device.build(KERNELS / f"dense_{shape}.cl", proposers, **macros)
+        self._blocks = blocks = RowBlocks(device, list(loaded.bands.values()))
+        dense = device.build(KERNELS / f"dense_{shape}.cl", proposers, **macros, **blocks.macros)
         adding = device.build(KERNELS / f"tile_{shape}.cl", self._adders, **macros)
         self._anneal, self._add_rows = dense.kernel("anneal"), adding.kernel("add_rows")
         self._table = device.upload(threshold_table())
         # Popped, so that a GPU's copy is the only one left.
-        self._bands = {s: device.share(loaded.bands.pop(s)) for s in list(loaded.bands)}
+        self._bands = {s: blocks.share(loaded.bands.pop(s)) for s in list(loaded.bands)}
 
     def start(self, states: Bits, fields: Integers, seed: int) -> None:
         upload, self._replicas = self._device.upload, len(states)
@@ -133,23 +136,26 @@ class KernelTile:
         where = np.array(
             [len(stretch), len(self._columns), window.start, stretch.start // RUN], "i4"
         )
-        problem = *where, self._bands[stretch], self._unused
+        problem = *where, *self._bands[stretch], self._unused
         replicas = self._fields, self._masks, self._unused, self._change, self._never
         self._anneal(self._replicas, *problem, *replicas, *self._schedule, np.int32(1))
         return self._device.download(self._masks)[:, window] != 0
 
     def add_rows(self, stretch: range, changes: Changes, skipped: slice) -> None:
-        width, count = len(self._columns), self._replicas
+        rows = self._blocks.rows
+        for first, block in zip(range(0, len(stretch), rows), self._bands[stretch], strict=False):
+            self._add_block(block, changes[:, first : first + rows], skipped)
+
+    def _add_block(self, block: DeviceArray, changes: Changes, skipped: slice) -> None:
+        width, (count, rows) = len(self._columns), changes.shape
         places = np.flatnonzero(changes != 0)
-        starts = count + 1 + np.searchsorted(places, np.arange(count + 1) * len(stretch))
-        codes = 2 * (places % len(stretch)) + (changes.ravel()[places] < 0)
+        starts = count + 1 + np.searchsorted(places, np.arange(count + 1) * rows)
+        codes = 2 * (places % rows) + (changes.ravel()[places] < 0)
         flips = self._device.upload(np.concatenate([starts, codes], dtype=np.int32))
         units = self._device.compute_units
         chunk = self._adders if self._gpu_shape else -(-width // RUN // units) * RUN
         where = np.array([width, chunk, skipped.start, skipped.stop], np.int32)
-        self._add_rows(
-            count * -(-width // chunk), *where, self._bands[stretch], flips, self._fields
-        )
+        self._add_rows(count * -(-width // chunk), *where, block, flips, self._fields)
         # Else this rank would wait for MPI while its kernel waited for the same core.
         self._device.synchronize()
 
