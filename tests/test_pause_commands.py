@@ -7,6 +7,7 @@ import re
 import signal
 import subprocess
 import sys
+import time
 
 import pytest
 
@@ -49,6 +50,36 @@ def test_the_command_starts_once_training_has_stopped(puppet, ended_afterwards):
     command.say("")
     assert command.process.wait() == 7
     assert trainer.finish() > 0
+
+
+def test_holders_of_several_names_in_opposite_orders_both_enter(puppet, ended_afterwards):
+    first, second = puppet().begin_batch("a"), puppet().begin_batch("b")
+    flags = [[f"--name={name}" for name in names] for names in ("aba", "ba")]
+    script = ["--", "sh", "-c", "echo on; read x"]
+    commands = [ended_afterwards(Talker([*CLI, "hold", *each, *script])) for each in flags]
+    until(lambda: states("a") == states("b") == ["running", "waiting", "waiting"])
+    first.start("gate.wait()")
+    until(lambda: states("a") == ["holding", "holding", "paused"])
+    assert all(command.is_silent() for command in commands)
+    second.start("gate.wait()")
+    assert [command.line() for command in commands] == ["on", "on"]
+    assert states("gpu0") == []
+    for command in commands:
+        command.say("")
+    assert min(first.finish(), second.finish()) > 0
+
+
+def test_a_late_job_of_any_name_is_named_and_every_name_is_let_go(puppet, capsys):
+    trainer = puppet().begin_batch("b")
+    assert main(["hold", "--name=a", "--name=b", "--name=c", "--timeout=0", "true"]) == 1
+    assert f"b is still in use after 0 s by process {trainer.pid}" in capsys.readouterr().err
+    assert [job.state for job in pause.status()] == ["running"]
+
+
+def test_status_shows_each_name_that_it_is_given_once(capsys):
+    with pause.hold("a"), pause.hold("b"), pause.hold("c"):
+        assert main(["status", "--json", "--name=c", "--name=a", "--name=c"]) == 0
+    assert [job["name"] for job in json.loads(capsys.readouterr().out)] == ["c", "a"]
 
 
 def test_the_status_passes_from_a_parent_that_ignores_its_children():
@@ -110,6 +141,7 @@ def test_a_terminals_ctrl_c_arrives_once(ended_afterwards):
         (["--", str(ROOT / "LICENSE")], 126, "Permission denied"),
         (["--"], 1, "nothing to run"),
         (["--name", "../x", "--", "true"], 1, "is not a name"),
+        (["--name", "../x", "--name", "x", "--", "true"], 1, "is not a name"),
         (["--timeout", "nan", "--", "true"], 1, "timeout must be"),
     ],
 )
@@ -184,12 +216,13 @@ def test_the_cpp_example(need_program, puppet, ended_afterwards, lock_folder, tm
     subprocess.run([*compiler, "-o", program], input=source + CPP_MAIN, text=True, check=True)
     engine, trainer = ended_afterwards(Talker([program, lock_folder, NAME])), puppet()
 
+    asked = time.monotonic()
     engine.say("hold")  # the first to come creates the folder and the file
     assert engine.line() == "done"
     assert (lock_folder / f"{NAME}.lock").stat().st_mode & 0o777 == 0o666
     [job] = pause.status()
     assert (job.state, job.pid) == ("holding", engine.pid)
-    assert 0 <= job.seconds < 60
+    assert 0 <= job.seconds <= time.monotonic() - asked + 0.002  # in whole milliseconds
     trainer.start("gate = pause.Gate(NAME); gate.wait()")
     until_states("holding", "paused")
     engine.say("release")

@@ -4,14 +4,18 @@ import os
 import random
 import shutil
 import signal
+import socket
 import subprocess
 import sys
 import time
 
+import psutil
 import pytest
 
+from research_lib import pause
 from research_lib.pause.tests.helpers import (
     NAME,
+    PATIENCE,
     Talker,
     ended_afterwards,
     lock_folder,
@@ -35,6 +39,17 @@ TRAIN = """
                 batches.append((began, time.monotonic()))
     threading.Thread(target=train, daemon=True).start()
 """
+# The command, except that it looks at the engine's CPU time only when a socket says so.
+STEPPED = """
+import os, sys
+from research_lib import cli
+from research_lib.pause.activity import Activity
+steps = int(sys.argv[1])
+Activity.sleep_until_next_look = lambda self: (os.write(steps, b"."), os.read(steps, 1))
+sys.exit(cli.main(sys.argv[2:]))
+"""
+LOOKS_UNTIL_IDLE = 50  # 5 s in steps of 0.1 s, with a short lease
+BURN = "import os; print(os.getpid(), flush=True)\nwhile True: pass"
 
 
 @pytest.fixture
@@ -43,6 +58,29 @@ def proxy(ended_afterwards):
         return ended_afterwards(Talker([*PROXY, *flags, "--", *engine], **options))
 
     return start
+
+
+@pytest.fixture
+def stepped(ended_afterwards):
+    """A proxy with a short lease, for which idle time passes only in `look(times)`."""
+    ours, theirs = socket.socketpair()
+    ours.settimeout(PATIENCE)
+
+    def look(times):
+        for _ in range(times):
+            ours.send(b".")
+            ours.recv(1)
+
+    def start(*engine):
+        words = ["engine", "--name", NAME, "--lease", "0.05", "--timeout", "inf", "--", *engine]
+        command = [sys.executable, "-c", STEPPED, str(theirs.fileno()), *words]
+        talker = ended_afterwards(Talker(command, pass_fds=[theirs.fileno()]))
+        ours.recv(1)
+        talker.look = look
+        return talker
+
+    with ours, theirs:
+        yield start
 
 
 @pytest.fixture
@@ -57,6 +95,12 @@ def echo(engine, *lines):
         assert engine.line() == line
 
 
+def until_it_has_worked(pid):
+    process = psutil.Process(pid)
+    before = sum(process.cpu_times()[:2])
+    until(lambda: sum(process.cpu_times()[:2]) > before + 0.07)
+
+
 def test_every_byte_passes_unchanged():
     noise = random.Random(0).randbytes(2**20)
     data = b"usi\r\n" + "info string 将棋\n".encode("cp932") + noise + b"x" * 2**18 + b"\n" * 9000
@@ -66,10 +110,12 @@ def test_every_byte_passes_unchanged():
 
 
 def test_a_slow_gui_still_gets_the_engines_last_words():
-    command = [*PROXY, "--", "head", "-c", "100000", "/dev/zero"]
+    command = [*PROXY, "--", "head", "-c", "100000", "/dev/zero"]  # two pipes hold it, one does not
     with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE) as engine:
         first = engine.stdout.read(1)
-        time.sleep(0.8)
+        until(lambda: not psutil.Process(engine.pid).children())
+        with pytest.raises(subprocess.TimeoutExpired):  # longer than it waits for a silent pipe
+            engine.wait(0.8)
         assert len(first + engine.stdout.read()) == 100000
 
 
@@ -119,16 +165,122 @@ def test_a_stuck_trainer_cannot_run_down_the_clock(proxy, puppet, lines):
     until_states("holding", "paused")
 
 
-def test_the_hold_outlasts_the_lease_during_a_think_and_lapses_after_it(proxy):
-    engine = proxy("--lease", "0.05")
+def test_the_hold_outlasts_the_lease_during_a_think_and_lapses_after_it(stepped):
+    engine = stepped("cat")
     for think in "go infinite", "go ponder":
         echo(engine, think)
-        assert engine.is_silent()
-        assert states() == ["holding"]
+        assert [(job.state, job.seconds_left) for job in pause.status()] == [("holding", None)]
         echo(engine, "bestmove 7g7f")
         until_states()
     echo(engine, "quit")
     assert states() == []
+
+
+def test_every_name_is_held_and_waited_for(proxy, puppet):
+    first, second = puppet().begin_batch(), puppet().begin_batch("other")
+    engine = proxy("--name", "other", "--name", NAME, "--timeout", "inf")
+    engine.say("isready")
+    until(lambda: states() == states("other") == ["running", "waiting"])
+    first.start("gate.wait()")
+    until_states("holding", "paused")
+    assert engine.is_silent()
+    second.start("gate.wait()")
+    assert engine.line() == "isready"
+    echo(engine, "gameover win")
+    assert min(first.finish(), second.finish()) > 0
+
+
+def test_a_silent_engine_is_let_go_on_the_real_clock(proxy):
+    engine = proxy("--lease", "0.05")
+    began = time.monotonic()
+    echo(engine, "go infinite", "ucinewgame")
+    until_states()
+    assert time.monotonic() - began >= 4.9
+
+
+@pytest.mark.parametrize(
+    "lines",
+    [["go infinite"], ["isready", "usinewgame"], ["go ponder", "gameover lose", "isready"]],
+)
+def test_an_idle_engine_is_let_go_and_its_next_work_waits_for_training(stepped, puppet, lines):
+    engine = stepped("cat")
+    echo(engine, *lines)
+    engine.look(LOOKS_UNTIL_IDLE - 1)
+    assert states() == ["holding"]
+    engine.look(2 * LOOKS_UNTIL_IDLE)
+    assert states() == []
+    trainer = puppet().begin_batch()
+    engine.say("go depth 9")
+    until_states("running", "waiting")
+    engine.look(2 * LOOKS_UNTIL_IDLE)  # it cannot be idle at a line that it has not got
+    assert states() == ["running", "waiting"]
+    trainer.start("gate.wait()")
+    assert engine.line() == "go depth 9"
+
+
+def test_info_lines_keep_the_hold_and_bring_it_back(stepped):
+    engine = stepped("cat")
+    echo(engine, "go infinite")
+    for _ in range(3):
+        echo(engine, "info nodes 1", "info nodes 2")
+        engine.look(LOOKS_UNTIL_IDLE - 1)
+        assert states() == ["holding"]
+    engine.look(2 * LOOKS_UNTIL_IDLE)
+    assert states() == []
+    echo(engine, "info nodes 3")
+    until_states("holding")
+
+
+def test_a_silent_search_in_a_wrappers_child_keeps_the_hold(stepped):
+    engine = stepped("sh", "-c", '("$0" -c "$1"; :) & cat', sys.executable, BURN)
+    pid = int(engine.line())
+    try:
+        echo(engine, "go infinite")
+        for _ in range(3):
+            until_it_has_worked(pid)
+            engine.look(LOOKS_UNTIL_IDLE - 2)
+            assert states() == ["holding"]
+    finally:
+        os.kill(pid, signal.SIGKILL)
+    until(lambda: engine.look(10) or states() == [])
+
+
+@pytest.mark.parametrize("between", [[], ["gameover lose", "isready", "readyok"]])
+def test_a_late_answer_does_not_end_the_next_search(stepped, between):
+    engine = stepped("cat")
+    echo(engine, "go ponder", *between)
+    engine.look(3 * LOOKS_UNTIL_IDLE)
+    until_states()
+    echo(engine, "go infinite", "bestmove late", "info depth 1", "info depth 2")
+    assert [(job.state, job.seconds_left) for job in pause.status()] == [("holding", None)]
+    echo(engine, "bestmove 7g7f")
+    until_states()
+    echo(engine, "go depth 1", "bestmove 3c3d", "info string idle")
+    until_states()
+
+
+def test_a_real_engine_is_held_while_it_searches_and_not_while_it_is_frozen(stepped, stockfish):
+    quiet = '"$0" | grep --line-buffered -v ^info'
+    engine = stepped("sh", "-c", quiet, *stockfish)
+    engine.say("usi", "isready")
+    engine.expect("readyok")
+    engine.say("position startpos", "go infinite")
+    family = psutil.Process(engine.pid).children(recursive=True)
+    [search] = [process for process in family if process.name() == "fairy-stockfish"]
+    try:
+        for _ in range(2):
+            until_it_has_worked(search.pid)
+            engine.look(LOOKS_UNTIL_IDLE - 2)
+            assert states() == ["holding"]
+        search.suspend()
+        until(lambda: engine.look(10) or states() == [])
+        search.resume()
+        until(lambda: engine.look(1) or states() == ["holding"])
+        engine.say("stop")
+        engine.expect("bestmove")
+        until_states()
+    finally:
+        search.kill()
 
 
 def test_quit_lets_go_even_of_an_engine_that_lingers(proxy):
@@ -194,7 +346,7 @@ def test_real_shogi_games_pause_training_and_only_they_do(proxy, puppet, stockfi
         assert player.process.wait(60) == 0
 
 
-def test_real_chess_with_pondering_matches_the_bare_engine(proxy, ended_afterwards, stockfish):
+def test_real_chess_with_pondering_matches_the_bare_engine(stepped, ended_afterwards, stockfish):
     def play(engine, check):
         engine.say("uci", "setoption name Ponder value true", "ucinewgame", "isready")
         engine.expect("readyok")
@@ -210,10 +362,9 @@ def test_real_chess_with_pondering_matches_the_bare_engine(proxy, ended_afterwar
         return moves
 
     def still_holds():
-        time.sleep(0.2)
-        assert states() == ["holding"]
+        assert [(job.state, job.seconds_left) for job in pause.status()] == [("holding", None)]
 
-    proxied = play(proxy("--lease", "0.05", engine=stockfish), still_holds)
+    proxied = play(stepped(*stockfish), still_holds)
     until_states()
     assert proxied == play(ended_afterwards(Talker(stockfish)), lambda: None)
 

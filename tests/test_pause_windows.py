@@ -118,6 +118,20 @@ def test_a_hold_waits_for_the_batch_and_kills_free_either_side(windows, python):
     assert trainer.finish() > 0
 
 
+@pytest.mark.parametrize("order", ["ab", "ba"])
+def test_a_job_with_two_gates_stops_for_a_holder_of_both(windows, order):
+    trainer, engine = windows(2)
+    trainer.do("a, b = pause.Gate('a'), pause.Gate('b'); a.wait(); b.wait()")
+    trainer.start("while not a.wait() + b.wait(): time.sleep(0.001)")
+    engine.do(f"""
+        with pause.hold({order[0]!r}), pause.hold({order[1]!r}):
+            seen = [job.state for job in pause.status()]
+    """)
+    assert engine.do("seen") == ["holding", "paused"] * 2
+    trainer.finish()
+    assert trainer.do("a.pauses, b.pauses") == (1, 1)
+
+
 def test_threads_own_holds_odd_names_and_cleaning(windows):
     [job] = windows(1)
     job.begin_batch().do("with pause.hold(NAME, timeout=0): assert gate.wait() == 0")

@@ -9,10 +9,16 @@ from ._errors import complain
 
 
 def add_name_and_command(parser: argparse.ArgumentParser, what: str) -> None:
-    parser.add_argument("--name", default=DEFAULT_NAME, help="one for each GPU (%(default)s)")
+    parser.add_argument(
+        "--name", action="append", help=f"one for each GPU; can be repeated ({DEFAULT_NAME})"
+    )
     parser.add_argument(
         "words", nargs=argparse.REMAINDER, metavar=f"-- {what}", help="with its arguments"
     )
+
+
+def names(arguments: argparse.Namespace) -> list[str]:
+    return list(dict.fromkeys(arguments.name or [DEFAULT_NAME]))
 
 
 def run_command(arguments: argparse.Namespace, run: Callable[[list[str]], int]) -> int:

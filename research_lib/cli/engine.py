@@ -26,7 +26,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(arguments: argparse.Namespace) -> int:
+    names = _pause.names(arguments)
     return _pause.run_command(
-        arguments,
-        lambda engine: Proxy(arguments.name, arguments.lease, arguments.timeout).run(engine),
+        arguments, lambda engine: Proxy(names, arguments.lease, arguments.timeout).run(engine)
     )

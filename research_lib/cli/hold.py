@@ -1,6 +1,7 @@
 """Pause gated jobs for as long as a command runs."""
 
 import argparse
+import time
 
 from ..pause import child, holds
 from ..pause.board import Board
@@ -23,24 +24,32 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(arguments: argparse.Namespace) -> int:
     holds.check_timeout(arguments.timeout)
-    claim = holds.Claim(Board.of(arguments.name))
+    claims = [holds.Claim(Board.of(name)) for name in _pause.names(arguments)]
 
     def run_holding(command: list[str]) -> int:
         try:
-            _take(claim, arguments.timeout)
+            _take(claims, arguments.timeout)
             return child.run(command)
         finally:
-            claim.drop()
+            for claim in claims:
+                claim.drop()
 
     return _pause.run_command(arguments, run_holding)
 
 
-def _take(claim: holds.Claim, timeout: float) -> None:
-    if timeout <= _SECONDS_BEFORE_NOTICE:
-        claim.take(timeout)
-        return
-    try:
-        claim.take(_SECONDS_BEFORE_NOTICE)
-    except holds.HoldTimeoutError as error:
-        complain(f"waiting for {', '.join(map(str, error.jobs))}")
-        claim.take(timeout, waited=_SECONDS_BEFORE_NOTICE)
+def _take(claims: list[holds.Claim], timeout: float) -> None:
+    began = time.monotonic()
+    for claim in claims:  # all ask before any waits, so that the jobs stop side by side
+        claim.stake()
+
+    def take_all(seconds: float) -> None:
+        for claim in claims:
+            claim.take(seconds, waited=time.monotonic() - began)
+
+    if timeout > _SECONDS_BEFORE_NOTICE:
+        try:
+            take_all(_SECONDS_BEFORE_NOTICE)
+            return
+        except holds.HoldTimeoutError as error:
+            complain(f"waiting for {', '.join(map(str, error.jobs))}")
+    take_all(timeout)

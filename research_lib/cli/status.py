@@ -9,13 +9,14 @@ _HEADINGS = "NAME", "STATE", "TIME", "PID", "USER", "COMMAND"
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("--name", help="show only this name")
+    parser.add_argument("--name", action="append", help="show only this name; can be repeated")
     parser.add_argument("--json", action="store_true", help="print a list of objects")
 
 
 def run(arguments: argparse.Namespace) -> int:
     try:
-        found = jobs.status(arguments.name)
+        names = dict.fromkeys(arguments.name or [None])
+        found = [job for name in names for job in jobs.status(name)]
     except OSError as error:
         raise ValueError(str(error)) from error
     if arguments.json:

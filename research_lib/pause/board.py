@@ -52,6 +52,11 @@ def is_name(name: object) -> bool:
     )
 
 
+def all_gates() -> list["Gate"]:
+    with LOCK:
+        return [gate for board in tuple(_boards.values()) for gate in board.list_gates()]
+
+
 def start_thread(work: Callable[[], object]) -> threading.Thread:
     """A daemon thread that leaves signals to the program's own threads."""
     thread = threading.Thread(target=work, name="research_lib.pause", daemon=True)
@@ -169,7 +174,7 @@ class Board:
             finally:
                 self._close_if_unused()
 
-    def read(self, end: int = flags.END) -> list[int]:
+    def read(self, end: int = flags.END, is_read_only: bool = False) -> list[int]:
         """Every live flag below `end`, in order."""
         with LOCK:
             start = flags.live(system.clock())
@@ -178,7 +183,7 @@ class Board:
             try:
                 while ranges:
                     low, high = ranges.pop()
-                    if low < high and (flag := self._open().find(low, high)) is not None:
+                    if low < high and (flag := self._open(is_read_only).find(low, high)):
                         found.add(flag)
                         ranges += (low, flag), (flag + 1, high)
             finally:
@@ -196,14 +201,14 @@ class Board:
                 for flag in self.read(flags.HOLDS_END)
             )
 
-    def sleep_while_held(self) -> None:
-        """Returns when a hold ends, and now and then besides. The caller has a flag up."""
+    def sleep_while_held(self, seconds: float) -> None:
+        """Returns when a hold ends, after `seconds`, and now and then besides."""
         with LOCK:
             if (flag := self.holder()) is None:
                 return
-            seconds = _LONGEST_SLEEP
+            seconds = min(seconds, _LONGEST_SLEEP)
             if flag == flags.ANONYMOUS:  # nothing announces the end of a mutex
-                seconds = _MUTEX_POLL_SECONDS
+                seconds = min(seconds, _MUTEX_POLL_SECONDS)
             elif flag not in self._raised and flag not in self._watched:
                 # The kernel's wait has no time limit, so a thread does it for us.
                 file = self._open()
@@ -223,10 +228,10 @@ class Board:
             self._close_if_unused()
             _changed.notify_all()
 
-    def _open(self) -> system.LockFile:
+    def _open(self, is_read_only: bool = False) -> system.LockFile:
         if self._file is None:
             try:
-                self._file = system.LockFile(self.path, self.name)
+                self._file = system.LockFile(self.path, self.name, is_read_only)
             except OSError as error:
                 cause = f"{error.strerror}; all jobs need this file, or one RESEARCH_LIB_PAUSE_DIR"
                 raise OSError(error.errno, cause, self.path) from error

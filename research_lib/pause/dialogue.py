@@ -1,11 +1,13 @@
 """What the lines between a GUI and a USI or UCI engine mean for the hold."""
 
 import math
+from collections import Counter
 from collections.abc import Iterator
 
 # Commands at which an engine may use the GPU. Most load their network at `isready`.
 STARTS_WORK = frozenset({b"isready", b"usinewgame", b"ucinewgame", b"go", b"ponderhit"})
 
+_REQUEST_OF = {b"readyok": b"isready", b"bestmove": b"go", b"checkmate": b"go"}
 _URGENT = frozenset({b"stop", b"ponderhit", b"gameover", b"quit"})
 _SHARE_OF_CLOCK = 0.02
 _LONGEST_WAIT_ON_THE_CLOCK = 1.0
@@ -76,6 +78,13 @@ class Dialogue:
         self._lease = lease
         self._pings = self._searches = 0
         self._abandoned = 0  # searches of a finished game, which may or may not be answered
+        self._unanswered: Counter[bytes] = Counter()  # by request, of finished games too
+        self._asked: set[bytes] = set()  # in this game
+
+    @property
+    def may_owe_an_answer(self) -> bool:
+        """Answers name no request, so one that seemed to end this work may have been a late one."""
+        return any(self._unanswered[request] for request in self._asked)
 
     @property
     def is_searching(self) -> bool:
@@ -86,25 +95,32 @@ class Dialogue:
         if command in (b"gameover", b"quit"):
             self._abandoned += self._searches
             self._pings = self._searches = 0
+            self._asked.clear()
             # An engine's memory is free only once it has exited.
             return min(_SECONDS_TO_EXIT, self._lease) if command == b"quit" else 0
         if command not in STARTS_WORK:
             return None
-        self._pings += command == b"isready"
-        self._searches += command == b"go" and b"perft" not in words  # which has no `bestmove`
+        if command in _REQUEST_OF.values() and b"perft" not in words:  # which has no `bestmove`
+            self._pings += command == b"isready"
+            self._searches += command == b"go"
+            self._unanswered[command] += 1
+            self._asked.add(command)
         return self._need()
 
     def heard(self, words: list[bytes]) -> float | None:
-        answer = words[0] if words else b""
-        if answer == b"readyok" and self._pings:
+        request = _REQUEST_OF.get(words[0], b"") if words else b""
+        if not self._unanswered[request]:
+            return None
+        self._unanswered[request] -= 1
+        if request == b"isready" and self._pings:
             self._pings -= 1
             self._abandoned = 0
-        elif answer in (b"bestmove", b"checkmate") and self._abandoned:
+        elif request == b"go" and self._abandoned:
             self._abandoned -= 1
             return None
-        elif answer in (b"bestmove", b"checkmate") and self._searches:
+        elif request == b"go" and self._searches:
             self._searches -= 1
-        else:
+        elif request not in self._asked:
             return None
         return self._need()
 

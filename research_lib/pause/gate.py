@@ -1,21 +1,27 @@
 """The background side: a job that stops between batches for as long as anyone holds."""
 
+import math
 import threading
 import time
 from collections import deque
-from collections.abc import Callable, Iterable, Iterator
-from typing import TYPE_CHECKING, Generic, Self, TypeVar
+from collections.abc import Callable, Iterable
+from functools import partial
+from typing import TYPE_CHECKING, Self
 
 from . import flags
-from .board import DEFAULT_NAME, LOCK, Board
+from .board import DEFAULT_NAME, LOCK, Board, all_gates
+from .gated import Gated, Item
 
 if TYPE_CHECKING:
     from ..trace import Trace
 
 Callback = Callable[[], object]
-Item = TypeVar("Item")
 
 _MOST_SPANS = 100_000
+_THREAD_POLL_SECONDS = 0.001
+_OTHER_GATES_POLL_SECONDS = 0.02  # the kernel announces the end of a hold, but not its start
+
+_threads_in_a_wait: set[threading.Thread] = set()
 
 
 class Gate:
@@ -24,6 +30,8 @@ class Gate:
     `drain` must return only once the device has finished the work queued on it. It is called
     whenever the job stops: at a pause, before a hold of its own, and on closing. At a pause,
     `on_pause` follows, and holders enter after that. `on_resume` precedes the next batch.
+
+    A thread that is stopped at one gate also pauses its other open gates, as they are held.
     """
 
     def __init__(
@@ -57,10 +65,11 @@ class Gate:
         self._since = self._unreported = 0.0
         self._working: set[threading.Thread] = set()  # the threads that are in a batch
         self._aside: set[threading.Thread] = set()  # those that left one to hold
+        self._stopped: set[threading.Thread] = set()  # those that left one to wait, at any gate
         self._entered: list[threading.Thread] = []
         self._opener: threading.Thread | None = None
         self._passing = 0
-        self._turn = threading.RLock()
+        self._turn = threading.RLock()  # of threads that share a gate, one runs its callbacks
 
     def __enter__(self) -> Self:
         """Waits as `wait` does, since the block may use the device before its first `wait`."""
@@ -86,10 +95,16 @@ class Gate:
         elif me not in self._entered:
             self._step_aside(me)
             self._aside.discard(me)
+            self._stopped.discard(me)
 
     def __del__(self) -> None:
         if getattr(self, "_flag", None) is not None:
             self._board.lower(self._flag)
+
+    def __reduce__(self) -> tuple[Callable[[], "Gate"], tuple[()]]:
+        """A copy is a new, closed gate with the same arguments."""
+        callbacks = {"drain": self._drain, "on_pause": self._on_pause, "on_resume": self._on_resume}
+        return partial(type(self), self.name, lane=self._lane, **callbacks), ()
 
     def __repr__(self) -> str:
         totals = f"{self.pauses:,} pauses, {self.seconds_paused:.1f} s paused"
@@ -103,8 +118,8 @@ class Gate:
         seconds, self._unreported = seconds + self._unreported, 0.0
         return seconds
 
-    def wrap(self, batches: Iterable[Item]) -> "Gated[Item]":
-        """The same items, with a `wait` before each. It keeps `len`, and can be reused."""
+    def wrap(self, batches: Iterable[Item]) -> Gated[Item]:
+        """The same items, with a `wait` before each. It keeps `len`, indexes and attributes."""
         if not isinstance(batches, Iterable) and not hasattr(batches, "__getitem__"):
             raise ValueError(f"expected something to loop over, not {type(batches).__name__}")
         return Gated(self, batches)
@@ -119,6 +134,7 @@ class Gate:
                 self._closings += 1
                 self._working.clear()
                 self._aside.clear()
+                self._stopped.clear()
                 self._opener = None
                 self._leave()
 
@@ -150,61 +166,110 @@ class Gate:
             # A thread that only opened the gate hands it over to the first that waits.
             self._working -= {me, self._opener}
             self._aside -= {self._opener}
+            self._stopped -= {self._opener}
             self._opener = None
+        is_in_a_callback = me in _threads_in_a_wait  # then the outer wait sees to the other gates
         try:
-            if not self._board.is_foreground(me):
-                with self._turn:  # of threads that share a gate, one pauses it and the rest queue
-                    while not self._try_to_run(me, closings):
-                        pass
+            _threads_in_a_wait.add(me)
+            while not self._try_to_pass(me, closings, [] if is_in_a_callback else self._others(me)):
+                pass
         except BaseException:
             with LOCK:
-                if self._shows(flags.RUNNING):  # it never stopped, so it is still in its batch
-                    self._working.add(me)
+                for gate in self, *([] if is_in_a_callback else self._others(me)):
+                    if gate._shows(flags.RUNNING):  # it never stopped, so it is still in its batch
+                        gate._stopped.discard(me)
+                        gate._working.add(me)
             raise
         finally:
             with LOCK:
                 self._passing -= 1
+                self._stopped.discard(me)
+                if not is_in_a_callback:
+                    _threads_in_a_wait.discard(me)
         if me not in self._working:  # it works under a hold
-            self._resume()
-            self._aside.add(me)
             self._step_aside(me)
         return self.seconds_paused - before
 
-    def _try_to_run(self, me: threading.Thread, closings: int) -> bool:
+    def _others(self, me: threading.Thread) -> list["Gate"]:
+        gates = (gate for gate in all_gates() if gate is not self)
+        return [gate for gate in gates if me in gate._working or me in gate._stopped]
+
+    def _try_to_pass(self, me: threading.Thread, closings: int, others: list["Gate"]) -> bool:
+        """Starts a batch at every gate where `me` has stopped, or else sleeps a while."""
         with LOCK:
             if self._closings != closings:
                 raise ValueError(f"the gate {self.name!r} was closed during a wait")
-            if self._board.holder() is None:
-                # We raise our flag and then look for theirs, and holders do the same in reverse.
-                # So at least one side sees the other.
-                self._show(flags.RUNNING)
-            is_free = self._board.holder() is None and self._shows(flags.RUNNING)
-            if is_free and not self._owes_resume:
-                self._start_batch(me)
-                return True
-        if is_free:
-            self._resume()
-        elif self._board.is_foreground(me):
-            return True
-        elif self._has_workers():
-            time.sleep(0.001)
-        else:
-            self._pause(closings)
+            self._stopped.add(me)
+            for gate in others:
+                if gate._owes_resume:  # as after a callback that failed
+                    gate._stop(me)
+            # This gate starts last, so that its pause covers the whole wait.
+            stopped = [gate for gate in (*others, self) if me in gate._stopped]
+            held = [gate for gate in stopped if gate._is_held_against(me)]
+            for gate in others if held else ():
+                if me in gate._working and gate._is_held_against(me):
+                    gate._stop(me)
+                    held.append(gate)
+        if not held:
+            return all(gate._try_to_run(me) for gate in stopped)
+        for gate in held:
+            gate._pause(me)
+        with LOCK:
+            if all(me in gate._stopped for gate in (self, *held)):  # else one has been closed
+                seconds = _OTHER_GATES_POLL_SECONDS if others else math.inf
+                if not all(gate._shows(flags.PAUSED) for gate in held):
+                    seconds = _THREAD_POLL_SECONDS
+                held[0]._board.sleep_while_held(seconds)
         return False
 
-    def _pause(self, closings: int) -> None:
-        if self._phase != "paused":
-            self.pauses += 1
-            self._begin("paused")
-        if not self._owes_resume:
-            for callback in self._drain, self._on_pause:
-                if callback:
-                    callback()
-            self._owes_resume = True
-        with LOCK:
-            if self._closings == closings and not self._working:
-                self._show(flags.PAUSED)
-                self._board.sleep_while_held()
+    def _stop(self, me: threading.Thread) -> None:
+        if me in self._working:
+            self._stopped.add(me)
+            self._working.remove(me)
+
+    def _is_held_against(self, me: threading.Thread) -> bool:
+        return self._board.holder() is not None and not self._board.is_foreground(me)
+
+    def _try_to_run(self, me: threading.Thread) -> bool:
+        with self._turn:
+            with LOCK:
+                if me not in self._stopped:  # it has been closed
+                    return False
+                is_foreground = self._board.is_foreground(me)
+                if self._board.holder() is None:
+                    # We raise our flag and then look for theirs, and holders do the same in
+                    # reverse. So at least one side sees the other.
+                    self._show(flags.RUNNING)
+                is_free = self._board.holder() is None and self._shows(flags.RUNNING)
+                if is_free and not self._owes_resume:
+                    self._start_batch(me)
+                    return True
+            if is_free or is_foreground:
+                self._resume()
+        if is_foreground:
+            self._stopped.discard(me)
+            self._aside.add(me)
+            self._step_aside(me)
+        return is_foreground
+
+    def _pause(self, me: threading.Thread) -> None:
+        """Lets holders in, unless another thread is still in a batch."""
+        with self._turn:
+            with LOCK:
+                # While we waited for our turn, the hold may have ended or the gate been closed.
+                if me not in self._stopped or self._has_workers() or self._board.holder() is None:
+                    return
+                if self._phase != "paused":
+                    self.pauses += 1
+                    self._begin("paused")
+            if not self._owes_resume:
+                for callback in self._drain, self._on_pause:
+                    if callback:
+                        callback()
+                self._owes_resume = True
+            with LOCK:
+                if me in self._stopped and not self._working:
+                    self._show(flags.PAUSED)
 
     def _resume(self) -> None:
         if self._owes_resume and self._on_resume:
@@ -237,6 +302,7 @@ class Gate:
 
     def _start_batch(self, me: threading.Thread) -> None:
         self._aside.discard(me)
+        self._stopped.discard(me)
         self._working.add(me)
         self._begin("running")
 
@@ -271,22 +337,3 @@ class Gate:
         with LOCK:
             current = time.perf_counter() - self._since if self._phase == phase else 0
             return self._totals[phase] + current
-
-
-class Gated(Generic[Item]):
-    """What `Gate.wrap` returns. Unless a `with` keeps it open, the gate closes as a loop ends."""
-
-    def __init__(self, gate: Gate, batches: Iterable[Item]) -> None:
-        self._gate, self._batches = gate, batches
-
-    def __iter__(self) -> Iterator[Item]:
-        with self._gate:
-            for batch in self._batches:
-                self._gate.wait()
-                yield batch
-
-    def __len__(self) -> int:
-        return len(self._batches)  # type: ignore[arg-type]  # TypeError if there is none
-
-    def __bool__(self) -> bool:
-        return bool(self._batches)

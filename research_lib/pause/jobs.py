@@ -28,23 +28,25 @@ def shorten(text: str, width: int) -> str:
 
 def status(name: str | None = None) -> list[Job]:
     """The jobs of one name, or of all. Holders come first within a name."""
-    boards = [Board.of(each) for each in (_names() if name is None else [name])]
-    # On Windows a bare mutex can hold a name that has no file yet.
-    used = [board for board in boards if os.name == "nt" or _exists(board.path)]
-    return [job for board in used for job in _jobs(board)]
+    if name is not None:
+        return _jobs(Board.of(name))
+    return [job for each in _names() for job in _jobs_unless_foreign(Board.of(each))]
 
 
 def running_jobs(board: Board) -> list[Job]:
     return [job for job in _jobs(board) if job.state == "running"]
 
 
-def _exists(path: str) -> bool:
-    """Unlike `os.path.exists`, it does not take a permission error for a no."""
+def _jobs_unless_foreign(board: Board) -> list[Job]:
+    """Another program's file in the folder must not hide our jobs."""
     try:
-        os.lstat(path)
-    except FileNotFoundError:
-        return False
-    return True
+        return _jobs(board) if system.may_be_ours(board.path) else []
+    except (FileNotFoundError, ValueError):
+        return []
+    except BlockingIOError:  # locked, but not by the protocol
+        if os.path.getsize(board.path):
+            raise
+        return []
 
 
 def _names() -> list[str]:
@@ -58,7 +60,11 @@ def _names() -> list[str]:
 
 def _jobs(board: Board) -> list[Job]:
     with LOCK:
-        raised, is_anonymous = board.read(), board.holder() == flags.ANONYMOUS
+        try:
+            raised = board.read(is_read_only=True)
+        except FileNotFoundError:
+            return []
+        is_anonymous = os.name == "nt" and board.holder() == flags.ANONYMOUS
     now = system.clock()
     holding = "waiting" if flags.RUNNING in map(flags.kind, raised) else "holding"
     states = {flags.RUNNING: "running", flags.PAUSED: "paused"}

@@ -20,6 +20,8 @@ DEFAULT_FOLDER = "/tmp/research_lib-pause"  # not TMPDIR, which differs between 
 PID_STEP = 1
 
 _HEADER = b"research_lib pause 1\n"
+_FILE_MODE = 0o666
+_OPEN_FLAGS = os.O_NOFOLLOW | os.O_NONBLOCK | os.O_NOCTTY
 _KERNEL_LOCKS = "/proc/locks"
 _SECONDS_TO_MOVE = 0.25
 _LINUX = sys.platform == "linux"
@@ -44,6 +46,12 @@ def file_name(name: str) -> str:
     return f"{name}.lock"
 
 
+def may_be_ours(path: str) -> bool:
+    """Without opening the file."""
+    about = os.lstat(path)
+    return stat.S_ISREG(about.st_mode) and about.st_size in (0, len(_HEADER))
+
+
 def describe(pid: int) -> tuple[str, str]:
     """A process's user and command line, as far as the system tells."""
     import pwd
@@ -64,8 +72,9 @@ def describe(pid: int) -> tuple[str, str]:
 class LockFile:
     """This process's flags, and a view of other processes'. It follows a file that is replaced."""
 
-    def __init__(self, path: str, name: str) -> None:
-        self._path = path
+    def __init__(self, path: str, name: str, is_read_only: bool) -> None:
+        """If read-only, it can only `find`, and it creates, locks and writes nothing."""
+        self._path, self._is_read_only = path, is_read_only
         # A shared lock on this byte tells whose file it was, once the file has lost its name.
         self._signature = flags.END - 1 - zlib.crc32(os.fsencode(path))
         self._raised: set[int] = set()
@@ -130,7 +139,10 @@ class LockFile:
         self._is_sound = True
 
     def _open(self) -> None:
-        descriptor = _open_shared(self._path)
+        if self._is_read_only:
+            descriptor = os.open(self._path, os.O_RDONLY | _OPEN_FLAGS)
+        else:
+            descriptor = _open_shared(self._path)
         try:
             about = os.fstat(descriptor)
             header = os.pread(descriptor, 64, 0) if stat.S_ISREG(about.st_mode) else None
@@ -144,7 +156,10 @@ class LockFile:
         self._descriptors.append(descriptor)
         self._descriptor, self._inode, self._device = descriptor, about.st_ino, about.st_dev
         self._settled, self._opened = bool(header), time.monotonic()
-        self._raise_all()
+        # Only its mode tells a new file of ours from another program's empty one.
+        self._may_write = not self._is_read_only and about.st_mode & _FILE_MODE == _FILE_MODE
+        if not self._is_read_only:
+            self._raise_all()
 
     def _raise_all(self) -> None:
         _try_lock(self._descriptor, fcntl.LOCK_SH, self._signature)
@@ -189,7 +204,8 @@ class LockFile:
             strays = []
         if not strays:
             with suppress(OSError):  # on a full disk, the next process just looks again
-                os.pwrite(self._descriptor, _HEADER, 0)
+                if self._may_write and not os.fstat(self._descriptor).st_size:
+                    os.pwrite(self._descriptor, _HEADER, 0)
             self._settled = True
         return strays
 
@@ -215,7 +231,7 @@ def _open_shared(path: str) -> int:
     # No O_CREAT: in a sticky folder, Linux can refuse it for another user's file.
     for _ in range(100):
         with suppress(FileNotFoundError):
-            return os.open(path, os.O_RDWR | os.O_NOFOLLOW | os.O_NONBLOCK | os.O_NOCTTY)
+            return os.open(path, os.O_RDWR | _OPEN_FLAGS)
         with suppress(FileNotFoundError, FileExistsError):  # a cleaner, or a rival, came between
             _create_folder(os.path.dirname(path))
             _create_file(path)
@@ -244,7 +260,7 @@ def _create_folder(folder: str) -> None:
 def _create_file(path: str) -> None:
     draft = _draft_beside(path)
     with open(draft, "xb") as file:
-        os.fchmod(file.fileno(), 0o666)
+        os.fchmod(file.fileno(), _FILE_MODE)
     try:
         os.link(draft, path)
     finally:

@@ -11,6 +11,7 @@ from contextlib import suppress
 from typing import IO, NamedTuple
 
 from . import child
+from .activity import Activity, processor_seconds
 from .board import Board, start_thread
 from .dialogue import STARTS_WORK, Dialogue, Lines, patience
 from .holds import POLL_SECONDS, Claim, check_lease, check_timeout
@@ -30,21 +31,24 @@ class Piece(NamedTuple):
 
 
 class Proxy:
-    """Three threads: one reads the GUI, one feeds the engine, and one relays its answers.
+    """Four threads read the GUI, feed the engine, relay its answers and watch its CPU time.
 
     Reading goes on while feeding waits for a trainer, so a `go` on a short clock or a `stop`
     cuts short the wait of any line before it.
     """
 
-    def __init__(self, name: str, lease: float, timeout: float) -> None:
+    def __init__(self, names: Sequence[str], lease: float, timeout: float) -> None:
         check_lease(lease)
         check_timeout(timeout)
-        self._claim, self._dialogue, self._timeout = Claim(Board.of(name)), Dialogue(lease), timeout
-        self._claim.board.check()
-        self._lock = threading.Lock()  # keeps the claim in step with the dialogue
+        self._claims = [Claim(Board.of(name)) for name in names]
+        for claim in self._claims:
+            claim.board.check()
+        self._dialogue, self._activity, self._timeout = Dialogue(lease), Activity(lease), timeout
+        self._lock = threading.Lock()  # keeps the claims in step with the dialogue
         self._queue: deque[Piece] = deque()
         self._queue_changed = threading.Condition()
         self._has_ended = self._has_given_up = False
+        self._holds_until_answered = self._keeps_work_back = False
         self._silent_since = math.inf
 
     def run(self, command: Sequence[str]) -> int:
@@ -52,8 +56,8 @@ class Proxy:
             status = child.run(command, self._connect)
         finally:
             with self._lock:
+                self._need(0)
                 self._has_ended = True
-                self._claim.drop()
         # Pass on all that the engine said, but do not wait for a child that it left its pipe to.
         ended = time.monotonic()
         while self._relay.is_alive():
@@ -68,6 +72,7 @@ class Proxy:
         assert from_engine
         start_thread(self._read_gui)
         start_thread(lambda: self._feed(to_engine))
+        start_thread(lambda: self._watch(engine.pid))
         self._relay = start_thread(lambda: self._relay_answers(from_engine))
 
     def _read_gui(self) -> None:
@@ -89,13 +94,19 @@ class Proxy:
                     self._queue_changed.notify_all()
                 starts_work = bool(piece.words) and piece.words[0] in STARTS_WORK
                 with self._lock:
-                    was_searching = self._dialogue.is_searching
-                    self._has_given_up &= self._claim.stands
+                    is_held = any(claim.stands for claim in self._claims)
+                    was_searching = is_held and self._dialogue.is_searching
+                    self._has_given_up &= is_held
                     seconds = self._dialogue.told(piece.words)
-                    if starts_work or self._claim.stands:  # `quit` must not revive a lapsed lease
+                    if starts_work or is_held:  # `quit` must not revive a lapsed lease
                         self._need(seconds)
-                if starts_work and not was_searching:
-                    self._wait_for_trainers(piece)
+                    self._keeps_work_back = starts_work
+                if starts_work:
+                    if not was_searching:
+                        self._wait_for_trainers(piece)
+                    with self._lock:
+                        self._keeps_work_back = False
+                        self._activity.restart()
                 if not piece.data:
                     return
                 _write(engine.fileno(), piece.data)
@@ -113,39 +124,65 @@ class Proxy:
                     return
                 _write(_STDOUT, chunk)  # first, since the clock is running
                 with self._lock:
+                    self._activity.restart()
                     for _, words in lines.cut(chunk):
-                        self._need(self._dialogue.heard(words))
+                        if (seconds := self._dialogue.heard(words)) is None:
+                            self._hold_for_work()
+                        self._need(seconds)
+
+    def _watch(self, pid: int) -> None:
+        """Lets go of an engine that owes an answer but is idle, until it works again."""
+        while not self._has_ended:
+            self._activity.sleep_until_next_look()
+            if not self._dialogue.may_owe_an_answer:
+                continue
+            used = processor_seconds(pid)  # outside the lock: it reads the table of processes
+            with self._lock:
+                if self._keeps_work_back:
+                    continue
+                if self._activity.look(used):
+                    self._hold_for_work()
+                elif self._activity.is_idle and self._holds_until_answered:
+                    self._need(0)
+
+    def _hold_for_work(self) -> None:
+        if self._dialogue.may_owe_an_answer and not self._holds_until_answered:
+            self._need(math.inf)
 
     def _need(self, seconds: float | None) -> None:
         if seconds is None or self._has_ended:
             return
-        try:
-            if seconds:
-                self._claim.stake(None if seconds == math.inf else seconds)
-            else:
-                self._claim.drop()
-        except (OSError, ValueError) as error:
-            _warn(f"cannot hold: {error}")
+        self._holds_until_answered = seconds == math.inf
+        for claim in self._claims:
+            try:
+                if seconds:
+                    claim.stake(None if seconds == math.inf else seconds)
+                else:
+                    claim.drop()
+            except (OSError, ValueError) as error:
+                _warn(f"cannot hold: {error}")
 
     def _wait_for_trainers(self, piece: Piece) -> None:
         """Gives up in time, and only once for a claim: the trainer still stops when it can."""
-        board, deadline = self._claim.board, min(piece.deadline, time.monotonic() + self._timeout)
-        try:
-            while not self._has_given_up and self._claim.stands and board.anyone_running():
-                with self._queue_changed:
-                    deadline = min([deadline, *(later.deadline for later in self._queue)])
-                if time.monotonic() >= deadline:
-                    self._has_given_up = True
-                    start_thread(self._name_the_late)  # the engine must not wait for this
-                else:
-                    time.sleep(POLL_SECONDS)
-        except (OSError, ValueError) as error:
-            _warn(f"cannot hold: {error}")
+        deadline = min(piece.deadline, time.monotonic() + self._timeout)
+        for claim in self._claims:
+            try:
+                while not self._has_given_up and claim.stands and claim.board.anyone_running():
+                    with self._queue_changed:
+                        deadline = min([deadline, *(later.deadline for later in self._queue)])
+                    if time.monotonic() >= deadline:
+                        self._has_given_up = True
+                        start_thread(self._name_the_late)  # the engine must not wait for this
+                    else:
+                        time.sleep(POLL_SECONDS)
+            except (OSError, ValueError) as error:
+                _warn(f"cannot hold: {error}")
 
     def _name_the_late(self) -> None:
-        with suppress(OSError, ValueError):
-            if jobs := running_jobs(self._claim.board):
-                _warn(f"{self._claim.board.name} is still in use by {', '.join(map(str, jobs))}")
+        for claim in self._claims:
+            with suppress(OSError, ValueError):
+                if jobs := running_jobs(claim.board):
+                    _warn(f"{claim.board.name} is still in use by {', '.join(map(str, jobs))}")
 
 
 def _warn(message: str) -> None:

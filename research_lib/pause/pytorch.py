@@ -3,7 +3,11 @@
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from typing import Any
 
-from .._extras import need
+
+def _load_torch() -> Any:
+    from .._extras import need  # here, so that a gate alone loads little
+
+    return need("torch", extra="torch")
 
 
 def torch_callbacks(*offload: Any) -> dict[str, Callable[[], None]]:
@@ -13,22 +17,26 @@ def torch_callbacks(*offload: Any) -> dict[str, Callable[[], None]]:
     optimizers and tensors given here also move to main memory, and return on resuming. With none
     given, nothing moves. On a CPU they do nothing.
     """
-    torch = need("torch", extra="torch")
+    torch = _load_torch()
     for thing in offload:
         if not isinstance(thing, torch.nn.Module | torch.optim.Optimizer | torch.Tensor):
             raise ValueError(
                 f"expected a module, an optimizer or a tensor, not {type(thing).__name__}"
             )
-    mover = Mover(torch, offload)
+    mover = Mover(offload)
     return {"drain": mover.drain, "on_pause": mover.move_out, "on_resume": mover.move_back}
 
 
 class Mover:
     """Swaps the memory under tensors, so that every reference to them stays good."""
 
-    def __init__(self, torch: Any, things: Iterable[Any]) -> None:
-        self._torch, self._things = torch, things
+    def __init__(self, things: Iterable[Any]) -> None:
+        self._things = things
         self._away: list[tuple[list[Any], Any]] = []
+
+    @property
+    def _torch(self) -> Any:
+        return _load_torch()  # not stored, since a module cannot be pickled
 
     def drain(self) -> None:
         cuda = self._torch.cuda

@@ -96,6 +96,10 @@ def file_name(name: str) -> str:
     return f"={name.replace(':', '=')}.lock"
 
 
+def may_be_ours(path: str) -> bool:
+    return os.path.isfile(path)
+
+
 def describe(pid: int) -> tuple[str, str]:
     """A process's user, which is left blank, and its program."""
     path, size = ctypes.create_unicode_buffer(1024), wintypes.DWORD(1024)
@@ -108,7 +112,8 @@ def describe(pid: int) -> tuple[str, str]:
 class LockFile:
     """This process's flags, and a view of other processes'."""
 
-    def __init__(self, path: str, name: str) -> None:
+    def __init__(self, path: str, name: str, is_read_only: bool) -> None:
+        """`is_read_only` changes nothing here, where the file is never written."""
         self._path = path
         self._mutex_names = name, f"Global\\{name}"  # this session's, and the whole machine's
         self._mutexes: list[int] = []

@@ -60,6 +60,23 @@ def test_what_each_line_means_for_the_hold(script):
     assert [(line, sides[line[0]](line[1:].encode().split())) for line, _ in script] == script
 
 
+@given(st.lists(st.sampled_from(["go", "isready", "gameover", "bestmove", "readyok"]), min_size=12))
+def test_however_late_answers_come_it_knows_whether_this_games_work_is_done(lines):
+    """The engine answers each kind of request in order, and `due` has each request's game."""
+    dialogue, game, due = Dialogue(LEASE), 0, {"go": [], "isready": []}
+    for line in lines:
+        if line in ("bestmove", "readyok"):
+            requests = due["go" if line == "bestmove" else "isready"]
+            seconds = dialogue.heard([line.encode()])
+            if requests and requests.pop(0) == game:
+                assert seconds == LEASE or (seconds == BUSY and dialogue.may_owe_an_answer)
+        else:
+            dialogue.told([line.encode()])
+            game += line == "gameover"
+            due.get(line, []).append(game)
+        assert dialogue.may_owe_an_answer == (game in due["go"] + due["isready"])
+
+
 @given(st.lists(st.lists(st.sampled_from([*b"go \r\n\n\xff\0"]), min_size=1).map(bytes)))
 def test_however_a_stream_is_chunked_bytes_and_lines_are_the_same(chunks):
     lines, stream = Lines(), b"".join(chunks)

@@ -17,7 +17,7 @@ from hypothesis import strategies as st
 from research_lib import pause, trace
 from research_lib.pause import flags
 
-from .helpers import A_MOMENT, NAME, PATIENCE, states, until, until_states
+from .helpers import NAME, PATIENCE, states, until, until_states
 
 
 @pytest.fixture
@@ -178,7 +178,7 @@ def test_threads_that_share_a_gate_all_stop_and_callbacks_run_once(pool):
         in_batch.wait(PATIENCE)
         with holder_thread():
             finish_batch[0].set()
-            time.sleep(A_MOMENT)
+            until(lambda: gate._stopped)
             assert (states(), events) == (["running", "waiting"], [])
             finish_batch[1].set()
         assert all(worker.result() > 0 for worker in workers)
@@ -326,6 +326,43 @@ def test_another_file_in_its_place_is_refused_and_kept(lock_folder, content):
     with pytest.raises(ValueError, match="not a lock file of this version"):
         pause.Gate(NAME).wait()
     assert (lock_folder / f"{NAME}.lock").read_bytes() == content
+
+
+@pytest.mark.parametrize("mode", [0o644, 0o600, 0o664])
+def test_an_empty_file_that_we_did_not_make_serves_and_stays_empty(lock_folder, puppet, mode):
+    lock_folder.mkdir()
+    (path := lock_folder / f"{NAME}.lock").touch()
+    path.chmod(mode)
+    trainer = puppet()
+    with pause.hold(NAME):
+        trainer.start("pause.Gate(NAME).wait()")
+        until_states("holding", "paused")
+        assert len(pause.status()) == 2
+    assert trainer.finish() > 0
+    assert (path.read_bytes(), path.stat().st_mode & 0o777) == (b"", mode)
+
+
+def test_status_changes_no_other_file_and_lists_our_jobs_beside_them(lock_folder, puppet):
+    def snapshot():
+        found = {path.name: path.lstat() for path in lock_folder.iterdir()}
+        return {name: (about.st_size, about.st_ctime_ns) for name, about in found.items()}
+
+    trainer, other = puppet().begin_batch(), puppet()
+    contents = {"empty": "", "open": "", "busy": "", "pid": "12\n", "date": "x" * 20 + "\n"}
+    for name, content in contents.items():
+        (lock_folder / f"{name}.lock").write_text(content)
+    (lock_folder / "open.lock").chmod(0o666)
+    (lock_folder / "folder.lock").mkdir()
+    (lock_folder / "link.lock").symlink_to("empty.lock")
+    os.mkfifo(lock_folder / "pipe.lock")
+    other.do(f"import fcntl; file = open({str(lock_folder / 'busy.lock')!r}, 'r+')")
+    other.do("fcntl.lockf(file, fcntl.LOCK_EX)")
+    before = snapshot()
+    assert [job.pid for job in pause.status()] == [trainer.pid]
+    assert pause.status("empty") == pause.status("open") == []
+    with pytest.raises(ValueError, match="not a lock file"):
+        pause.status("pid")
+    assert snapshot() == before
 
 
 def test_a_link_a_pipe_or_a_file_for_a_folder_is_an_error(lock_folder, tmp_path, monkeypatch):

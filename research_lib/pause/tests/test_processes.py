@@ -151,11 +151,14 @@ def test_threads_of_two_processes_can_wait_crosswise(puppet):
 
 def test_a_lease_lapses_while_its_process_is_frozen(puppet):
     engine, trainer = puppet(), puppet()
-    began = engine.do("time.monotonic()")
-    engine.do("pause.Lease(NAME, 0.5).extend()")
+    engine.do("pause.Lease(NAME, 1000).extend()")
     engine.process.send_signal(signal.SIGSTOP)
-    assert trainer.begin_batch().do("time.monotonic()") - began >= 0.499
-    assert states() == ["running"]
+    os.waitpid(engine.pid, os.WUNTRACED)
+    trainer.do("thread = threading.Thread(target=pause.Gate(NAME).wait); thread.start()")
+    until_states("holding", "paused")
+    trainer.do("clock = pause.posix.clock; pause.posix.clock = lambda: clock() + 1000 * 1000")
+    trainer.do("thread.join()")
+    assert trainer.begin_batch().do("[job.state for job in pause.status()]") == ["running"]
 
 
 def test_a_suspended_paused_trainer_is_in_nobodys_way(puppet):
@@ -275,6 +278,15 @@ def test_a_permission_error_is_never_taken_for_free(as_user, closed):
         for code in "pause.Gate(NAME).wait()", "take()", "pause.status()", "pause.status(NAME)":
             with pytest.raises(RemoteError, match="PermissionError"):
                 job.do(code)
+
+
+def test_status_passes_over_another_users_other_files(as_user):
+    with pause.hold(NAME):
+        for name, content, mode in ("empty", "", 0o644), ("pid", "12\n", 0o600):
+            path = Path(os.environ["RESEARCH_LIB_PAUSE_DIR"], f"{name}.lock")
+            path.write_text(content)
+            path.chmod(mode)
+        assert as_user("nobody").do("[job.name for job in pause.status()]") == [NAME]
 
 
 def test_losing_permission_in_mid_run_is_an_error(as_user):

@@ -1,3 +1,5 @@
+import pickle
+
 import pytest
 
 from research_lib import pause
@@ -83,6 +85,22 @@ def test_a_data_loader_with_workers_goes_through_the_gate(torch):
         assert batch.tolist() == [2 * k, 2 * k + 1]
         until_states("running")
     until_states()
+
+
+def test_a_wrapped_loader_shuffles_by_epoch_and_can_be_pickled(torch):
+    def make_loader():
+        sampler = torch.utils.data.DistributedSampler(range(16), num_replicas=2, rank=0)
+        return torch.utils.data.DataLoader(range(16), sampler=sampler, batch_size=8)
+
+    def order(loader, epoch):
+        loader.sampler.set_epoch(epoch)
+        return [batch.tolist() for batch in loader]
+
+    wrapped = pause.Gate(NAME, **pause.torch_callbacks()).wrap(make_loader())
+    assert order(wrapped, 1) == order(make_loader(), 1) != order(wrapped, 2)
+    assert order(pickle.loads(pickle.dumps(wrapped)), 3) == order(make_loader(), 3)
+    with pytest.raises(ValueError, match="batch_size attribute should not be set"):
+        wrapped.batch_size = 1
 
 
 def test_bad_input_and_a_missing_torch_are_named(torch, run_python):

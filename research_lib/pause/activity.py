@@ -1,0 +1,60 @@
+"""Whether an engine that owes an answer is working on it, judged by its output and its CPU time."""
+
+import math
+import time
+from contextlib import suppress
+
+_SHORTEST_IDLE_SECONDS = 5.0  # longer than the usual gap between `info` lines
+_IDLE_SHARE_OF_A_CORE = 0.01  # a timer or a garbage collector stays below it
+
+
+def processor_seconds(pid: int) -> float:
+    """What a process and its descendants have used. NaN if the system does not tell."""
+    import psutil  # here, so that the engine starts without waiting for it
+
+    total = 0.0
+    try:
+        first = psutil.Process(pid)
+        for process in first, *first.children(recursive=True):
+            with suppress(psutil.NoSuchProcess):
+                used = process.cpu_times()
+                total += used.user + used.system + used.children_user + used.children_system
+    except (psutil.Error, OSError):
+        return math.nan
+    return total
+
+
+class Activity:
+    """Counts looks, not seconds, so time for which the proxy was suspended too is not idle time."""
+
+    def __init__(self, lease: float) -> None:
+        seconds = max(lease, _SHORTEST_IDLE_SECONDS)
+        self._interval = min(max(lease / 4, 0.1), 1.0)
+        self._looks_until_idle = math.ceil(seconds / self._interval)
+        self._least_work = seconds * _IDLE_SHARE_OF_A_CORE
+        self.restart()
+
+    @property
+    def is_idle(self) -> bool:
+        return self._quiet_looks >= self._looks_until_idle
+
+    def restart(self) -> None:
+        """The engine said something, or was given work."""
+        self._used_before: float | None = None
+        self._quiet_looks = 0
+
+    def sleep_until_next_look(self) -> None:
+        time.sleep(self._interval)
+
+    def look(self, used: float) -> bool:
+        """Takes the engine's `processor_seconds`, and says whether they show work. NaN does."""
+        if self._used_before is None:
+            self._used_before = used
+        elif abs(used - self._used_before) < self._least_work:  # it falls if a child is lost
+            self._quiet_looks += 1
+            if not self._quiet_looks % self._looks_until_idle:  # a trickle must not add up
+                self._used_before = used
+        else:
+            self._used_before, self._quiet_looks = used, 0
+            return True
+        return False
