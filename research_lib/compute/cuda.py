@@ -1,5 +1,7 @@
 """CUDA devices, through CuPy."""
 
+import ctypes
+import sys
 import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -9,6 +11,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
+from .._extras import how_to_install
 from . import forks
 from .device import DeviceArray, DeviceUnavailableError, Extent, Kernel, KernelDevice, Program
 
@@ -28,17 +31,36 @@ def _discover() -> list[KernelDevice]:
         import cupy
     except ImportError as error:
         raise DeviceUnavailableError(
-            "CuPy cannot be imported: with an NVIDIA GPU, "
-            'run `pip install ".[cuda]"` in the research_lib checkout'
+            f"CuPy cannot be imported: with an NVIDIA GPU, {how_to_install('cuda')}, "
+            'or `".[cuda13]"` for CUDA 13 (`research-lib doctor` says which fits)'
         ) from error
-    remedy = "CUDA needs an NVIDIA GPU and a driver for CUDA 12 or later (check with nvidia-smi)"
+    remedy = "CUDA needs an NVIDIA GPU and a driver as new as CuPy's CUDA (check with nvidia-smi)"
     try:
         count = cupy.cuda.runtime.getDeviceCount()
     except RuntimeError as error:
+        if "cudaErrorInitializationError" in str(error):
+            remedy = f"CUDA cannot start, as in a fork of a process that used it: {forks.USE_SPAWN}"
         raise DeviceUnavailableError(f"{remedy}; CuPy says {error}") from error
     if count == 0:
         raise DeviceUnavailableError(remedy)
     return [CudaDevice(index) for index in range(count)]
+
+
+@cache
+def _driver() -> ctypes.CDLL:
+    return ctypes.CDLL("nvcuda.dll" if sys.platform == "win32" else "libcuda.so.1")
+
+
+def _is_open(index: int) -> bool:
+    """Whether any library in this process has a context on the card. CuPy cannot tell."""
+    try:
+        driver = _driver()
+    except OSError:  # CuPy for ROCm
+        return False
+    card, flags, active = ctypes.c_int(), ctypes.c_uint(), ctypes.c_int()
+    driver.cuDeviceGet(ctypes.pointer(card), index)
+    driver.cuDevicePrimaryCtxGetState(card, ctypes.pointer(flags), ctypes.pointer(active))
+    return bool(active.value)
 
 
 class _ForeignStream(NamedTuple):
@@ -69,9 +91,22 @@ class CudaDevice(KernelDevice):
     def _check_process(self) -> None:
         forks.check("CUDA")
 
-    def _current(self) -> Any:
+    @contextmanager
+    def _current(self) -> Iterator[None]:
+        """Unlike `with cupy.cuda.Device(1)`, this opens no context on card 0 when it ends.
+
+        Every thread starts on card 0, and making a card current opens it. So the thread goes back
+        to card 0 only if that is open already.
+        """
         self._check_process()
-        return self._cupy.cuda.Device(self._index)
+        runtime = self._cupy.cuda.runtime
+        before = runtime.getDevice()
+        runtime.setDevice(self._index)
+        try:
+            yield
+        finally:
+            if before != self._index and (before != 0 or _is_open(0)):
+                runtime.setDevice(before)
 
     def _compile(self, source: str, group_size: int) -> Program:
         with self._current():
@@ -124,8 +159,11 @@ class CudaDevice(KernelDevice):
     def view(self, address: int, count: int, dtype: DTypeLike, owner: object) -> DeviceArray:
         """A flat array over another library's memory on this card. It keeps `owner` alive."""
         cuda = self._cupy.cuda
-        memory = cuda.UnownedMemory(address, count * np.dtype(dtype).itemsize, owner, self._index)
-        return self._cupy.ndarray((count,), dtype, cuda.MemoryPointer(memory, 0))
+        with self._current():
+            memory = cuda.UnownedMemory(
+                address, count * np.dtype(dtype).itemsize, owner, self._index
+            )
+            return self._cupy.ndarray((count,), dtype, cuda.MemoryPointer(memory, 0))
 
     @contextmanager
     def on_stream(self, handle: int) -> Iterator[None]:

@@ -10,6 +10,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
+from .._extras import how_to_install
 from . import forks
 from .device import (
     DeviceArray,
@@ -23,7 +24,7 @@ from .device import (
 from .source import KERNELS
 
 _REMEDY = (
-    'for CPUs, run `pip install ".[pocl]"` in the research_lib checkout; '
+    f"for CPUs, {how_to_install('pocl')}; "
     'for a GPU, install its OpenCL driver and run `pip install ".[opencl]"`'
 )
 _NVIDIA, _AMD, _INTEL = 0x10DE, 0x1002, 0x8086  # PCI vendor ids

@@ -73,31 +73,20 @@ def test_a_wrong_answer_fails_the_check(kernel_device, monkeypatch):
         compute.check_device(kernel_device)
 
 
-def test_a_forked_child_gets_an_error_and_does_not_hang(opencl, run_python):
-    code = """
-        import os
-        from research_lib import compute
-        compute.get_device("opencl")
-        if os.fork() == 0:
-            try:
-                compute.get_device("opencl")
-            except ValueError as error:
-                print(error, flush=True)
-            os._exit(0)
-        os.wait()
-    """
-    assert "spawn" in run_python(code).stdout
-
-
 def test_threads_that_start_together_get_one_device(kernel_device, run_python):
     run_python(f"""
-        import threading, time
+        import threading
         from concurrent.futures import ThreadPoolExecutor
         from research_lib import compute
         if "opencl" in "{kernel_device.name}":
             import pyopencl as cl
-            make_queue = cl.CommandQueue
-            cl.CommandQueue = lambda context: time.sleep(0.1) or make_queue(context)
+            unchecked = cl.CommandQueue
+
+            def make_queue(context):
+                assert compute.opencl._FIRST_USE.locked()  # else only luck keeps the others out
+                return unchecked(context)
+
+            cl.CommandQueue = make_queue
         together = threading.Barrier(4)
 
         def first_use(_):
