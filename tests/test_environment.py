@@ -59,7 +59,7 @@ def lab(tmp_path_factory):
     private = dict.fromkeys(["JUPYTER_RUNTIME_DIR", "JUPYTERLAB_WORKSPACES_DIR"], str(home))
     with running(["make", "lab", f"ARGS={' '.join(options)}"], MPLBACKEND="", **private) as make:
         server = wait_for(make, lambda: json.loads(next(home.glob("jps*.json")).read_text()))
-        wait_for(make, lambda: socket.create_connection(("127.0.0.1", port)).close())
+        wait_for(make, lambda: socket.create_connection(("127.0.0.1", server["port"])).close())
         yield server
 
 
@@ -105,3 +105,88 @@ def test_ipcluster_start_gives_engines_that_have_the_package(need_program, need_
             assert client[:]["n"] == [1, 1]
         cluster.send_signal(signal.SIGINT)
         cluster.wait(60)
+
+
+# Stands in for .venv's Python. Its pip only keeps a log, and lists what the test says it can find.
+PYTHON_WITH_FAKE_PIP = """#!/bin/bash
+[ "$1" = -m ] || exec "$REAL_PYTHON" -S "$@"
+shift 2
+case "$*" in
+    "index "*--index-url*) echo "Available versions: $ON_TORCH_INDEX" ;;
+    "index "*) echo "Available versions: $ON_OWN_INDEX" ;;
+    "show "*) [[ $INSTALLED = *$2* ]] ;;
+    *) echo "$*" >>pip.log ;;
+esac
+"""
+
+
+@pytest.fixture
+def pip_route(tmp_path):
+    """Runs make-env.sh. Returns what it said, and what it had pip do."""
+    for name in "scripts/make-env.sh", "research_lib/__init__.py", "research_lib/_extras.py":
+        (tmp_path / name).parent.mkdir(exist_ok=True)
+        shutil.copy(ROOT / name, tmp_path / name)
+    programs = tmp_path / ".venv/bin"
+    programs.mkdir(parents=True)
+
+    def run(driver="N/A", torch=None, own="2.16.0", cpu_index="", installed=""):
+        smi = f"#!/bin/sh\necho CUDA Version: {driver}"
+        for name, text in {"python": PYTHON_WITH_FAKE_PIP, "pip": "", "nvidia-smi": smi}.items():
+            (programs / name).write_text(text)
+            (programs / name).chmod(0o755)
+        (tmp_path / "torch.py").write_text(f"class version: cuda = {torch!r}")
+        environment = {
+            "PATH": f"{programs}{os.pathsep}{os.environ['PATH']}",
+            "INSTALLER": "pip",
+            "TORCH_INDEX": "MIRROR",
+            "REAL_PYTHON": sys.executable,
+            "PYTHON": sys.executable,
+            "ON_OWN_INDEX": own,
+            "ON_TORCH_INDEX": cpu_index,
+            "INSTALLED": installed,
+        }
+        said = subprocess.check_output(
+            ["bash", "scripts/make-env.sh"], cwd=tmp_path, env=environment, text=True
+        )
+        return said, (tmp_path / "pip.log").read_text().replace(" --quiet", "").splitlines()
+
+    return run
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="elsewhere PyPI's PyTorch has no CUDA")
+@pytest.mark.parametrize(
+    ("machine", "first_step", "extra", "words"),
+    [
+        (
+            {"own": "2.16.0, 2.13.0+cpu, 2.9.1+cpu"},
+            "install --no-deps torch==2.13.0+cpu",
+            "cuda",
+            "No NVIDIA GPU",
+        ),
+        (
+            {"own": "2.16.0, 2.3.1+cpu", "cpu_index": "2.16.1, 2.16.0+cpu"},
+            "install --no-deps --index-url MIRROR torch==2.16.0+cpu",
+            "cuda",
+            "No NVIDIA GPU",
+        ),
+        ({"torch": "13.0"}, "install --editable", "cuda13", "several GB"),
+        ({"driver": "12.4", "torch": "12.8"}, "install torch>=2.4,<2.11", "cuda", "CUDA 12"),
+        ({"driver": "13.0", "torch": "13.0", "own": "2.13.0+cpu"}, "install --edit", "cuda13", ""),
+        ({"installed": "torch", "own": "2.13.0+cpu"}, "install --editable", "cuda", ""),
+    ],
+)
+def test_the_pip_route_fits_pytorch_and_cupy_to_the_machine(
+    pip_route, machine, first_step, extra, words
+):
+    said, steps = pip_route(**machine)
+    assert steps[0].startswith(first_step)
+    assert steps[-2].endswith(f",{extra}]")
+    assert words in said
+    assert ("several GB" in said) == (words == "several GB")
+    assert not [step for step in steps if step.startswith("uninstall")]
+
+
+def test_an_update_never_leaves_two_cupys(pip_route):
+    _, steps = pip_route(torch="13.0", installed="torch cupy-cuda12x")
+    assert steps[-3] == "uninstall --yes cupy-cuda12x cupy-cuda13x"
+    assert steps[-2].endswith(",cuda13]")

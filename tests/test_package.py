@@ -2,8 +2,12 @@
 
 import subprocess
 import sys
+import tomllib
 import zipfile
 from pathlib import Path
+
+import pytest
+from packaging.requirements import Requirement
 
 ROOT = Path(__file__).parent.parent
 
@@ -47,3 +51,25 @@ def test_the_wheel_holds_the_kernels_and_solves_on_its_own(opencl, run_python, t
         print(anneal.solve(anneal.qubo([[1, -3], [0, 1]]), sweeps=20, device="opencl").value)
     """
     assert run_python(code).stdout == "-1.0\n"
+
+
+@pytest.mark.parametrize(
+    ("system", "machine", "left_out"),
+    [
+        ("linux", "x86_64", ""),
+        ("linux", "aarch64", "pocl"),
+        ("win32", "AMD64", "pocl mpich"),
+        ("darwin", "arm64", "pocl cupy nvidia cuda"),
+        ("darwin", "x86_64", "pocl cupy nvidia cuda torch"),
+    ],
+)
+def test_extras_leave_out_what_has_no_wheel(system, machine, left_out):
+    project = tomllib.loads((ROOT / "pyproject.toml").read_text(encoding="utf-8"))["project"]
+    wanted = [
+        Requirement(line) for extra in project["optional-dependencies"].values() for line in extra
+    ]
+    platform = {"sys_platform": system, "platform_machine": machine, "python_version": "3.13"}
+    kept = [each for each in wanted if not each.marker or each.marker.evaluate(platform)]
+    missing = {each.name for each in wanted} - {each.name for each in kept}
+    assert {name.partition("-")[0] for name in missing} == set(left_out.split())
+    assert not [each for each in kept if each.name == "pyopencl" and each.extras]

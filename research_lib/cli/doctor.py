@@ -10,9 +10,9 @@ import warnings
 from collections.abc import Iterator
 from importlib import metadata
 from pathlib import Path
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
-from .._extras import how_to_install
+from .._extras import cuda_extra, cuda_of_driver, cuda_of_torch, how_to_install
 
 _PACKAGES = {
     "ipyparallel": "mpi",
@@ -23,6 +23,8 @@ _PACKAGES = {
     "numba": "selfplay",
     "cshogi": "shogi",
 }
+# Each package of CuPy, with its major version of CUDA if its name tells.
+_CUPYS = {"cupy": 0, "cupy-cuda11x": 11, "cupy-cuda12x": 12, "cupy-cuda13x": 13}
 _MPI_PROBE = """
 from mpi4py import MPI
 ranks = MPI.COMM_WORLD.allreduce(1)
@@ -33,7 +35,7 @@ if MPI.COMM_WORLD.rank == 0:
 
 class Finding(NamedTuple):
     name: str
-    works: bool
+    status: Literal["ok", "missing", "fault"]
     detail: str
 
 
@@ -44,34 +46,63 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(arguments: argparse.Namespace) -> int:
     from .. import compute
 
-    for findings in _devices(), _mpi(), _packages():
-        for name, works, detail in findings:
-            print(f"{name:<12} {'ok' if works else 'missing':<8} {detail}", flush=True)
+    in_torch, in_driver = cuda_of_torch(), cuda_of_driver()
+    devices = _devices(cuda_extra(in_torch, in_driver))
+    for findings in devices, _cupy(in_torch, in_driver), _mpi(), _packages():
+        for name, status, detail in findings:
+            print(f"{name:<12} {status:<8} {detail}", flush=True)
     with warnings.catch_warnings(action="ignore"):
         print(f'\ndevice="auto" takes {compute.get_device()}')
     return 0
 
 
-def _devices() -> Iterator[Finding]:
+def _devices(extra_for_cuda: str) -> Iterator[Finding]:
     from .. import compute
 
-    yield Finding("numpy", True, compute.get_device("numpy").model)
+    yield Finding("numpy", "ok", compute.get_device("numpy").model)
     for back_end in "opencl", "cuda":
         try:
             devices = compute.list_devices(back_end)
         except compute.DeviceUnavailableError as error:
-            yield Finding(back_end, False, str(error))
+            detail = str(error)
+            if back_end == "cuda" and isinstance(error.__cause__, ImportError):
+                remedy = how_to_install(extra_for_cuda)
+                detail = f"CuPy cannot be imported: with an NVIDIA GPU, {remedy}"
+            yield Finding(back_end, "missing", detail)
             continue
         for device in devices:
             try:
                 compute.check_device(device)
             except compute.DeviceUnavailableError as error:
-                yield Finding(device.name, False, str(error))
+                yield Finding(device.name, "missing", str(error))
             else:
                 sort = "GPU" if device.is_gpu else "CPU"
                 yield Finding(
-                    device.name, True, f"{device.model}: {sort}, {device.compute_units} units"
+                    device.name, "ok", f"{device.model}: {sort}, {device.compute_units} units"
                 )
+
+
+def _cupy(in_torch: int, in_driver: int) -> Iterator[Finding]:
+    """Whether CuPy, PyTorch and the driver agree on a major version of CUDA."""
+    if in_torch > in_driver > 0:
+        detail = f"PyTorch is for CUDA {in_torch}, and this driver and GPU run CUDA {in_driver}"
+        remedy = f"update the driver, or install a PyTorch for CUDA {in_driver}"
+        yield Finding("driver", "fault", f"{detail}: {remedy}")
+    installed = [name for name in _CUPYS if any(metadata.distributions(name=name))]
+    if not installed:
+        return
+    name, version = installed[0], _CUPYS[installed[0]]
+    if len(installed) > 1:
+        fault = f"{' and '.join(installed)} overwrite each other"
+    elif version and in_torch >= 12 and version != in_torch:
+        fault = f"{name} is for CUDA {version}, and PyTorch for CUDA {in_torch}"
+    elif not in_torch and version > in_driver > 0:
+        fault = f"{name} is for CUDA {version}, and this driver and GPU run CUDA {in_driver}"
+    else:
+        yield Finding("cupy", "ok", f"{name} {metadata.version(name)}")
+        return
+    remedy = how_to_install(cuda_extra(in_torch, in_driver))
+    yield Finding("cupy", "fault", f"{fault}: `pip uninstall {' '.join(installed)}`, then {remedy}")
 
 
 def _mpi() -> Iterator[Finding]:
@@ -79,7 +110,7 @@ def _mpi() -> Iterator[Finding]:
     search_path = os.pathsep.join([str(Path(sys.executable).parent), os.environ.get("PATH", "")])
     launcher = shutil.which("mpiexec", path=search_path)
     if launcher is None:
-        yield Finding("mpi", False, f"no mpiexec: {how_to_install('mpich')}")
+        yield Finding("mpi", "missing", f"no mpiexec: {how_to_install('mpich')}")
         return
     command = [launcher, "-n", "2", sys.executable, "-c", _MPI_PROBE]
     try:
@@ -87,18 +118,20 @@ def _mpi() -> Iterator[Finding]:
             command, stdin=subprocess.DEVNULL, capture_output=True, text=True, timeout=30
         )
     except (OSError, subprocess.TimeoutExpired):
-        yield Finding("mpi", False, "`mpiexec -n 2` does not start, or does not end in 30 s")
+        yield Finding("mpi", "missing", "`mpiexec -n 2` does not start, or does not end in 30 s")
         return
     ranks, _, library = done.stdout.strip().partition(" ")
     if done.returncode:
         cause = next((line for line in reversed(done.stderr.splitlines()) if line.strip("- ")), "")
-        yield Finding("mpi", False, f"`mpiexec -n 2` failed ({cause}): {how_to_install('mpich')}")
+        yield Finding(
+            "mpi", "missing", f"`mpiexec -n 2` failed ({cause}): {how_to_install('mpich')}"
+        )
     elif ranks != "2":
         yield Finding(
-            "mpi", False, f"mpiexec and mpi4py use different MPIs: {how_to_install('mpich')}"
+            "mpi", "missing", f"mpiexec and mpi4py use different MPIs: {how_to_install('mpich')}"
         )
     else:
-        yield Finding("mpi", True, f"{library}: 2 ranks formed one world")
+        yield Finding("mpi", "ok", f"{library}: 2 ranks formed one world")
 
 
 def _packages() -> Iterator[Finding]:
@@ -106,6 +139,6 @@ def _packages() -> Iterator[Finding]:
         try:
             importlib.import_module(name)
         except (ImportError, OSError, ValueError):  # the last two, from a mismatched binary
-            yield Finding(name, False, how_to_install(extra))
+            yield Finding(name, "missing", how_to_install(extra))
         else:
-            yield Finding(name, True, metadata.version(name))
+            yield Finding(name, "ok", metadata.version(name))
