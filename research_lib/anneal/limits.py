@@ -3,11 +3,11 @@
 import numbers
 from typing import Any
 
-import psutil
+from .._memory import check_memory as check_memory
 
 MAX_VARIABLES = 50_000_000
 MAX_COUPLINGS = 1_000_000_000  # both triangles must be countable in 32 bits
-MAX_FILE_BYTES = 2**30  # unzipped; a plain .npy file is mapped, and has no such limit
+MAX_FILE_BYTES = 2**30  # unpacked; a plain .npy file is mapped, and has no such limit
 
 
 def check_variables(n: int) -> None:
@@ -28,14 +28,3 @@ def check_counts(**counts: Any) -> None:
             raise ValueError(
                 f"{name} must be a whole number from {least} to 2**{bits} - 1, not {value!r}"
             )
-
-
-def check_memory(size: int, purpose: str) -> None:
-    if size < 2**26:  # not worth asking the system
-        return
-    available = psutil.virtual_memory().available
-    if size > available:
-        raise ValueError(
-            f"{purpose} would need {size / 2**30:,.1f} GiB of memory, "
-            f"and {available / 2**30:,.1f} GiB is available"
-        )

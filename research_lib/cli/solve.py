@@ -22,7 +22,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("--seed", type=int, default=0, metavar="N", help="default 0")
     add("--device", default="auto", help="auto (default), cuda, opencl, numpy, cuda:1, ...")
     add("--sense", choices=["min", "max"], help="default: as the format has it")
-    add("--format", help="gset, biqmac, orlib, qbsolv, coo, mtx, csv or npy (default: detect)")
+    add("--format", help="gset, biqmac, qs, dimacs, coo, mtx, csv, npy, ... (default: detect)")
     add("--kind", help="qubo, ising or maxcut, where the format does not say")
     add("--index", type=int, metavar="K", help="which problem of an OR-Library file, from 0")
     add("--decimal", metavar="SIGN", help=". or , where the file leaves it open")

@@ -40,12 +40,27 @@ PROBLEMS = {name: text.encode() for name, (_, text) in FILES.items()} | {
 }
 
 
+@pytest.mark.filterwarnings("ignore:.*most of them unused")
 @pytest.mark.parametrize("name", PROBLEMS)
 def test_problem_files(tmp_path, name):
     content = PROBLEMS[name]
     zipped = map(gzip.compress, damaged_bytes(content, 60))
     damaged_zip = damaged_bytes(gzip.compress(content, mtime=0), 20)
     survives(anneal.read, tmp_path / name, damaged_bytes(content, 200), zipped, damaged_zip)
+
+
+@pytest.mark.filterwarnings("ignore::UserWarning")
+@pytest.mark.parametrize(
+    "content",
+    [
+        b'source,target,weight\n"a\nb",c,2\nc,d,3\n',
+        b"0 1\n1 2\n0 2\n2 3\n3 4\n",
+        b"c ring\np edge 3 2\ne 1 2\ne 2 3\n",
+    ],
+)
+def test_edge_lists(tmp_path, content):
+    files = damaged_bytes(content, 300)
+    survives(lambda path: anneal.read(path, kind="maxcut"), tmp_path / "edges.txt", files)
 
 
 def test_the_header_of_a_stored_problem(tmp_path):

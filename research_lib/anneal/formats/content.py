@@ -1,19 +1,12 @@
-"""A file's bytes, whatever its compression and its text encoding."""
+"""A file's text, whatever its encoding."""
 
 import codecs
-import gzip
 import re
-import zlib
-from pathlib import Path
-
-from ..limits import MAX_FILE_BYTES, check_memory
 
 NPY_MAGIC = b"\x93NUMPY"
 _FOREIGN = {
     b"PK\x03\x04": "a zip archive, .npz or workbook: save the matrix as CSV or .npy",
     b"\xd0\xcf\x11\xe0": "an Excel workbook: save the sheet as CSV",
-    b"BZh9": "compressed with bzip2: unpack it, or use gzip",
-    b"\xfd7zXZ": "compressed with xz: unpack it, or use gzip",
 }
 _MARKS = {
     codecs.BOM_UTF32_LE: "utf-32",
@@ -23,31 +16,6 @@ _MARKS = {
 }
 # What word processors and spreadsheets put in place of a minus or a space, and invisible marks.
 _LOOKALIKES = {"\u2212": "-", "\xa0": " ", "\u202f": " ", "\ufeff": "", "\u200b": ""}
-
-
-def read_bytes(path: Path) -> bytes:
-    """The content, unzipped. Its size is checked before any of it is kept."""
-    if not path.is_file():
-        raise ValueError("is a folder or a pipe, not a file" if path.exists() else "no such file")
-    with path.open("rb") as file:
-        zipped = file.read(2) == b"\x1f\x8b"
-    if not zipped:
-        _check_size(path.stat().st_size)
-        return path.read_bytes()
-    try:
-        with gzip.open(path) as unzipped:
-            while unzipped.read(2**20):
-                _check_size(unzipped.tell())
-            unzipped.seek(0)
-            return unzipped.read()
-    except (EOFError, gzip.BadGzipFile, zlib.error) as error:
-        raise ValueError(f"the gzip data is damaged or cut short ({error})") from None
-
-
-def _check_size(size: int) -> None:
-    if size > MAX_FILE_BYTES:
-        raise ValueError(f"is past the size limit of {MAX_FILE_BYTES:,} bytes, unzipped")
-    check_memory(8 * size, "reading it")
 
 
 def clean_text(content: bytes) -> bytes:

@@ -3,10 +3,11 @@
 import re
 from dataclasses import dataclass
 from fractions import Fraction
-from itertools import islice, takewhile
+from itertools import islice
 
 import numpy as np
 from numpy.typing import NDArray
+from scipy import sparse
 
 from ..build import from_entries
 from ..limits import MAX_VARIABLES, check_variables
@@ -15,12 +16,12 @@ from .sheet import Row, Sheet, is_count, is_number, show
 
 QBSOLV_HEADER = re.compile(rb'^[ \t"]*p[ \t,;"]+qubo\b(.*)$', re.IGNORECASE | re.MULTILINE)
 MTX_BANNER = re.compile(rb"^[ \t]*%%?MatrixMarket\b(.*)$", re.IGNORECASE | re.MULTILINE)
-VARTYPE = re.compile(
-    rb"""^[ \t"#%/]*vartype(?:[ \t]*[=:][ \t"']*(?:Vartype\.)?|[ \t"',;]+(?=SPIN|BINARY))(\w+)""",
-    re.IGNORECASE | re.MULTILINE,
+DIMACS_HEADER = re.compile(
+    rb'^[ \t"]*p[ \t,;"]+(?:edges?|col|clq|sp|tw)\b([ \t,;"]+\d.*)$', re.IGNORECASE | re.MULTILINE
 )
 MTX_EXAMPLE = "%%MatrixMarket matrix coordinate real general"
-GRAPH_OR_QUBO = 'it may be a graph or a QUBO: pass kind="maxcut", kind="qubo" or kind="ising"'
+PASS_KIND = 'pass kind="maxcut", kind="qubo" or kind="ising"'
+GRAPH_OR_QUBO = f"it may be a graph or a QUBO: {PASS_KIND}"
 
 
 @dataclass(frozen=True)
@@ -34,6 +35,17 @@ class Entries:
     def on_diagonal(self) -> NDArray[np.bool_]:
         return self.rows == self.columns
 
+    @property
+    def is_mirrored(self) -> bool:
+        """Whether it has pairs, and lists each in both orders with one value."""
+        if not 0 < np.sum(self.rows < self.columns) == np.sum(self.rows > self.columns):
+            return False
+        matrix = sparse.csr_array((self.values, (self.rows, self.columns)), (self.n, self.n))
+        return not (matrix != matrix.T).nnz
+
+    def only(self, chosen: NDArray[np.bool_] | NDArray[np.intp]) -> "Entries":
+        return Entries(self.n, self.rows[chosen], self.columns[chosen], self.values[chosen])
+
     def problem(self, kind: Kind, sense: str, pairs_count_twice: bool = False) -> Problem:
         values = self.values * (2 - self.on_diagonal) if pairs_count_twice else self.values
         return from_entries(kind, self.n, self.rows, self.columns, values, sense)
@@ -43,21 +55,31 @@ def read_entries(
     sheet: Sheet,
     after: int,
     n: int | None,
-    base: int,
+    base: int | None,
     promised: int | None,
     noun: str = "entries",
     more_follows: bool = False,
     width: int = 3,
 ) -> Entries:
-    """The entries below line `after`, whose indices count from `base`."""
+    """The entries below line `after`, whose indices count from `base`.
+
+    With no `base` they count from 1, unless one of them is 0.
+    """
     if n is not None:
         check_variables(n)
     table = sheet.table(after, width, promised if more_follows else None)
     if promised is not None and len(table) != promised:
         hint = ": the file is cut short" if len(table) < promised else ""
         if noun == "edges" and width == 2:
-            hint += f'. If line {after} is an edge too, put "nodes edges" above it and count from 1'
+            hint += f'. If line {after} is an edge too, pass format="coo" and kind="maxcut"'
         raise ValueError(f"{promised:,} {noun} were promised and {len(table):,} found{hint}")
+    return from_table(sheet, after, table, n, int(table[:, :2].all()) if base is None else base)
+
+
+def from_table(
+    sheet: Sheet, after: int, table: NDArray[np.float64], n: int | None, base: int
+) -> Entries:
+    """From the rows below line `after`, as two indices and perhaps a value."""
     indices = table[:, :2] - base
     wrong = (indices < 0) | (indices >= (MAX_VARIABLES if n is None else n)) | (indices % 1 != 0)
     if wrong.any():
@@ -69,7 +91,7 @@ def read_entries(
         )
     rows, columns = indices.T.astype(np.int32)
     size = int(indices.max(initial=-1)) + 1 if n is None else n
-    return Entries(size, rows, columns, table[:, 2] if width == 3 else np.ones(len(table)))
+    return Entries(size, rows, columns, table[:, 2] if table.shape[1] == 3 else np.ones(len(table)))
 
 
 def counts(row: Row | None, *names: str) -> list[int]:
@@ -83,13 +105,13 @@ def counts(row: Row | None, *names: str) -> list[int]:
     return [int(Fraction(cell)) for cell in own]
 
 
-def read_counted(sheet: Sheet, noun: str) -> Entries:
-    """G-set and Biq Mac: "n count", then the entries."""
+def read_counted(sheet: Sheet, noun: str, base: int | None = 1) -> Entries:
+    """G-set, Biq Mac and their kin: "n count", then the entries."""
     header = sheet.top[1]
     n, promised = counts(header, "the number of variables", f"the number of {noun}")
     first = next(sheet.rows(header.line), None)
     unweighted = noun == "edges" and first is not None and len(first.cells) == 2
-    return read_entries(sheet, header.line, n, 1, promised, noun, width=2 if unweighted else 3)
+    return read_entries(sheet, header.line, n, base, promised, noun, width=2 if unweighted else 3)
 
 
 def read_orlib(sheet: Sheet, index: int | None) -> Entries:
@@ -116,40 +138,46 @@ def read_orlib(sheet: Sheet, index: int | None) -> Entries:
     return entries
 
 
+def read_qs(sheet: Sheet) -> Entries:
+    """Zimpl can start comments with "c", put "p" before the sizes, and count from 0."""
+    return read_counted(_without(sheet, rb'c.*|p[ \t,;"]+'), "entries", base=None)
+
+
 def read_qbsolv(sheet: Sheet) -> Entries:
-    header = QBSOLV_HEADER.search(sheet.text)
+    header = _p_line(sheet, QBSOLV_HEADER, "p qubo 0 variables diagonals couplings")
+    sizes = Row(header.line, header.cells[1:])
+    n, diagonals, couplings = counts(sizes, "variables", "diagonals", "couplings")
+    return read_entries(_without(sheet, rb"c.*|p\b.*"), header.line, n, 0, diagonals + couplings)
+
+
+def read_dimacs(sheet: Sheet) -> Entries:
+    """A graph's edges, each once: many public files list both directions."""
+    header = _p_line(sheet, DIMACS_HEADER, "p edge nodes edges")
+    n, promised = counts(header, "nodes", "edges")
+    # Lines that start with "n" give nodes weights or colours, which no cut depends on.
+    body = _without(sheet, rb'c.*|[np][ \t,;"].*|[ea][ \t,;"]+?(?="?[\d+])')
+    first = next(body.rows(header.line), None)
+    width = 3 if first is not None and len(first.cells) == 3 else 2
+    edges = read_entries(body, header.line, n, 1, None, width=width)
+    found, is_mirrored = len(edges.values), edges.is_mirrored
+    # Some headers count both directions of edges that are listed once, and some the reverse.
+    if promised not in (found, found / 2 if is_mirrored else 2 * found):
+        hint = ": the file is cut short" if found < promised else ""
+        raise ValueError(f"{promised:,} edges were promised and {found:,} found{hint}")
+    if width == 3:
+        return edges.only(edges.rows < edges.columns) if is_mirrored else edges
+    low, high = np.sort([edges.rows, edges.columns], axis=0).astype(np.int64)
+    return edges.only(np.unique(low * n + high, return_index=True)[1])
+
+
+def _p_line(sheet: Sheet, pattern: re.Pattern[bytes], example: str) -> Row:
+    header = pattern.search(sheet.text)
     if header is None:
-        raise ValueError('has no line "p qubo 0 variables diagonals couplings"')
+        raise ValueError(f'has no line "{example}"')
     line = sheet.text.count(b"\n", 0, header.start()) + 1
-    cells = re.findall(r'[^\s,;"]+', header[1].decode())[1:]
-    n, diagonals, couplings = counts(Row(line, cells), "variables", "diagonals", "couplings")
-    # Blanked, not removed, so that line numbers hold.
-    body = re.sub(rb'(?im)^[ \t"]*c.*$', b"", sheet.text[header.end() :])
-    uncommented = Sheet(b"\n" * (line - 1) + body, sheet.given_decimal)
-    return read_entries(uncommented, line, n, 0, diagonals + couplings)
+    return Row(line, re.findall(r'[^\s,;"]+', header[1].decode()))
 
 
-def _declared_kind(sheet: Sheet) -> Kind | None:
-    """What a dimod "# vartype=" line says."""
-    match = VARTYPE.search(sheet.text)
-    if match is None:
-        return None
-    vartype = match[1].decode().upper()
-    if vartype not in ("BINARY", "SPIN"):
-        raise ValueError(f"vartype must be BINARY or SPIN, not {show(vartype)}")
-    return "qubo" if vartype == "BINARY" else "ising"
-
-
-def read_coo(sheet: Sheet, kind: Kind | None) -> Problem:
-    kind = _declared_kind(sheet) or kind or "qubo"
-    heading, first = sheet.top
-    # With no count to check against, damaged first entries could pass for a title.
-    above = takewhile(lambda row: row.line < first.line, sheet.rows())
-    doubtful = (
-        row
-        for row in above
-        if len(row.cells) == 3 and is_number(row.cells[2])
-        if row == heading or all(re.search(r"\d", cell) for cell in row.cells)
-    )
-    entries = read_entries(sheet, next(doubtful, first).line - 1, None, 0, None)
-    return entries.problem(kind, "max" if kind == "maxcut" else "min")
+def _without(sheet: Sheet, line_starts: bytes) -> Sheet:
+    """Lines are blanked, not removed, so that their numbers hold."""
+    return sheet.rewritten(re.sub(rb'(?im)^[ \t"]*(?:%b)' % line_starts, b"", sheet.text))

@@ -4,7 +4,7 @@ import io
 import tokenize
 from collections.abc import Hashable
 from dataclasses import replace
-from itertools import chain
+from itertools import chain, islice
 from pathlib import Path
 from typing import Any
 
@@ -15,7 +15,7 @@ from scipy import sparse
 from ..build import maxcut, qubo
 from ..limits import check_variables
 from ..problem import Kind, Matrix, Problem
-from .entries import GRAPH_OR_QUBO, MTX_BANNER, MTX_EXAMPLE, counts, read_entries
+from .entries import GRAPH_OR_QUBO, MTX_BANNER, MTX_EXAMPLE, PASS_KIND, counts, read_entries
 from .sheet import Row, Sheet, is_number, show
 
 
@@ -45,11 +45,16 @@ def read_npy(source: Path | bytes) -> NDArray[Any]:
 def read_csv(sheet: Sheet) -> tuple[NDArray[np.float64], list[Hashable] | None]:
     """The matrix, and its labels if it has a header row or a first column of them."""
     heading, first = sheet.top
+    most = max(len(first.cells) + 2, 100)
+    if next(islice(sheet.data(), most, None), None):
+        raise ValueError(_not_square(f"over {most:,}", len(first.cells)))
     margin = min(_leading_blanks(row) for row in sheet.data())
     names = [row.cells[margin] for row in sheet.data()]  # the first column, whatever it holds
     corner, *rest = first.cells[margin:]
     # A header of numbers passes for data, unless it counts or repeats the first column.
-    under_corner = not is_number(corner) and (_is_counting(rest) or rest == names[1:])
+    under_corner = not is_number(corner) and (
+        _is_counting(rest) or sorted(rest) == sorted(names[1:])
+    )
     numbered = len(names) == len(rest) + 2 and _is_counting([corner, *rest])
     is_named_table = heading is not None and len(heading.cells) == len(first.cells) and corner
     if len(names) > 1 and (numbered or (under_corner and not is_named_table)):
@@ -57,7 +62,7 @@ def read_csv(sheet: Sheet) -> tuple[NDArray[np.float64], list[Hashable] | None]:
     columns = [cell for cell in heading.cells if cell] if heading else []
     has_names = not any(map(is_number, names)) or (
         len(first.cells) - margin == len(names) + 1
-        and (_is_counting(names) or names == columns[-len(names) :])
+        and (_is_counting(names) or sorted(names) == sorted(columns[-len(names) :]))
     )
     n, skip = len(names), margin + has_names
 
@@ -66,10 +71,7 @@ def read_csv(sheet: Sheet) -> tuple[NDArray[np.float64], list[Hashable] | None]:
     else:
         lengths = [len(row.cells) - skip for row in sheet.rows(first.line - 1)]
         if len(set(lengths)) == 1 and lengths[0] != n:
-            raise ValueError(
-                f"a matrix must be square, not {n} rows of {lengths[0]} values; "
-                'for a list of "i j value" entries pass format="coo"'
-            )
+            raise ValueError(_not_square(n, lengths[0]))
         usual = n if n in lengths else max(set(lengths), key=lengths.count)
         rows = (sheet.numbers(row, usual, skip) for row in sheet.rows(first.line - 1))
         matrix = np.fromiter(chain.from_iterable(rows), np.float64).reshape(n, -1)
@@ -80,6 +82,11 @@ def read_csv(sheet: Sheet) -> tuple[NDArray[np.float64], list[Hashable] | None]:
     usable = len(set(labels)) == len(labels) == n and not _is_counting(labels)
     # Split at spaces, a title's words would pass for labels.
     return matrix, list(labels) if usable and (has_names or (sheet.separator and n > 1)) else None
+
+
+def _not_square(rows: object, width: int) -> str:
+    hint = f". If it lists edges or entries, {PASS_KIND}" if width in (2, 3) else ""
+    return f"a matrix must be square, not {rows} rows of {width} values{hint}"
 
 
 def _in_order_of_rows(matrix: Matrix, columns: list[str], names: list[str]) -> Matrix:
@@ -114,7 +121,7 @@ def read_mtx(sheet: Sheet, kind: Kind | None) -> Matrix:
     if field not in ("real", "double", "integer", "pattern") or mirror is None:
         raise ValueError(f"holds a {field} {symmetry} matrix, and a problem needs a real one")
     if len(sheet.top[1].cells) == 1:  # one value a row, with its decimal comma taken to split it
-        sheet = sheet.split_at_spaces()
+        sheet = sheet.split_at(None)
     header = sheet.top[1]
     n, columns, *promised = counts(header, "rows", "columns", *["entries"] * (layout != "array"))
     if n != columns:

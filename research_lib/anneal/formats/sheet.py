@@ -5,7 +5,7 @@ import io
 import math
 import re
 import warnings
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import suppress
 from fractions import Fraction
 from functools import cached_property
@@ -15,13 +15,16 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-# But #N/A, #DIV/0! and their kin are a spreadsheet's failed cells, which must not vanish.
-_COMMENT = re.compile(r"\s*(#(?!N/A|[A-Z/0]+[!?])|%|//|```|sep=.\s*$)")
+from .lines import check_lengths, records
+
 _NUMBER_LIKE = re.compile(r"[-+]?([.,]?\d[\d.,]*([ed][-+]?\d+)?|nan|inf(inity)?)", re.IGNORECASE)
 _UNSIGNED = re.compile(r"\+?[0-9]{1,30}(\.[0-9]{0,60})?([eE]\+?[0-9]{1,2})?")
 # In order of preference, where several split the rows equally well. None is white space.
 _SEPARATORS = (",", ";", "\t", "|", None)
 _SAMPLE_LINES = 60
+_MOST_TITLE_ROWS = 1000
+_QUOTED_OR_WORD = re.compile(r'"(?:[^"]|"")*"(?!\S)|\S+')
+_QUOTED_OR_COMMENT = re.compile(r'("[^"]*")|\s#\s.*', re.DOTALL)
 
 
 class Row(NamedTuple):
@@ -44,33 +47,51 @@ def show(cell: str) -> str:
 
 class Sheet:
     def __init__(self, text: bytes, decimal: str | None = None) -> None:
+        check_lengths(text)
         self.text, self.given_decimal = text, decimal
+        self.warnings: list[str] = []  # which `read` gives once it has a problem
+        self.first_entry_line = 0  # set for a list, whose rows of names pass for titles in `top`
         self._plain_tables: dict[int, NDArray[np.float64]] = {}
-        sample = [line for _, line in islice(self._lines(0), _SAMPLE_LINES)]
-        self.separator = max(_SEPARATORS, key=lambda separator: _score(sample, separator))
+        # Only a matrix has long rows, and it has as many rows as a row has cells.
+        self._most_cells = max(4096, math.isqrt(len(text)) + 3)
+        self._sample = [line[:2000] for _, line in islice(records(text), _SAMPLE_LINES)]
+        self.separator = self.best_separator(_number_score)
 
-    def split_at_spaces(self) -> "Sheet":
-        sheet = Sheet(self.text, self.given_decimal)
-        sheet.separator = None
+    def best_separator(self, score: Callable[[list[str]], int]) -> str | None:
+        """The one that gives the first rows the highest total score."""
+        return max(
+            _SEPARATORS,
+            key=lambda separator: sum(score(_split(line, separator)) for line in self._sample),
+        )
+
+    def rewritten(self, text: bytes) -> "Sheet":
+        sheet = Sheet(text, self.given_decimal)
+        sheet.warnings = self.warnings
         return sheet
 
-    def _lines(self, after: int) -> Iterator[tuple[int, str]]:
-        for number, raw in enumerate(islice(io.BytesIO(self.text), after, None), after + 1):
-            line = raw.decode()
-            if not line.isspace() and not _COMMENT.match(line):
-                yield number, line
+    def split_at(self, separator: str | None) -> "Sheet":
+        if separator == self.separator:
+            return self
+        sheet = self.rewritten(self.text)
+        sheet.separator = separator
+        return sheet
 
     def rows(self, after: int = 0) -> Iterator[Row]:
-        """The rows below line `after` that are neither empty nor comments."""
-        for number, line in self._lines(after):
-            if cells := _split(line, self.separator):
+        """The rows that start below line `after` and are neither empty nor comments."""
+        for number, line in records(self.text, after):
+            if len(cells := _split(line, self.separator)) > self._most_cells:
+                raise ValueError(
+                    f"line {number} has {len(cells):,} cells: too many for a list, and for a "
+                    "square matrix in a file of this size"
+                )
+            if any(cells):
                 yield Row(number, cells)
 
     @cached_property
     def top(self) -> tuple[Row | None, Row]:
         """The last row of words above the numbers, if any, and the first row of numbers."""
         heading = None
-        for row in self.rows():
+        for row in islice(self.rows(), _MOST_TITLE_ROWS):
             numbers = [is_number(cell) for cell in row.cells]
             # Split at spaces, a title such as "2024 results" starts with a number too.
             is_data = sum(numbers) >= 2 or all(numbers) or (numbers[0] and self.separator)
@@ -78,9 +99,7 @@ class Sheet:
             if is_data or all(map(is_number, re.split(r"[\s,;|]+", " ".join(row.cells).strip()))):
                 return heading, row
             heading = row
-        raise ValueError(
-            "holds no rows of numbers (variables must be numbered)" if heading else "is empty"
-        )
+        raise ValueError("holds no rows of numbers" if heading else "is empty")
 
     def data(self) -> Iterator[Row]:
         return self.rows(self.top[1].line - 1)
@@ -117,7 +136,7 @@ class Sheet:
         if self.separator == "," and b'"' not in self.text:
             return "."
         doubtful = None
-        for row in self.data():
+        for row in self.rows((self.first_entry_line or self.top[1].line) - 1):
             for cell in filter(is_number, row.cells):
                 sign = max(",.", key=cell.rfind)
                 if sign in cell and not _is_grouped(cell, sign):
@@ -135,7 +154,7 @@ class Sheet:
 
     def table(self, after: int, width: int, count: int | None = None) -> NDArray[np.float64]:
         """The numbers below line `after`, `width` to a row: all rows, or the first `count`."""
-        if count is None and (quick := self._plain_table(after, width)) is not None:
+        if count is None and (quick := self.plain_table(after, width)) is not None:
             return quick
         rows = islice(self.rows(after), count)
         numbers = chain.from_iterable(self.numbers(row, width) for row in rows)
@@ -147,7 +166,7 @@ class Sheet:
             raise ValueError(f"line {row.line} has {len(values)} values, where a row needs {width}")
         return values
 
-    def _plain_table(self, after: int, width: int) -> NDArray[np.float64] | None:
+    def plain_table(self, after: int, width: int) -> NDArray[np.float64] | None:
         """NumPy's parser is twenty times as fast, but reads only clean text."""
         if after not in self._plain_tables:
             self._plain_tables[after] = np.empty((0, 0))
@@ -170,8 +189,11 @@ def _is_grouped(digits: str, sign: str) -> bool:
 
 
 def _split(line: str, separator: str | None) -> list[str]:
-    line = re.split(r"\s#\s", line, maxsplit=1)[0] if "#" in line else line
+    line = _QUOTED_OR_COMMENT.sub(r"\1", line) if "#" in line else line
     if separator is None:
+        # A spreadsheet that took a whole row for one cell saves it in quotes.
+        if '"' in line and len(cells := _QUOTED_OR_WORD.findall(line)) > 1:
+            return [cell.strip('"').replace('""', '"') for cell in cells]
         return [cell.strip('"') for cell in line.split()]
     try:
         cells = next(csv.reader([line], delimiter=separator, skipinitialspace=True))
@@ -183,11 +205,7 @@ def _split(line: str, separator: str | None) -> list[str]:
     return cells
 
 
-def _score(lines: list[str], separator: str | None) -> int:
-    """How many lines this separator splits into numbers, but for a label or a stray word."""
-    score = 0
-    for line in lines:
-        cells = [cell for cell in _split(line[:2000], separator) if cell]
-        numbers = sum(map(is_number, cells))
-        score += 2 * (numbers >= 2) + (0 < numbers == len(cells))
-    return score
+def _number_score(cells: list[str]) -> int:
+    """Whether a row is numbers, but for a label or a stray word."""
+    numbers = sum(map(is_number, cells))
+    return 2 * (numbers >= 2) + (0 < numbers == sum(map(bool, cells)))

@@ -1,6 +1,5 @@
 """The project's own format: dimod's COO, with one comment line for all that COO cannot say."""
 
-import gzip
 import json
 import os
 import re
@@ -13,7 +12,7 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from ..._files import atomic_write
+from ..._files import COMPRESSIONS, atomic_write
 from ..build import from_entries
 from ..limits import MAX_FILE_BYTES
 from ..problem import Problem, check_problem
@@ -27,18 +26,21 @@ _CHUNK = 2**16
 
 
 def write(problem: Problem, path: str | os.PathLike[str]) -> None:
-    """Save a problem as text that `read` restores exactly; gzipped if the name ends in .gz.
+    """Save a problem as text that `read` restores exactly; compressed if the name says so.
 
-    Labels may be strings, numbers, None, or tuples of these.
+    That is .gz, .bz2, .xz or .zst. Labels may be strings, numbers, None, or tuples of these.
     """
     check_problem(problem)
     with ExitStack() as stack:
         file: Any = stack.enter_context(atomic_write(path))
-        if Path(path).suffix.lower() == ".gz":
-            file = stack.enter_context(gzip.GzipFile("", "wb", fileobj=file))
-        for chunk in _chunks(problem):
-            file.write(chunk.encode())
-            if file.tell() > MAX_FILE_BYTES:
+        if (suffix := Path(path).suffix.lower()) in COMPRESSIONS:
+            from xopen import xopen
+
+            file = stack.enter_context(xopen(file, "wb", format=suffix[1:], threads=0))
+        size = 0
+        for chunk in map(str.encode, _chunks(problem)):
+            file.write(chunk)
+            if (size := size + len(chunk)) > MAX_FILE_BYTES:
                 raise ValueError(f"as text it is past the size limit, {MAX_FILE_BYTES:,} bytes")
 
 

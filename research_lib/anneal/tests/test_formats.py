@@ -1,6 +1,8 @@
+import bz2
 import csv
 import gzip
 import io
+import lzma
 import re
 from pathlib import Path
 
@@ -12,7 +14,7 @@ from hypothesis import strategies as st
 from scipy import sparse
 
 from research_lib import anneal
-from research_lib.anneal.formats import content
+from research_lib.anneal.formats import reader, sheet
 
 from .helpers import all_states, quadratic
 
@@ -34,12 +36,15 @@ FILES = {
     "q.txt": ("orlib", "1\n3 5\n1 1 1.5\n1 2 -2.25\n2 2 -1\n2 3 1.5\n3 3 -0.75\n"),
     "q.qubo": ("qbsolv", "c a\np qubo 0 3 3 2\n0 0 1.5\n1 1 -1\n2 2 -0.75\nc b\n0 1 -4.5\n1 2 3\n"),
     "q.coo": ("coo", "0 0 1.5\n1 0 -4.5\n1 1 -1\n1 2 3\n2 2 -0.75\n"),
+    "q.qs": ("qs", "3 5\n1 1 1.5\n1 2 -2.25\n2 2 -1\n2 3 1.5\n3 3 -0.75\n"),
     "q.csv": ("csv", "1.5 -4.5 0\n0 -1 3\n0 0 -0.75\n"),
 }
 SYMMETRIC = "%%MatrixMarket matrix coordinate real symmetric\n"
 SAVED_AS = {
     "clean": str.encode,
     "gzip": lambda text: gzip.compress(text.encode()),
+    "bzip2": lambda text: bz2.compress(text.encode(), 1),
+    "xz": lambda text: lzma.compress(text.encode()),
     "crlf": lambda text: text.replace("\n", "\r\n").encode(),
     "cr": lambda text: text.replace("\n", "\r").encode(),
     "bom": lambda text: text.encode("utf-8-sig"),
@@ -59,16 +64,6 @@ SAVED_AS = {
     "dashes": lambda text: text.replace("-", "\u2013").encode(),
     "typeset minus": lambda text: text.replace("-", "\u2212").encode(),
 }
-
-
-@pytest.fixture
-def read(tmp_path):
-    def read(name, data, **options):
-        path = tmp_path / name
-        path.write_bytes(data.encode() if isinstance(data, str) else data)
-        return anneal.read(path, **options)
-
-    return read
 
 
 def check_is(problem, matrix):
@@ -114,6 +109,12 @@ def test_a_graph_reads_the_same_however_it_was_saved(read, form):
         (",a,b,c\na,1.5,-4.5,0\nb,0,-1,3\nc,0,0,-0.75", "abc"),
         ("name,c,a,b\na,0,1.5,-4.5\nb,3,0,-1\nc,-0.75,0,0", "abc"),
         (",0,1,2\n0,1.5,-4.5,0\n1,0,-1,3\n2,0,0,-0.75", range(3)),
+        (",2,0,1\n0,0,1.5,-4.5\n1,3,0,-1\n2,-0.75,0,0", range(3)),
+        (",i,j,value\n0,0,0,1.5\n1,0,1,-4.5\n2,1,1,-1\n3,1,2,3\n4,2,2,-0.75", range(3)),
+        (
+            ",source,target,c\nsource,1.5,-4.5,0\ntarget,0,-1,3\nc,0,0,-0.75",
+            ["source", "target", "c"],
+        ),
         ("Q,1,2,3\n1,1.5,-4.5,0\n2,0,-1,3\n3,0,0,-0.75", range(3)),
         ("0,1,2\n1.5,-4.5,0\n0,-1,3\n0,0,-0.75", range(3)),
         (",1.5,-4.5,0\n,0,-1,3\n,0,0,-0.75", range(3)),
@@ -169,6 +170,21 @@ def test_a_dash_in_a_label_stays(read):
     assert read("q.csv", ",A\u2013B,C\nA\u2013B,1,2\nC,3,4").labels == ["A\u2013B", "C"]
 
 
+@pytest.mark.parametrize("separator", ",;\t")
+@pytest.mark.parametrize("end", ["\n", "\r\n"])
+def test_quoted_labels_stay_whole(read, separator, end):
+    labels = ["unit\nA", 'a "b"\n\n# 2\n1,2', "no. # 3"]
+    file = io.StringIO()
+    rows = [["", *labels], *([label, *row] for label, row in zip(labels, Q.tolist(), strict=True))]
+    csv.writer(file, delimiter=separator, quoting=csv.QUOTE_NONNUMERIC).writerows(rows)
+    text = '5" disks, "draft\n' + file.getvalue().replace("\r", "")
+    problem = read("q.csv", text.replace("\n", end))
+    check_is(problem, Q)
+    assert problem.labels == labels
+    with pytest.raises(ValueError, match="line 13, column 4"):
+        read("q.csv", text.replace("-0.75", "x"))
+
+
 def test_options_settle_what_a_file_leaves_open(read):
     assert read("q.csv", "1,250;0\n0;0", decimal=",").value([1, 1]) == 1.25
     assert read("q.csv", "1,250;0\n0;0", decimal=".").value([1, 1]) == 1250
@@ -208,19 +224,14 @@ def test_options_settle_what_a_file_leaves_open(read):
         ("q.coo", "a b -100\n0 1 2", {}, "line 1, column 1"),
         ("q.csv", "1,2,3\n2,3,7\n1,3,9\n3,4,1", {}, 'format="csv" or format="coo"'),
         ("q.csv", "from,to,weight\n0,1,5\n1,2,7\n0,2,9", {}, 'kind="maxcut"'),
-        ("q.csv", ",i,j,value\n0,0,1,5\n1,1,2,7\n2,0,2,9", {}, "row numbers"),
         ("q.csv", "1,,\n2,3,\n4,5,6", {}, "line 1 has 1 values"),
         ("q.csv", "", {}, "empty"),
-        ("q.txt", "weight source target\n5 0 1\n7 1 2", {"kind": "maxcut"}, "weight column must"),
-        ("q.csv", "weight,target,source\n5,0,1\n7,1,2", {}, "weight column must"),
-        ("q.csv", "source,target,weight\n0,0,\n0,1,2", {}, "line 2 has 2 values"),
+        ("q.csv", "source,target,weight\n0,0,\n0,1,2", {"kind": "qubo"}, "line 2 has 2 values"),
         ("q.txt", "0e0 1e0 1e0\n1e0 2e0 1e0", {}, 'kind="maxcut"'),
         ("q.txt", "0e0 0e0 1e0\n1e0 1e0 1e0\n0e0 1e0 2e0", {}, 'format="csv" or format="coo"'),
         ("q.txt", "4 4 4\n1 1 2\n1 2 -3\n2 3 1\n4 4 -1", {}, "line 1 may give sizes"),
-        ("q.txt", "0 1\n1 2\n0 2\n2 3", {}, "If line 1 is an edge"),
+        ("q.txt", "0 1\n1 2\n0 2\n2 3", {}, 'kind="maxcut"'),
         ("q.txt", "0\n2 1\n1 1 1", {}, "says that it holds 0"),
-        ("q.csv", "source,target\n0,1\n1,2\n0,2", {"kind": "maxcut"}, "without weights"),
-        ("q.csv", "source,target,weight\na,1,5\nb,2,7", {}, "line 2: .* must be numbered"),
         ("q.csv", ",a,b,c\nb,1,2,3\nA,4,5,6\nc,7,8,9", {}, "'A' labels only one"),
         ("q.coo", "x0 x0 -1\noffset 3\n0 0 1", {}, "line 1, column 1"),
         ("q.mtx", f"{SYMMETRIC}2 2 3\n1 1 1\n1 2 3\n2 1 3", {}, "both triangles"),
@@ -233,6 +244,9 @@ def test_options_settle_what_a_file_leaves_open(read):
         ("q.mtx", "%%MatrixMarket matrix array real general\n999999 999999\n1", {}, "promised"),
         ("q.xlsx", b"PK\x03\x04", {}, "workbook"),
         ("q.gz", gzip.compress(b"1,2\n3,4")[:-6], {}, "cut short"),
+        ("q.xz", lzma.compress(b"1,2\n3,4")[:-30], {}, "cut short"),
+        ("q.bz2", bz2.compress(b"1,2\n3,4")[:-6], {}, "cut short"),
+        ("q.xz", lzma.compress(b"1,2\n3,4").replace(b"2\n3", b"2\n4"), {}, "damaged"),
     ],
 )
 def test_a_bad_or_ambiguous_file_names_the_cause(read, name, text, options, cause):
@@ -243,12 +257,38 @@ def test_a_bad_or_ambiguous_file_names_the_cause(read, name, text, options, caus
 def test_missing_and_oversized_files(read, tmp_path, monkeypatch):
     with pytest.raises(ValueError, match="no such file"):
         anneal.read(tmp_path / "absent")
-    monkeypatch.setattr(content, "MAX_FILE_BYTES", 1000)
-    for data in b" " * 1001, gzip.compress(b" " * 1001):
+    monkeypatch.setattr(reader, "MAX_FILE_BYTES", 1000)
+    for pack in bytes, gzip.compress, bz2.compress, lzma.compress:
         with pytest.raises(ValueError, match="size limit"):
-            read("q", data)
+            read("q", pack(b" " * 1001))
 
 
+def test_a_file_that_a_browser_unpacked_may_keep_its_name(read):
+    check_is(read("q.csv.gz", FILES["q.csv"][1]), Q)
+
+
+@pytest.mark.parametrize(
+    ("start", "piece", "count", "cause"),
+    [
+        (b"", b"0,", 10**7, "line 1 is past the size limit"),
+        (b"0 0 1\n" * 200, b"0 ", 10**7, "line 201 is past the size limit"),
+        (b"", b"0," * 500_000 + b"\n", 20, "line 1 has 500,000 cells"),
+        (b"", b"0\n", 10**7, "must be square"),
+        (b"", b"a\n", 10**7, "no rows of numbers"),
+        (b"", b"\n,,\n#\n", 10**6, "is empty"),
+    ],
+    ids=["one line", "a late line", "wide", "tall", "words", "nothing"],
+)
+def test_a_huge_misshapen_file_is_refused_unparsed(read, monkeypatch, start, piece, count, cause):
+    split, lengths = sheet._split, []
+    monkeypatch.setattr(sheet, "_split", lambda a, b: (lengths.append(len(a)), split(a, b))[1])
+    with pytest.raises(ValueError, match=cause):
+        read("q.csv.gz", gzip.compress(start + piece * count, 1))
+    assert len(lengths) < 10_000
+    assert sum(lengths) < 2 * 10**6
+
+
+@pytest.mark.filterwarnings("ignore:.*most of them unused")
 @settings(max_examples=400)
 @given(st.sampled_from(sorted(FILES)), st.data())
 def test_a_damaged_file_gives_a_problem_or_a_value_error(read, name, data):
@@ -274,7 +314,7 @@ numbers = st.floats(-1e100, 1e100)
         [anneal.qubo, anneal.maxcut, lambda j, sense: anneal.ising({0: 0.1}, j, sense=sense)]
     ),
     sense=st.sampled_from(["min", "max"]),
-    name=st.sampled_from(["p.coo", "p.txt.gz"]),
+    name=st.sampled_from(["p.coo", "p.txt.gz", "p.xz", "p.BZ2"]),
 )
 def test_writing_loses_nothing(tmp_path, terms, make, sense, name):
     problem = make(terms, sense=sense)
@@ -284,6 +324,14 @@ def test_writing_loses_nothing(tmp_path, terms, make, sense, name):
     assert list(again.labels) == list(problem.labels)
     assert np.array_equal(again.linear, problem.linear)
     assert np.array_equal(again.couplings.toarray(), problem.couplings.toarray())
+
+
+@pytest.mark.parametrize(("suffix", "library"), [("gz", gzip), ("bz2", bz2), ("xz", lzma)])
+def test_what_is_written_is_compressed_as_its_name_says(tmp_path, suffix, library):
+    anneal.write(anneal.qubo(Q), tmp_path / "p")
+    anneal.write(anneal.qubo(Q), tmp_path / f"p.{suffix}")
+    packed = (tmp_path / f"p.{suffix}").read_bytes()
+    assert library.decompress(packed) == (tmp_path / "p").read_bytes()
 
 
 def test_dimod_reads_what_is_written(need_module, tmp_path):

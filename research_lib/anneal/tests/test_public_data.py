@@ -29,3 +29,14 @@ def test_the_wafer_scale_sample(public_data, device):
     result = anneal.solve(problem, sweeps=100, device=device)
     assert result.value == pytest.approx(-4.348365748)
     assert result.state.tolist() == [1, 1, 0, 1, 1, 0, 1, 1]
+
+
+def test_a_qs_file_gives_its_published_value(public_data, kernel_device):
+    problem = anneal.read(public_data / "hard/keller4.qs.xz")
+    assert anneal.solve(problem, sweeps=2000, device=kernel_device).value == -11
+
+
+def test_a_dimacs_graph_that_lists_both_directions(public_data):
+    """Eight queens' graph: 64 squares, and 728 pairs of them that attack each other."""
+    problem = anneal.read(public_data / "constrained/queen8_8.col", kind="maxcut")
+    assert (problem.n, problem.couplings.sum()) == (64, 728)

@@ -1,0 +1,177 @@
+"""Finds where a list of edges or entries starts, and which column holds what."""
+
+import re
+from collections import Counter
+from dataclasses import dataclass
+from itertools import islice, pairwise, takewhile
+
+from .sheet import Row, Sheet, is_number, show
+
+_SAMPLE_ROWS = 100
+_GRAPH_ENDS = (
+    {"source", "src", "from", "start", "origin", "tail", "u", "node1", "nodea", "vertex1"},
+    {"target", "dst", "dest", "destination", "to", "end", "head", "v", "node2", "nodeb", "vertex2"},
+)
+_MATRIX_ENDS = {("i", "j"), ("row", "col"), ("row", "column")}
+_COEFFICIENTS = {"bias", "value", "coefficient"}
+_VALUES = _COEFFICIENTS | {"weight", "w", "cost", "length", "distance", "capacity"}
+# What networkx's write_edgelist puts after the two nodes.
+_ATTRIBUTES = re.compile(rb"(?<=[ \t,;|])\{(?:'.*)?\}$", re.MULTILINE)
+_WEIGHT = re.compile(rb"'weight': (?:np\.\w+\()?([^,)}]*)")
+
+
+@dataclass(frozen=True)
+class Listing:
+    sheet: Sheet
+    rows: list[Row]  # the first few
+    width: int
+    columns: tuple[int, ...]  # of the two ends, and of the value if there is one
+    heading: tuple[str, ...] = ()  # of those columns, where it is in words that lists use
+    doubt: str = ""  # why it cannot be read, should it be a list
+    may_start_with_title: bool = False  # such as "Road network 2024", among names and spaces
+
+    @property
+    def after(self) -> int:
+        return self.rows[0].line - 1
+
+    @property
+    def ends(self) -> list[list[str]]:
+        return [_ends(row, self.columns) for row in self.rows]
+
+    @property
+    def is_headed_as_graph(self) -> bool:
+        has_graph_ends = bool(self.heading) and _are_graph_ends(*self.heading[:2])
+        # dimod calls a term's variables u and v too.
+        return has_graph_ends and not (self.heading[0] == "u" and self.is_headed_as_matrix)
+
+    @property
+    def is_headed_as_matrix(self) -> bool:
+        return bool(_COEFFICIENTS & set(self.heading[2:]))
+
+
+def find_listing(sheet: Sheet) -> Listing | None:
+    """None if the rows are not shaped like a list. A small matrix is shaped like one too."""
+    if _ATTRIBUTES.search(sheet.text, 0, 2**16):
+        sheet = sheet.rewritten(_ATTRIBUTES.sub(_weight_of, sheet.text))
+    rows = list(islice(sheet.rows(), _SAMPLE_ROWS))
+    # The sheet chose its separator by the numbers that it gives, which says little beside names.
+    if rows and not (len(rows[-1].cells) > 1 and all(map(is_number, rows[-1].cells))):
+        sheet = sheet.split_at(sheet.best_separator(_entry_score))
+        rows = list(islice(sheet.rows(), _SAMPLE_ROWS))
+    if not rows:
+        return None
+    for k, row in enumerate(takewhile(lambda row: not all(map(is_number, row.cells)), rows[:-1])):
+        if listing := _under_heading(sheet, row, rows[k + 1 :]):
+            return listing
+    ((width, _),) = Counter(len(row.cells) for row in reversed(rows)).most_common(1)
+    return _without_heading(sheet, rows, width) if width in (2, 3) else None
+
+
+def _weight_of(attributes: re.Match[bytes]) -> bytes:
+    weight = _WEIGHT.search(attributes[0])
+    return weight[1] if weight else b"1"
+
+
+def _entry_score(cells: list[str]) -> int:
+    """Whether a row is two ends and a value, or two ends, with no separator left in them."""
+    words = [cell for cell in cells if not is_number(cell)]
+    if len(cells) < 2 or any(re.search(r"[;|\t]|,\S|,$", cell) for cell in [*cells[:2], *words]):
+        return 0
+    if len(cells) == 2:
+        return 2
+    return 3 if is_number(cells[-1]) else 1
+
+
+def _ends(row: Row, columns: tuple[int, ...]) -> list[str]:
+    return [row.cells[column] if column < len(row.cells) else "" for column in columns[:2]]
+
+
+def _plain(heading: str) -> str:
+    """Such as "source" for "Source_ID", and "node1" for "Node 1"."""
+    word = re.sub(r"[\W_]", "", heading.lower())
+    return re.sub(r"(?<=\w\w)(node|vertex)?(id|name)?$", "", word, count=1)
+
+
+def _are_graph_ends(first: str, second: str) -> bool:
+    return first in _GRAPH_ENDS[0] and second in _GRAPH_ENDS[1]
+
+
+def _under_heading(sheet: Sheet, heading: Row, rows: list[Row]) -> Listing | None:
+    words, width = [_plain(cell) for cell in heading.cells], len(heading.cells)
+    widest = max(len(row.cells) for row in rows)
+    if widest > width or (widest < width and sheet.separator is None):
+        return None  # a title
+    pairs = [ends for pair in pairwise(range(width)) for ends in (pair, pair[::-1])]
+    for ends in pairs:
+        names = words[ends[0]], words[ends[1]]
+        if _are_graph_ends(*names) or names in _MATRIX_ENDS:
+            break
+    else:
+        if width != 3 or words[2] not in _COEFFICIENTS | {"weight"} or not all(words):
+            return None
+        ends = 0, 1
+    rows = [row for row in rows if row.cells != heading.cells]
+    # Nodes, and a matrix's rows, may have these names too.
+    labels = {cell for row in rows for cell in (row.cells[0], *_ends(row, ends))}
+    if not rows or labels & set(_ends(heading, ends)) or any(map(is_number, heading.cells)):
+        return None
+    # A column with no name holds the row numbers that pandas and R write.
+    others = [k for k, word in enumerate(words) if word and k not in ends]
+    values = (
+        [k for k in others if words[k] == "weight"]
+        or [k for k in others if words[k] in _VALUES]
+        or others
+    )
+    doubt = ""
+    if len(values) > 1 or (len(others) > 1 and words[values[0]] not in _VALUES):
+        listed = " or ".join(show(heading.cells[k]) for k in values[:4])
+        doubt = f'line {heading.line}: the weights may be under {listed}: call theirs "weight"'
+    columns = *ends, *values[:1]
+    return Listing(sheet, rows, width, columns, tuple(words[k] for k in columns), doubt)
+
+
+def _without_heading(sheet: Sheet, rows: list[Row], width: int) -> Listing | None:
+    """Titles, and a heading in words of the user's own, are told from entries by their shape."""
+    columns = tuple(range(width))
+
+    def fits(row: Row) -> bool:
+        return len(row.cells) == width and (width == 2 or is_number(row.cells[2]))
+
+    def is_numbered(row: Row) -> bool:
+        return len(row.cells) > 1 and all(map(is_number, row.cells[:2]))
+
+    fitting = [row for row in rows if fits(row)]
+    if not fitting:
+        return None
+    has_names = not all(map(is_numbered, fitting[1:] or fitting))
+    nodes = Counter(cell for row in rows for cell in row.cells[:2])
+
+    def is_entry(row: Row) -> bool:
+        """With no count to check against, a damaged first entry must not pass for a title."""
+        if has_names:
+            return fits(row) or (len(row.cells) > 1 and any(nodes[c] > 1 for c in row.cells[:2]))
+        pieces = re.split(r"[\s,;|]+", " ".join(row.cells))
+        if sum(map(is_number, row.cells)) >= 2 or all(map(is_number, pieces)):
+            return True
+        has_digits = all(re.search(r"\d", cell) for cell in row.cells)
+        if width == 2:
+            return fits(row) and sheet.separator is not None and any(map(is_number, row.cells))
+        return fits(row) and (has_digits or row == last_title)
+
+    last_title = next((a for a, b in pairwise(rows) if is_numbered(b)), None)
+    start = next((k for k, row in enumerate(rows) if is_entry(row)), 0)
+    first, doubt = rows[start], ""
+    is_alone = all(nodes[cell] == 1 for cell in first.cells[:2])
+    if has_names and width == 2 and is_alone and len(rows) > start + 1:
+        doubt = (
+            f"line {first.line} may be a heading or an edge: put the heading "
+            '"source,target" in its place, or above it'
+        )
+    elif not has_names and fits(first) and not is_numbered(first):
+        column = 1 + is_number(first.cells[0])
+        doubt = (
+            f"line {first.line}, column {column}: {show(first.cells[column - 1])} is not a number. "
+            'Put "#" before a title, or the heading "source,target,weight" above a list with names'
+        )
+    may_be_title = has_names and is_alone and sheet.separator is None
+    return Listing(sheet, rows[start:], width, columns, (), doubt, may_be_title)

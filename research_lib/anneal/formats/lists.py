@@ -1,0 +1,125 @@
+"""Lists with no header of sizes: dimod's COO, and edge lists, whose nodes may have names."""
+
+import re
+from collections.abc import Hashable, Iterator
+from dataclasses import replace
+from fractions import Fraction
+from itertools import chain
+
+import numpy as np
+
+from ..limits import MAX_VARIABLES
+from ..problem import Kind, Problem
+from .comments import declared_kind
+from .entries import PASS_KIND, Entries, from_table, read_entries
+from .listing import Listing, find_listing
+from .sheet import Row, Sheet, is_count, is_number, show
+
+_FAILED_CELL = re.compile(r"#(N/A|[A-Z/0]+[!?])")
+_FEWEST_UNUSED = 8
+
+
+def read_list(sheet: Sheet, kind: Kind | None) -> Problem:
+    kind = declared_kind(sheet) or kind
+    entries, labels = read_listed(sheet, find_listing(sheet), may_name=kind is not None)
+    used = np.zeros(entries.n, np.bool_)
+    used[entries.rows] = used[entries.columns] = True
+    if entries.n - (count := int(used.sum())) >= max(count, _FEWEST_UNUSED):
+        sheet.warnings.append(
+            f"it uses only {count:,} numbers, and variables count from 0, so the problem has "
+            f"{entries.n:,} variables, most of them unused. To avoid that, number them from 0, "
+            "or put a letter before each number"
+        )
+    if kind == "maxcut" and entries.is_mirrored:
+        sheet.warnings.append("it lists every edge in both directions, so each counts twice")
+    problem = entries.problem(kind or "qubo", "max" if kind == "maxcut" else "min")
+    return problem if labels is None else replace(problem, labels=labels)
+
+
+def read_listed(
+    sheet: Sheet, listing: Listing | None, may_name: bool
+) -> tuple[Entries, list[Hashable] | None]:
+    """The entries, and the variables' labels unless they are numbered."""
+    if listing is None:
+        return read_entries(sheet, sheet.top[1].line - 1, None, 0, None), None
+    if listing.doubt:
+        raise ValueError(listing.doubt)
+    if len(listing.columns) == 2 and not may_name:
+        raise ValueError(f"lists edges without weights: {PASS_KIND}")
+    sheet, after = listing.sheet, listing.after
+    sheet.first_entry_line = after + 1
+    table = sheet.plain_table(after, listing.width)
+    if table is not None:
+        table = table[:, listing.columns]
+    is_numbered = table is not None and table[:, :2].max() < MAX_VARIABLES
+    if may_name and not is_numbered and (labels := _labels(listing)):
+        return _labelled_entries(listing, labels)
+    if table is None:
+        numbers = (sheet.number(row, k) for row in _rows(listing) for k in listing.columns)
+        table = np.fromiter(numbers, np.float64).reshape(-1, len(listing.columns))
+    return from_table(sheet, after, table, None, 0), None
+
+
+def _rows(listing: Listing) -> Iterator[Row]:
+    for row in listing.sheet.rows(listing.after):
+        if not max(listing.columns) < len(row.cells) <= listing.width:
+            raise ValueError(
+                f"line {row.line} has {len(row.cells)} values, where a row needs {listing.width}"
+            )
+        yield row
+
+
+def _labels(listing: Listing) -> dict[str, Hashable] | None:
+    """Each end's label, if they are names, or numbers too large to count up to."""
+    lines: dict[str, int] = {}
+    for row in _rows(listing):
+        for k in listing.columns[:2]:
+            if (cell := row.cells[k]) not in lines:
+                if not cell or _FAILED_CELL.fullmatch(cell):
+                    what = f"{show(cell)} is not a name" if cell else "the cell is empty"
+                    raise ValueError(f"line {row.line}, column {k + 1}: {what}")
+                lines[cell] = row.line
+    names = [cell for cell in lines if not is_number(cell)]
+    if not names:
+        numbers: dict[str, Hashable] = {c: int(Fraction(c)) for c in lines if is_count(c)}
+        are_large = any(float(cell) >= MAX_VARIABLES for cell in numbers)
+        return numbers if are_large and len(numbers) == len(lines) else None
+    if 4 * len(names) < len(lines):  # perhaps a slip, or a row of totals
+        listing.sheet.warnings.append(
+            f"line {lines[names[0]]} has {show(names[0])} among numbers, so all are read as names"
+        )
+    if listing.may_start_with_title:
+        listing.sheet.warnings.append(
+            f'line {listing.after + 1} is read as an edge. If it is a title, put "#" before it'
+        )
+    _warn_of_names_like_comments(listing, lines)
+    return {cell: cell for cell in lines}
+
+
+def _warn_of_names_like_comments(listing: Listing, names: dict[str, int]) -> None:
+    separator = re.escape(listing.sheet.separator or " ").encode()
+    cells = rb"(?:%b[^\n%b]+){%d}" % (separator, separator, listing.width - 1)
+    pattern = rb"^[#%%][^\s#%%%b][^\n%b]*%b$" % (separator, separator, cells)
+    for match in re.finditer(pattern, listing.sheet.text, re.MULTILINE):
+        first, *rest = (cell.strip() for cell in re.split(separator, match[0]))
+        if rest[0].decode() in names or is_number(rest[-1].decode()):
+            listing.sheet.warnings.append(
+                f"the line that starts with {show(first.decode())} is skipped as a comment. "
+                "If that is a name, put it in quotes"
+            )
+            return
+
+
+def _labelled_entries(
+    listing: Listing, labels: dict[str, Hashable]
+) -> tuple[Entries, list[Hashable]]:
+    order = list(dict.fromkeys(labels.values()))
+    position = {label: k for k, label in enumerate(order)}
+    first, second, *value = listing.columns
+
+    def numbers(row: Row) -> tuple[float, ...]:
+        weight = listing.sheet.number(row, value[0]) if value else 1.0
+        return position[labels[row.cells[first]]], position[labels[row.cells[second]]], weight
+
+    table = np.fromiter(chain.from_iterable(map(numbers, _rows(listing))), np.float64)
+    return from_table(listing.sheet, listing.after, table.reshape(-1, 3), len(order), 0), order
