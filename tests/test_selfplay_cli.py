@@ -45,6 +45,25 @@ def test_imitate_train_resume_and_export(folder, capsys):
     assert (folder / "submission.py").read_bytes() == (folder / "again.py").read_bytes()
 
 
+def test_an_interrupted_imitation_is_not_taken_for_a_whole_one(folder, monkeypatch, capsys):
+    selfplay.watch("hungry_geese", ["greedy"]).save("game.json")
+    words = "small.yaml", "--imitate", "game.json", "--imitate", "game.json", "--epochs", "0"
+    with monkeypatch.context() as patch:
+        patch.setattr("torch.optim.Adam.step", lambda _: signal.raise_signal(signal.SIGINT))
+        assert train(*words) == 130
+    assert [path.name for path in folder.glob("run/*")] == ["imitation-unfinished.pth"]
+    assert train(*words) == 0
+    assert re.search(r"imitated \d+ moves of 2 games", capsys.readouterr().out)
+
+
+def test_every_gate_is_waited_at(monkeypatch):
+    names = set()
+    monkeypatch.setattr("research_lib.pause.Gate.wait", lambda gate: names.add(gate.name) or 0.0)
+    gates = "--gate", "a", "--gate", "b"
+    assert train("small.yaml", "--game", "tictactoe", "--epochs", "1", *gates) == 0
+    assert names == {"a", "b"}
+
+
 def test_keys_without_effect_are_printed(folder, capsys):
     text = "env_args: {env: tictactoe}\ntrain_args: {num_batchers: 2, epochs: 1}"
     (folder / "config.yaml").write_text(text)

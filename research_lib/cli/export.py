@@ -12,7 +12,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(arguments: argparse.Namespace) -> int:
     from .. import selfplay
+    from ..selfplay.text import printable
 
     path = selfplay.export(arguments.run, arguments.out, epoch=arguments.epoch)
-    print(f"wrote {path} ({path.stat().st_size:,} bytes)")
+    print(f"wrote {printable(path)} ({path.stat().st_size:,} bytes)")
     return 0

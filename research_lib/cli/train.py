@@ -25,17 +25,24 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("--preset", help="article or plain")
     add("--seed", type=int, metavar="N", help="default 0")
     add("--warm-start", metavar="FILE", help="start from these weights")
-    add("--imitate", nargs="+", metavar="REPLAY", help="first learn from Kaggle replays or folders")
+    add(
+        "--imitate",
+        nargs="+",
+        action="extend",
+        metavar="REPLAY",
+        help="first learn from Kaggle replays or folders",
+    )
     add("--time-limit", type=float, metavar="S", help="seconds for this call, pauses not counted")
     add("--epochs", type=int, metavar="N", help="stop when the run has reached this epoch")
     add("--steps", type=int, metavar="N", help="stop when the run has played this many steps")
     add("--device", default="auto", help="auto (default), cpu, cuda, cuda:1, ...")
     add("--threads", type=int, metavar="N", help="torch's threads (default: all, or 1 under MPI)")
-    add("--gate", metavar="NAME", help="pause while this gate is held")
+    add("--gate", action="append", metavar="NAME", help="pause while it is held; can be repeated")
 
 
 def run(arguments: argparse.Namespace) -> int:
     from .. import selfplay
+    from ..selfplay.text import printable
 
     comm = _world()
     leads = comm is None or comm.rank == 0
@@ -44,7 +51,7 @@ def run(arguments: argparse.Namespace) -> int:
         signal.signal(signal.SIGTERM, signal.SIG_IGN)
     with warnings.catch_warnings(action="default", category=UserWarning):
         warnings.showwarning = lambda message, *_, **__: (
-            print(f"note: {message}") if leads else None
+            print(f"note: {printable(message)}") if leads else None
         )
         names = "time_limit", "epochs", "steps", "device", "threads", "gate"
         options = {name: getattr(arguments, name) for name in names}
@@ -62,12 +69,13 @@ def run(arguments: argparse.Namespace) -> int:
             return 1
     if result is None:
         return 0
-    print(f"stopped at epoch {result.epoch} ({result.stop_reason}), saved in {arguments.out}")
+    folder = printable(arguments.out)
+    print(f"stopped at epoch {result.epoch} ({result.stop_reason}), saved in {folder}")
     if result.stop_reason == "interrupted":
         return 130
     if games := result.config.eval_games:
         for name, score in selfplay.evaluate(result, games=games).items():
-            print(f"score against {name}: {score} in {score.games} games")
+            print(f"score against {printable(name)}: {score} in {score.games} games")
     return 0
 
 
@@ -98,7 +106,12 @@ def _config(arguments: argparse.Namespace) -> "Config":
         else:
             options = {name: getattr(arguments, name) for name in ("device", "threads", "gate")}
             options |= {"game": str(config.game), "seed": config.seed}
-            report = selfplay.imitate(arguments.imitate, start, **options)
+            # Ctrl-C keeps half-trained weights, which the next call must not take for the start.
+            unfinished = start.with_name("imitation-unfinished.pth")
+            if unfinished.exists():
+                unfinished.unlink()
+            report = selfplay.imitate(arguments.imitate, unfinished, **options)
+            unfinished.rename(start)
             print(f"imitated {report['moves']:,} moves of {report['games']:,} games")
         config = config.changed({"warm_start": start})
     return config

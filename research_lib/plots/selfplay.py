@@ -1,16 +1,27 @@
 """Figures of self-play runs."""
 
-from collections.abc import Mapping, Sequence
+import os
+from collections.abc import Iterable, Mapping, Sequence
+from itertools import cycle
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from .. import selfplay
+from .._extras import need
+from ..selfplay.text import printable
 from .style import COLOURS, axes
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
+    from matplotlib.lines import Line2D
 
     from ..selfplay import Payoff, Run
+
+    OneRun = Run | str | os.PathLike[str] | Iterable[Mapping[str, Any]]
+
+Rows = list[Mapping[str, Any]]
 
 _ALONG = {
     "epoch": "epoch",
@@ -20,39 +31,133 @@ _ALONG = {
     "samples": "moves learned from",
 }
 _MOST_NUMBERS = 14
+_DASHES = ("-", "--", ":", "-.", (0, (5, 1, 1, 1, 1, 1)), (0, (8, 4)))
 
 
 def learning_curves(
-    run: "Run | Sequence[Mapping[str, Any]]", ax: "Axes | None" = None, *, x: str = "epoch"
+    run: "OneRun | Iterable[OneRun] | Mapping[Any, OneRun]",
+    ax: "Axes | None" = None,
+    *,
+    x: str = "epoch",
 ) -> "Axes":
-    """The score against each evaluation opponent, with its 95% band, from a run or its metrics."""
+    """The score against each evaluation opponent, with its 95% band.
+
+    Takes a run, its folder or its metrics, or several in a list or by name in a dict. Of several,
+    each run has a colour and each opponent a kind of line.
+    """
     if x not in _ALONG:
         raise ValueError(f"x must be one of {', '.join(_ALONG)}, not {x!r}")
-    if isinstance(run, str) or not (isinstance(run, Sequence) or hasattr(run, "metrics")):
-        raise ValueError(f"run must be a selfplay.Run or its metrics, not {run!r:.60}")
-    metrics = run if isinstance(run, Sequence) else run.metrics
-    rows = [row for row in metrics if row.get("evaluation")]
-    if not rows:
-        raise ValueError("there is no evaluation yet: train for longer, or lower eval_every")
+    runs = [(name, _curves(name, rows, x)) for name, rows in _named_metrics(run)]
+    alone = runs[0][0] is None
     if ax is None:
-        ax = axes(_ALONG[x], "share of opponents beaten")
-    lines, names = [], list(rows[-1]["evaluation"])
-    for name in names:
-        along = [row[x] for row in rows]
-        mean, low, high = (
-            [r["evaluation"][name][k] for r in rows] for k in ("mean", "low", "high")
+        ax = axes(_ALONG[x], "share of opponents beaten", size=(7 if alone else 8.5, 3.4))
+    if alone:
+        lines = [_draw(ax, curve, 0.2) for curve in runs[0][1].values()]
+        names = list(map(printable, runs[0][1]))
+        legend = ax.legend(lines, names, title="against", loc="lower right")
+    else:
+        opponents = dict.fromkeys(opponent for _, curves in runs for opponent in curves)
+        dashes, colours = dict(zip(opponents, cycle(_DASHES))), _colours(len(runs))
+        for (_, curves), colour in zip(runs, colours, strict=True):
+            for opponent, curve in curves.items():
+                _draw(ax, curve, 0.3 / len(runs), color=colour, linestyle=dashes[opponent])
+        line = need("matplotlib.lines", extra="plots").Line2D
+        keys = [line([], [], color=colour, linewidth=4) for colour in colours]
+        keys += [line([], [], color="0.3", linestyle=dash) for dash in dashes.values()]
+        labels = [name for name, _ in runs] + [f"against {name}" for name in opponents]
+        legend = ax.legend(
+            keys,
+            list(map(printable, labels)),
+            loc="upper left",
+            bbox_to_anchor=(1, 1),
+            frameon=False,
+            ncols=-(-len(keys) // 13),
         )
-        lines += ax.plot(along, mean, marker="o" if len(rows) < 30 else "", markersize=3)
-        ax.fill_between(along, low, high, color=lines[-1].get_color(), alpha=0.2, linewidth=0)
-    ax.set_ylim(-0.02, 1.02)
-    for text in ax.legend(lines, names, title="against", loc="lower right").get_texts():
+    for text in legend.get_texts():
         text.set_parse_math(False)
+    ax.set_ylim(-0.02, 1.02)
+    if x == "epoch":
+        ax.locator_params(axis="x", integer=True)
     return ax
+
+
+def _named_metrics(given: Any) -> Sequence[tuple[object, Rows]]:
+    """The name is None for a run that came alone."""
+    if isinstance(given, Mapping) and given:
+        return [(str(name), _metrics(run)) for name, run in given.items()]
+    if _is_run_or_folder(given) or not isinstance(given, Iterable):
+        return [(None, _metrics(given))]
+    items = list(given)
+    if all(isinstance(item, Mapping) for item in items):
+        return [(None, items)]
+    return list(zip(_names(items), map(_metrics, items), strict=True))
+
+
+def _is_run_or_folder(given: Any) -> bool:
+    return isinstance(given, str | os.PathLike) or hasattr(given, "metrics")
+
+
+def _metrics(run: Any) -> Rows:
+    if isinstance(run, str | os.PathLike):
+        run = selfplay.Run(run)
+    rows = getattr(run, "metrics", run)
+    rows = list(rows) if isinstance(rows, Iterable) else None
+    if rows is not None and all(isinstance(row, Mapping) for row in rows):
+        return rows
+    raise ValueError(f"run must be a selfplay.Run, its folder or its metrics, not {run!r:.60}")
+
+
+def _names(runs: list[Any]) -> list[str]:
+    """The shortest ends of their folders that tell them apart, or else their numbers."""
+    folders = [getattr(run, "folder", run) for run in runs]
+    if all(isinstance(folder, str | os.PathLike) for folder in folders):
+        paths = [Path(folder).absolute().parts for folder in folders]
+        for length in range(1, max(map(len, paths))):
+            if len(set(names := ["/".join(parts[-length:]) for parts in paths])) == len(runs):
+                return names
+    return [f"run {number}" for number in range(1, len(runs) + 1)]
+
+
+def _curves(name: object, rows: Rows, x: str) -> dict[str, list[list[float]]]:
+    """By opponent: points of x, mean, low and high."""
+    which, curves = "" if name is None else f"{name}: ", dict[str, list[list[float]]]()
+    try:
+        for row in rows:
+            for opponent, score in (row.get("evaluation") or {}).items():
+                point = row[x], score["mean"], score["low"], score["high"]
+                curves.setdefault(opponent, []).append(list(map(float, point)))
+    except (KeyError, TypeError, AttributeError, ValueError) as error:
+        raise ValueError(f"{which}these are not the metrics of a run ({error!r})") from error
+    if not curves:
+        raise ValueError(
+            f"{which}there is no evaluation yet: train for longer, or lower eval_every"
+        )
+    return curves
+
+
+def _draw(ax: "Axes", curve: list[list[float]], shade: float, **style: Any) -> "Line2D":
+    along, mean, low, high = np.transpose(curve)
+    [line] = ax.plot(along, mean, marker="o" if len(curve) < 30 else "", markersize=3, **style)
+    ax.fill_between(along, low, high, color=line.get_color(), alpha=shade, linewidth=0)
+    return line
+
+
+def _colours(count: int) -> Sequence[Any]:
+    if count <= len(COLOURS):
+        return COLOURS[:count]
+    return list(need("matplotlib", extra="plots").colormaps["turbo"](np.linspace(0, 1, count)))
+
+
+def _players(payoff: "Payoff") -> list[str]:
+    if not hasattr(payoff, "names"):
+        raise ValueError(f"payoff must be one result of selfplay.payoff, not {payoff!r:.60}")
+    return list(map(printable, payoff.names))
 
 
 def payoff_table(payoff: "Payoff", ax: "Axes | None" = None) -> "Axes":
     """A heat map: blue where the row's agent beats the column's, red where it loses."""
-    scores, count = payoff.scores, len(payoff.names)
+    names = _players(payoff)
+    scores, count = payoff.scores, len(names)
     if ax is None:
         side = min(2.2 + 0.42 * count, 8)
         ax = axes("opponent", "player", size=(side + 1.3, side))
@@ -60,8 +165,8 @@ def payoff_table(payoff: "Payoff", ax: "Axes | None" = None) -> "Axes":
         np.ma.array(scores, mask=np.eye(count, dtype=bool)), cmap="RdBu", vmin=0, vmax=1
     )
     ax.figure.colorbar(image, ax=ax, label="player's win rate", shrink=0.8)
-    ax.set_xticks(range(count), payoff.names, rotation=45, ha="right", parse_math=False)
-    ax.set_yticks(range(count), payoff.names, parse_math=False)
+    ax.set_xticks(range(count), names, rotation=45, ha="right", parse_math=False)
+    ax.set_yticks(range(count), names, parse_math=False)
     ax.grid(False)
     for (row, column), score in np.ndenumerate(scores):
         if row != column and count <= _MOST_NUMBERS:
@@ -72,7 +177,9 @@ def payoff_table(payoff: "Payoff", ax: "Axes | None" = None) -> "Axes":
 
 def ratings(payoff: "Payoff", ax: "Axes | None" = None) -> "Axes":
     """Each agent's rating, the strongest at the top."""
-    ranked = sorted(payoff.ratings.items(), key=lambda item: item[1])
+    ranked = sorted(
+        zip(_players(payoff), payoff.ratings.values(), strict=True), key=lambda item: item[1]
+    )
     if ax is None:
         ax = axes("rating (Elo scale, mean 0)", "", size=(7, min(1.2 + 0.28 * len(ranked), 9)))
     bars = ax.barh(range(len(ranked)), [rating for _, rating in ranked], color=COLOURS[0])

@@ -3,15 +3,17 @@
 import importlib
 from typing import TYPE_CHECKING, Any
 
+from .._interrupt import HeldInterrupt
 from .config import Config
 
 if TYPE_CHECKING:
     from .config_file import read_config
-    from .evaluation import Payoff, Score, evaluate, payoff
+    from .evaluation import Payoff, evaluate, payoff
     from .games import make_game
     from .imitation import imitate
     from .replay import Replay, watch
     from .run import Run
+    from .scores import Score
     from .submission import export
     from .training import train
 
@@ -35,7 +37,7 @@ _HOMES = {
     "Payoff": "evaluation",
     "Replay": "replay",
     "Run": "run",
-    "Score": "evaluation",
+    "Score": "scores",
     "evaluate": "evaluation",
     "export": "submission",
     "imitate": "imitation",
@@ -59,7 +61,8 @@ if not TYPE_CHECKING:
         if name not in _HOMES:
             raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
         try:
-            return getattr(importlib.import_module(f".{_HOMES[name]}", __name__), name)
+            with HeldInterrupt():  # torch cannot be imported again once it is half imported
+                return getattr(importlib.import_module(f".{_HOMES[name]}", __name__), name)
         except ModuleNotFoundError as error:
             package = (error.name or "").partition(".")[0]
             if package not in _EXTRA:

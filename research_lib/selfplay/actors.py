@@ -14,8 +14,9 @@ from .agents import Agent, Stable
 from .clock import Clock
 from .config import Config
 from .games.base import Array
-from .play import Recorder, Samples, pairwise, play
+from .play import Recorder, Samples, play
 from .pool import draw_seats
+from .scores import pairwise
 from .seeds import seeded
 from .weights import Weights
 
@@ -45,8 +46,9 @@ class Harvest(NamedTuple):
     samples: Samples | None
     games: int
     steps: int
-    wins: Array
-    """Between the learner, who is number 0, and the job's opponents."""
+    won: Array
+    """The stakes won between the learner, who is number 0, and the job's opponents."""
+    comparisons: Array
     spans: Sequence[Span] = ()
 
 
@@ -77,11 +79,13 @@ class Actor:
                 tick=lambda boards: tick(),
             )
         samples, counted = recorder.samples(played), ~np.isnan(played.outcomes[:, 0])
+        won, comparisons = pairwise(played.outcomes, seating, len(agents))
         return Harvest(
             samples,
             games=int(counted.sum()),
             steps=int(played.steps[counted].sum()),
-            wins=pairwise(played.outcomes, seating, len(agents)),
+            won=won,
+            comparisons=comparisons,
         )
 
 

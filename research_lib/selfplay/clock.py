@@ -1,8 +1,8 @@
 """Working time, for the learner or an actor: pauses are waited out, traced and not counted."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import closing, contextmanager
-from typing import Any, Protocol
+from typing import Any, Protocol, cast
 
 from .. import pause
 from ..trace import Trace, now
@@ -14,17 +14,34 @@ class Gate(Protocol):
     def wait(self) -> float: ...
 
 
-@contextmanager
-def opened(gate: Gate | str | None) -> Iterator[Gate | None]:
-    """Given a name, a gate of our own, which first waits for the GPU's queue."""
-    if isinstance(gate, str):
+GateSource = Gate | str | Sequence[str] | None
+
+
+class _NamedGates:
+    """Gates of our own, which first wait for the GPU's queue. A hold on any one pauses the job."""
+
+    def __init__(self, names: Sequence[str]) -> None:
         callbacks: dict[str, Any] = pause.torch_callbacks()
-        with closing(pause.Gate(gate, **callbacks)) as own:
+        self._gates = [pause.Gate(name, **callbacks) for name in dict.fromkeys(names)]
+
+    def wait(self) -> float:
+        return sum(gate.wait() for gate in self._gates)
+
+    def close(self) -> None:
+        for gate in self._gates:
+            gate.close()
+
+
+@contextmanager
+def opened(gate: GateSource) -> Iterator[Gate | None]:
+    names = [gate] if isinstance(gate, str) else gate
+    if isinstance(names, list | tuple) and all(isinstance(name, str) for name in names):
+        with closing(_NamedGates(names)) as own:
             yield own
     elif gate is None or callable(getattr(gate, "wait", None)):
-        yield gate
+        yield cast(Gate | None, gate)
     else:
-        raise ValueError(f"gate must be a pause.Gate or its name, not {gate!r:.60}")
+        raise ValueError(f"gate must be a pause.Gate, or one or more names, not {gate!r:.60}")
 
 
 class Clock:

@@ -131,7 +131,7 @@ class Config:
             settings["game"] = f"<class {self.game.__name__}>"
         try:
             return json.loads(json.dumps(settings))
-        except (TypeError, ValueError) as error:
+        except (TypeError, ValueError, RecursionError) as error:
             raise ValueError(f"game_args must hold only what JSON can store: {error}") from error
 
 

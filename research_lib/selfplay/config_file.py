@@ -1,12 +1,10 @@
 """Reading settings from YAML: our own layout, or HandyRL's config.yaml."""
 
 import os
-import re
 import warnings
+from glob import glob
 from pathlib import Path
 from typing import Any
-
-import yaml
 
 from .config import (
     SETTINGS,
@@ -18,8 +16,8 @@ from .config import (
     refuse_unknown,
     whole,
 )
+from .yaml_file import read_yaml
 
-_MAX_BYTES = 2**20
 _RENAMED = {
     "observation": "observers",
     "entropy_regularization": "entropy",
@@ -36,26 +34,12 @@ _NO_EFFECT = {
     "minimum_episodes": _NO_BUFFER,
     "maximum_episodes": _NO_BUFFER,
     "num_batchers": "the learner cuts its own batches",
+    "use_batcher_process": "the learner cuts its own batches",
+    "remote": _USE_MPI,
 }
-_CONVERTED = ("eval_rate", "eval", "worker", "restart_epoch", "preset")
-
-
-class _Loader(yaml.SafeLoader):
-    """Refuses a repeated key, of which PyYAML would keep the last, and reads 1e-3 as a number."""
-
-    def construct_mapping(self, node: yaml.MappingNode, deep: bool = False) -> dict[Any, Any]:
-        seen = set()
-        for key, _ in node.value:
-            if isinstance(key, yaml.ScalarNode):
-                if key.value in seen:
-                    raise ValueError(f"line {key.start_mark.line + 1} repeats {key.value!r}")
-                seen.add(key.value)
-        return super().construct_mapping(node, deep)
-
-
-_Loader.add_implicit_resolver(
-    "tag:yaml.org,2002:float", re.compile(r"[-+]?\d+\.?\d*[eE][-+]?\d+$"), list("-+0123456789")
-)
+_CONVERTED = ("eval_rate", "eval", "worker", "restart_epoch", "algorithm", "preset")
+_SECTIONS = ("env_args", "train_args", "worker_args", "entry_args")
+_WORKER_COUNTS = ("num_parallel", "num_process", "num_workers", "num_gather", "num_gathers")
 
 
 def read_config(path: str | os.PathLike[str]) -> Config:
@@ -63,23 +47,16 @@ def read_config(path: str | os.PathLike[str]) -> Config:
     source = Path(path).expanduser()
     notes: list[str] = []
     try:
-        with source.open("rb") as file:
-            content = file.read(_MAX_BYTES + 1)
-        if len(content) > _MAX_BYTES:
-            raise ValueError(f"is past the size limit, {_MAX_BYTES:,} bytes")
-        settings = _section(yaml.load(content, _Loader), "the file")
+        settings = _section(read_yaml(source), "the file")
         if not settings:
             raise ValueError("holds no settings")
-        if settings.keys() & {"env_args", "train_args", "worker_args"}:
+        if settings.keys() & set(_SECTIONS):
             settings = _from_handyrl(settings, notes)
         if "preset" in settings:
             settings = preset_settings(settings.pop("preset")) | settings
         config = _with_full_paths(Config().changed(settings), source.resolve().parent)
     except OSError as error:
         raise ValueError(f"{path}: cannot be read: {error.strerror}") from error
-    # PyYAML raises the last two for a tag on the wrong kind of value, as in `!!bool x`.
-    except (yaml.YAMLError, RecursionError, LookupError, AttributeError) as error:
-        raise ValueError(f"{path}: is not valid YAML: {' '.join(str(error).split())}") from error
     except ValueError as error:
         raise ValueError(f"{path}: {error}") from error
     for note in notes:
@@ -94,7 +71,7 @@ def _section(content: Any, name: str) -> dict[str, Any]:
 
 
 def _from_handyrl(document: dict[str, Any], notes: list[str]) -> dict[str, Any]:
-    refuse_unknown(document, ("env_args", "train_args", "worker_args"), "section")
+    refuse_unknown(document, _SECTIONS, "section")
     game_args = _section(document.get("env_args"), "env_args")
     if "env" not in game_args:
         raise ValueError("env_args needs `env`, the name of the game")
@@ -102,8 +79,9 @@ def _from_handyrl(document: dict[str, Any], notes: list[str]) -> dict[str, Any]:
     refuse_unknown(given, [*_RENAMED, *_NO_EFFECT, *_CONVERTED, *SETTINGS], "key in train_args:")
     notes += [f"{key} has no effect: {why}" for key, why in _NO_EFFECT.items() if key in given]
     for name, content, keys in (
-        ("worker", given.get("worker"), ["num_parallel"]),
-        ("worker_args", document.get("worker_args"), ["server_address", "num_parallel"]),
+        ("worker", given.get("worker"), _WORKER_COUNTS),
+        ("worker_args", document.get("worker_args"), ("server_address", *_WORKER_COUNTS)),
+        ("entry_args", document.get("entry_args"), ("remote_host", *_WORKER_COUNTS)),
     ):
         refuse_unknown(_section(content, name), keys, f"key in {name}:")
         notes += [f"{name}.{key} has no effect: {_USE_MPI}" for key in _section(content, name)]
@@ -127,6 +105,10 @@ def _from_handyrl(document: dict[str, Any], notes: list[str]) -> dict[str, Any]:
     for theirs, ours in _RENAMED.items():
         if theirs in given:
             put(theirs, ours, given[theirs])
+    if "algorithm" in given:
+        target = "TD" if given["algorithm"] == "TDLAMBDA" else given["algorithm"]
+        put("algorithm", "policy_target", target)
+        put("algorithm", "value_target", target)
     if isinstance(given.get("epochs"), int) and given["epochs"] < 0:
         del settings["epochs"]
     if "batch_size" in given:  # theirs counts stretches of forward_steps moves
@@ -159,9 +141,13 @@ def _with_full_paths(config: Config, folder: Path) -> Config:
             changes[setting] = [full(n) if is_file_name(n) else n for n in names]
     game = str(config.game)
     top = "handyrl" if game[0].isupper() and not (folder / f"{game}.py").exists() else game
-    top = top.partition(".")[0]
+    tops = [str(module).partition(".")[0] for module in (top, config.game_args.get("source", top))]
     if game.endswith(".py"):
         changes["game"] = full(game)
-    elif (folder / f"{top}.py").is_file() or any((folder / top).glob("*.py")):
+    elif any(
+        os.path.isfile(folder / f"{top}.py") or glob("*.py", root_dir=folder / top)
+        for top in tops
+        if top
+    ):
         changes["game"] = f"{folder}::{game}"
     return config.changed(changes)

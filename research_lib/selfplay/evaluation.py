@@ -14,44 +14,28 @@ from .agents import Agent, Stable, short_names
 from .config import checked, whole
 from .games import make_game
 from .games.base import Array, Game
-from .play import pairwise, play
+from .interrupts import interruptible
+from .play import play
 from .pool import snapshot_name
 from .run import Run
+from .scores import Score, pairwise, score_of
 from .seeds import seeded
 
 Player = int | str | os.PathLike[str]
 """A saved epoch, "latest", the name of a script, or a file."""
-_Z = 1.959964
 _GAMES_AT_ONCE = 1024
 _MAX_GAMES = 10**7
-
-
-class Score(NamedTuple):
-    """The share of opponents beaten, ties counting half, and its 95% interval."""
-
-    mean: float
-    low: float
-    high: float
-    games: int
-
-    @classmethod
-    def of(cls, scores: Sequence[float] | Array) -> "Score":
-        """Wilson's interval. No score between 0 and 1 varies more than a coin, so it errs wide."""
-        games, mean = len(scores), float(np.mean(scores))
-        pull = _Z**2 / games
-        centre = (mean + pull / 2) / (1 + pull)
-        half = math.sqrt(pull * mean * (1 - mean) + pull**2 / 4) / (1 + pull)
-        return cls(mean, min(max(centre - half, 0), mean), max(min(centre + half, 1), mean), games)
-
-    def __str__(self) -> str:
-        return f"{self.mean:.3f} ({self.low:.3f} to {self.high:.3f})"
 
 
 @dataclass(frozen=True)
 class Payoff:
     names: list[str]
     wins: Array
-    """[i, j]: how often a seat of i finished above a seat of j, ties counting half."""
+    """[i, j]: how often i finished above j, weighted by the stakes, ties counting half."""
+    outcomes: Array | None = None
+    """[i, j]: i's mean outcome against j."""
+    repeats: Array | None = None
+    """[i, j]: how often each of their games was played if nothing ever varied, or else 1."""
 
     @property
     def scores(self) -> Array:
@@ -64,12 +48,14 @@ class Payoff:
         """Bradley–Terry strengths on the Elo scale, with the mean 0."""
         import choix
 
+        wins = self.wins if self.repeats is None else self.wins / self.repeats
         # Half a win each way keeps the rating of an unbeaten agent finite.
-        wins = self.wins + (1 - np.eye(len(self.names))) / 2
+        wins = wins + (1 - np.eye(len(self.names))) / 2
         strengths = choix.ilsr_pairwise_dense(wins, max_iter=10_000)
         return dict(zip(self.names, (strengths * 400 / math.log(10)).tolist(), strict=True))
 
 
+@interruptible()
 def evaluate(
     run: Run | str | type,
     opponents: Sequence[Player] | None = None,
@@ -92,6 +78,7 @@ def evaluate(
         }
 
 
+@interruptible()
 def payoff(
     run: Run | str | type,
     players: Sequence[Player] | None = None,
@@ -116,15 +103,18 @@ def payoff(
     layouts = np.array([np.isin(range(game.seats), h) for h in itertools.islice(halves, games)])
     if game.seats % 2:
         layouts = np.stack([layouts, ~layouts], axis=1).reshape(-1, game.seats)
-    wins = np.zeros((len(names), len(names)))
+    wins, means = np.zeros((2, len(names), len(names)))
+    repeats = np.ones_like(wins)
     with seeded(checked("seed", seed)) as random:
-        for pair in itertools.combinations(range(len(names)), 2):
-            for numbers in _in_batches(games):
-                seating = layouts[numbers % len(layouts)].astype(int)
-                two = [agents[k] for k in pair]
-                played = play(game, two, seating, np.full(seating.shape, best), random)
-                wins[np.ix_(pair, pair)] += pairwise(played.outcomes, seating, 2)
-    return Payoff(names, wins)
+        for i, j in itertools.combinations(range(len(names)), 2):
+            match = _match(game, [agents[i], agents[j]], layouts, games, best, random)
+            if not len(match.outcomes):
+                continue
+            won, comparisons = pairwise(match.outcomes, match.seating, 2)
+            wins[np.ix_([i, j], [i, j])] += won * (comparisons[0, 1] / won.sum())
+            means[i, j], means[j, i] = (match.outcomes[match.seating == k].mean() for k in (0, 1))
+            repeats[i, j] = repeats[j, i] = len(match.outcomes) / match.independent
+    return Payoff(names, wins, means, repeats)
 
 
 def score(
@@ -136,27 +126,56 @@ def score(
     random: np.random.Generator,
     tick: Callable[[], object] = lambda: None,
 ) -> Score:
-    scores = []
-    for numbers in _in_batches(games):
-        mine = numbers[:, None] % game.seats == np.arange(game.seats)
-        outcomes = play(
-            *(game, [agent, opponent], 1 - mine, np.full(mine.shape, best), random),
-            followed=mine,
-            tick=lambda boards: tick(),
-        ).outcomes
-        if game.seats == 1:
-            scores.append((outcomes[:, 0].clip(-1, 1) + 1) / 2)
-        else:
-            lead = np.sign(outcomes[mine][:, None] - outcomes).sum(axis=1)
-            scores.append((lead / (game.seats - 1) + 1) / 2)
-    every = np.concatenate(scores)
-    if np.isnan(every).all():
+    layouts = ~np.eye(game.seats, dtype=bool)
+    match = _match(game, [agent, opponent], layouts, games, best, random, ~layouts, tick)
+    if not len(match.outcomes):
         raise ValueError(f"{game.name} discarded every game: reset() or step() gave a true value")
-    return Score.of(every[~np.isnan(every)])
+    own_first = np.take_along_axis(match.outcomes, match.seating.argsort(axis=1), axis=1)
+    return score_of(own_first, match.independent)
 
 
-def _in_batches(games: int) -> list[Array]:
-    return np.array_split(np.arange(games), -(-games // _GAMES_AT_ONCE))
+class _Match(NamedTuple):
+    """The games that were not discarded."""
+
+    outcomes: Array
+    seating: Array
+    independent: int
+
+
+def _match(
+    game: Game,
+    agents: Sequence[Agent],
+    layouts: Array,
+    games: int,
+    best: bool,
+    random: np.random.Generator,
+    followed: Array | None = None,
+    tick: Callable[[], object] = lambda: None,
+) -> _Match:
+    """Two agents take each of layouts[layout, seat] in turn. It is true at the second's seats.
+
+    Games that chance decides are independent draws, even where they coincide. But if each layout
+    gave the same moves and outcome every time, its repeats are no further evidence.
+    """
+    outcomes, seatings, seen = [], [], set[tuple[int, bytes, bytes]]()
+    for numbers in np.array_split(np.arange(games), -(-games // _GAMES_AT_ONCE)):
+        which = numbers % len(layouts)
+        seating = layouts[which].astype(np.int8)
+        played = play(
+            *(game, agents, seating, np.full(seating.shape, best), random),
+            followed=None if followed is None else followed[which],
+            tick=lambda boards: tick(),
+        )
+        counted = np.flatnonzero(~np.isnan(played.outcomes).any(axis=1))
+        outcomes.append(played.outcomes[counted])
+        seatings.append(seating[counted])
+        for k in counted:
+            if len(seen) > len(layouts):
+                break
+            seen.add((which[k], played.move_hashes[k].tobytes(), played.outcomes[k].tobytes()))
+    varied = len(seen) > len({layout for layout, _, _ in seen})
+    independent = sum(map(len, outcomes)) if varied else len(seen)
+    return _Match(np.concatenate(outcomes), np.concatenate(seatings), independent)
 
 
 def gather(

@@ -8,20 +8,21 @@ from types import SimpleNamespace
 from typing import Any
 
 import numpy as np
-import psutil
 import torch
 from torch import nn
 from torch.nn import functional
 from tqdm import tqdm
 
-from .._interrupt import NotedInterrupt
+from .._files import plain_suffix
+from .._memory import available_memory
 from . import nested, nets, weights
 from .agents import NetSource, new_net
-from .clock import Clock, Gate, opened
+from .clock import Clock, GateSource, opened
 from .config import checked, whole
 from .games import make_game
 from .games.base import Array, Game
 from .games.geese import Geese, episodes
+from .interrupts import interruptible, raise_if_interrupted
 from .learner import log_policy
 from .seeds import seeded
 
@@ -29,6 +30,7 @@ PathLike = str | os.PathLike[str]
 _BATCH = 256
 
 
+@interruptible()
 def imitate(
     replays: PathLike | Iterable[PathLike],
     out: PathLike,
@@ -40,7 +42,7 @@ def imitate(
     seed: int = 0,
     device: str = "auto",
     threads: int | None = None,
-    gate: Gate | str | None = None,
+    gate: GateSource = None,
 ) -> dict[str, Any]:
     """Trains on replay files or folders of them, and writes the weights to `out`.
 
@@ -49,7 +51,7 @@ def imitate(
     tenth game, which is held out (None with fewer than ten).
     """
     passes, seed = whole("passes", passes, 1), checked("seed", seed)
-    rate, where = checked("learning_rate", learning_rate), nets.pick_device(device)
+    rate = checked("learning_rate", learning_rate)
     geese, target = make_game(game), Path(out).expanduser()
     if not isinstance(geese, Geese):
         raise ValueError(f"imitation reads replays of Hungry Geese, not of {geese.name}")
@@ -58,7 +60,12 @@ def imitate(
     model = new_net(geese, net, seed)
     if nets.first_hidden(model, 1, nets.CPU) is not None:
         raise ValueError("imitation does not train recurrent nets")
-    with nets.torch_threads(threads), torch.enable_grad(), opened(gate) as own_gate:
+    with (
+        nets.on_device(device) as where,
+        nets.torch_threads(threads),
+        torch.enable_grad(),
+        opened(gate) as own_gate,
+    ):
         lessons = list(_read_all(geese, _files(replays)))
         taught = nested.join(np.concatenate, [one for k, one in enumerate(lessons) if k % 10 != 9])
         try:
@@ -67,13 +74,17 @@ def imitate(
             raise ValueError(f"{out}: cannot be written: {error.strerror}") from error
         at_gate = Clock("learner", own_gate).in_time
         at_gate()  # before anything is put on the device
-        try:
-            with NotedInterrupt(), seeded(seed) as random:
-                _fit(model.to(where), taught, geese.scale, passes, rate, where, random, at_gate)
-        except KeyboardInterrupt:
-            weights.save(weights.copy_of(model), target)
-            raise
-        weights.save(weights.copy_of(model), target)
+        with interruptible() as interrupts:
+            try:
+                with interruptible(), seeded(seed) as random:
+                    _fit(model.to(where), taught, geese.scale, passes, rate, where, random, at_gate)
+                interrupts.saving = True
+            except KeyboardInterrupt:
+                interrupts.saving = True
+                raise
+            finally:
+                if interrupts.saving:
+                    weights.save(weights.copy_of(model), target)
         hits = []
         for lesson in lessons[9::10]:
             at_gate()
@@ -89,7 +100,7 @@ def _files(replays: PathLike | Iterable[PathLike]) -> list[Path]:
     files = []
     for given in [replays] if isinstance(replays, str | os.PathLike) else replays:
         path = Path(given).expanduser()
-        inside = (p for p in path.rglob("*") if p.name.lower().endswith((".json", ".json.gz")))
+        inside = (p for p in path.rglob("*") if plain_suffix(p) == ".json")
         files += sorted(inside) if path.is_dir() else [path]
     if not files:
         raise ValueError(f"there is no .json replay in {replays}")
@@ -98,8 +109,9 @@ def _files(replays: PathLike | Iterable[PathLike]) -> list[Path]:
 
 def _read_all(game: Game, files: list[Path]) -> Iterator[dict[str, Array]]:
     """Scraped folders hold broken files and files of notes: those are skipped, with a warning."""
-    problems, room = [], psutil.virtual_memory().available / 3
+    problems, room = [], available_memory() / 3
     for path in tqdm(files, "reading replays", delay=1, disable=None, leave=False):
+        raise_if_interrupted()
         try:
             lesson = lessons_of(game, episodes.read(path))
         except ValueError as error:
@@ -146,6 +158,7 @@ def _fit(
     net.train()
     for _ in tqdm(range(passes), "imitating", delay=5, disable=None, leave=False):
         for rows in np.array_split(random.permutation(count), -(-count // _BATCH)):
+            raise_if_interrupted()
             at_gate()
             batch = nets.as_tensors(nested.take(lessons, rows), device)
             outputs = nets.call(net, batch["seen"], None, scale)

@@ -1,5 +1,6 @@
 """Gradient steps on one epoch's samples."""
 
+import warnings
 from collections.abc import Callable, Iterator
 from typing import Any, NamedTuple
 
@@ -35,7 +36,17 @@ class Learner:
         self._parameters = [p for p in net.parameters() if p.requires_grad]
         if not self._parameters:
             raise ValueError("the net has no parameters to train")
-        self.optimiser = torch.optim.Adam(self._parameters, config.learning_rate, fused=True)
+        # Which other devices have fused kernels depends on torch's version, so there it chooses.
+        can_fuse = device.type in ("cpu", "cuda") and not any(
+            p.is_complex() for p in self._parameters
+        )
+        self._fused = True if can_fuse else None
+        self.optimiser = torch.optim.Adam(self._parameters, config.learning_rate, fused=self._fused)
+
+    def restore_optimiser(self, state: dict[str, Any]) -> None:
+        """The state may come from another kind of device."""
+        groups = [group | {"fused": self._fused} for group in state["param_groups"]]
+        self.optimiser.load_state_dict(state | {"param_groups": groups})
 
     def learn(
         self,
@@ -50,6 +61,7 @@ class Learner:
         if config.halve_rate_after:
             rate /= 1 + samples_before / config.halve_rate_after
         self.optimiser.param_groups[0]["lr"] = rate
+        _warn_of_a_capped_value(samples)
         totals, updates = torch.zeros(len(_LOSSES), device=self.device), 0
         for batch, wanted in self._lessons(samples, stale, random):
             self.net.train()
@@ -58,7 +70,7 @@ class Learner:
             loss, parts = self._loss(outputs, given)
             self.optimiser.zero_grad()
             loss.backward()  # type: ignore[no-untyped-call]
-            length = nn.utils.clip_grad_norm_(self._parameters, _MAX_GRADIENT, foreach=True)
+            length = nn.utils.clip_grad_norm_(self._parameters, _MAX_GRADIENT)
             if not length.isfinite():
                 raise ValueError("the gradient is NaN or infinite: try a lower learning_rate")
             self.optimiser.step()
@@ -176,6 +188,17 @@ class Learner:
             for head in values:
                 values[head][rows] = outputs[head].numpy(force=True)
         return policy, values
+
+
+def _warn_of_a_capped_value(samples: Samples) -> None:
+    """Targets are built on the net's values, so their cap would cut large stakes down."""
+    values = samples.values.get("value")
+    if values is not None and 0.99 < abs(values).max() <= 1 < abs(samples.outcomes).max() - 1e-3:
+        warnings.warn(
+            "the net's value seems to stop at 1, as tanh does, but the game's outcomes go further, "
+            "so large stakes count for too little: divide the outcomes by the largest possible",
+            stacklevel=6,  # the caller of train
+        )
 
 
 def log_policy(logits: Tensor, legal: Any) -> Tensor:

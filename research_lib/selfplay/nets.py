@@ -1,7 +1,7 @@
 """The built-in nets, and calling any net as HandyRL does."""
 
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from itertools import pairwise
 from typing import Any
 
@@ -79,15 +79,21 @@ def torch_threads(count: int | None) -> Iterator[None]:
         torch.set_num_threads(before)
 
 
-def pick_device(name: str) -> torch.device:
+@contextmanager
+def on_device(name: str) -> Iterator[torch.device]:
+    """Also makes a CUDA card the current one, or torch's optimisers would touch the first."""
     if name == "auto":
-        return torch.device("cuda" if torch.cuda.is_available() else "cpu")
-    try:
-        device = torch.device(name)
-        torch.zeros(1, device=device).item()
-    except (RuntimeError, AssertionError, TypeError, ImportError) as error:
-        raise ValueError(f"device {name!r} cannot be used: {str(error).splitlines()[0]}") from error
-    return device
+        name = "cuda" if torch.cuda.is_available() else "cpu"
+    with ExitStack() as stack:
+        try:
+            device = torch.device(name)
+            if device.type == "cuda":
+                stack.enter_context(torch.cuda.device(device))
+            torch.zeros(1, device=device).item()
+        except (RuntimeError, AssertionError, TypeError, ImportError) as error:
+            cause = str(error).splitlines()[0]
+            raise ValueError(f"device {name!r} cannot be used: {cause}") from error
+        yield device
 
 
 def as_tensors(arrays: Any, device: torch.device) -> Any:
@@ -101,9 +107,17 @@ def first_hidden(net: nn.Module, count: int, device: torch.device) -> Any:
     return nested.apply(lambda leaf: leaf.detach().clone(), hidden)
 
 
+def by_name(outputs: Any) -> Any:
+    """Until January 2021, HandyRL's nets returned a tuple."""
+    if isinstance(outputs, tuple) and len(outputs) == 4:
+        return dict(zip(("policy", "value", "return", "hidden"), outputs, strict=True))
+    return outputs
+
+
 def call(net: nn.Module, observations: Any, hidden: Any, scale: float | None) -> dict[str, Any]:
     """The net's outputs, with `value` and `return` as vectors."""
     outputs = net(observations if scale is None else observations.float().mul_(scale), hidden)
+    outputs = by_name(outputs)
     if not isinstance(outputs, dict) or getattr(outputs.get("policy"), "ndim", 0) != 2:
         raise ValueError("a net must return a dict whose 'policy' has the shape [batch, actions]")
     if hidden is not None and outputs.get("hidden") is None:

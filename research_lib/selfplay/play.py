@@ -9,8 +9,10 @@ import torch
 from . import nested
 from .agents import Agent, Decision, NetAgent
 from .games.base import Array, Boards, Game
+from .interrupts import raise_if_interrupted
 
 MAX_STEPS = 100_000
+_HASH_FACTOR = 6364136223846793005
 
 
 class Samples(NamedTuple):
@@ -43,6 +45,8 @@ class Samples(NamedTuple):
 class Played(NamedTuple):
     outcomes: Array
     steps: Array
+    move_hashes: Array
+    """[game, seat]: equal where the moves were."""
 
 
 class Recorder:
@@ -134,11 +138,13 @@ def play(
         if isinstance(agent, NetAgent) and len(slots):
             agent.sit(slots)
     moves, steps = np.zeros(seating.shape, np.int64), np.zeros(len(seating), np.int64)
+    hashes = np.zeros_like(moves)
     tick(boards)
     for _ in range(MAX_STEPS):
+        raise_if_interrupted()
         running = boards.acting.any(axis=1)
         if not running.any():
-            return Played(boards.outcomes(), steps)
+            return Played(boards.outcomes(), steps, hashes)
         seeing = boards.acting if boards.watching is None else boards.acting | boards.watching
         for number, (agent, own) in enumerate(zip(agents, own_slots, strict=True)):
             slots = own[(seeing if isinstance(agent, NetAgent) else boards.acting).take(own)]
@@ -151,20 +157,10 @@ def play(
                     recorder.add(boards, slots, best.take(slots), decision)
             else:
                 moves.put(slots, agent(boards, slots, random))
+        hashes = hashes * _HASH_FACTOR + moves
         rewards = boards.step(moves)
         if recorder:
             recorder.end_step(rewards)
         steps += running
         tick(boards)
     raise ValueError(f"a game of {game.name} did not end within {MAX_STEPS:,} steps")
-
-
-def pairwise(outcomes: Array, seating: Array, agents: int) -> Array:
-    """[i, j]: how often a seat of agent i finished above one of agent j. A tie counts a half."""
-    counted = ~np.isnan(outcomes).any(axis=1)
-    outcomes, seating = outcomes[counted], seating[counted]
-    points = (np.sign(outcomes[:, :, None] - outcomes[:, None, :]) + 1) / 2
-    wins = np.zeros((agents, agents))
-    np.add.at(wins, (seating[:, :, None], seating[:, None, :]), points)
-    np.fill_diagonal(wins, 0)
-    return wins

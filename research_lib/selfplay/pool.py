@@ -20,6 +20,8 @@ class Pool:
         self._config, self.fixed = config, list(fixed)
         self.snapshots: list[int] = []
         self._results: dict[str, list[float]] = {}
+        """The stakes that the learner won, and the number of comparisons."""
+        self._staked: dict[str, float] = {}
 
     def end_epoch(self, epoch: int) -> bool:
         """Whether this epoch's weights join the pool."""
@@ -27,18 +29,24 @@ class Pool:
             return False
         self.snapshots.append(epoch)
         if len(self.snapshots) > self._config.pool_size:
-            self._results.pop(snapshot_name(self.snapshots.pop(0)), None)
+            oldest = snapshot_name(self.snapshots.pop(0))
+            self._results.pop(oldest, None)
+            self._staked.pop(oldest, None)
         return True
 
-    def record(self, name: str, wins: float, comparisons: float) -> None:
+    def record(self, name: str, wins: float, comparisons: float, stake: float = 1) -> None:
+        """`wins` is the sum of the stakes won, and `stake` the mean of all."""
         if name in self.fixed or name in map(snapshot_name, self.snapshots):
             old_wins, old_count = self._results.get(name, (0.0, 0.0))
             kept = min(1.0, _REMEMBERED / max(old_count + comparisons, 1))
             self._results[name] = [(old_wins + wins) * kept, (old_count + comparisons) * kept]
+            self._staked[name] = (self._staked.get(name, old_count) + comparisons * stake) * kept
 
     def win_rate(self, name: str) -> float:
         """The learner's. One imagined win and loss keep every opponent's chance above 0."""
         wins, comparisons = self._results.get(name, (0.0, 0.0))
+        if staked := self._staked.get(name):
+            wins *= comparisons / staked
         return (wins + 1) / (comparisons + 2)
 
     def chances(self) -> dict[str, float]:
@@ -70,10 +78,15 @@ class Pool:
         return {names[k]: n / count for k, n in enumerate(np.bincount(picks).tolist()) if n}
 
     def state(self) -> dict[str, Any]:
-        return {"snapshots": list(self.snapshots), "results": dict(self._results)}
+        return {
+            "snapshots": list(self.snapshots),
+            "results": dict(self._results),
+            "staked": dict(self._staked),
+        }
 
     def restore(self, state: dict[str, Any]) -> None:
         self.snapshots, self._results = list(state["snapshots"]), dict(state["results"])
+        self._staked = dict(state.get("staked", {}))  # without them, every stake was 1
 
 
 def draw_seats(

@@ -15,9 +15,11 @@ from .._files import atomic_write
 from .config import checked, real
 from .evaluation import Player, gather
 from .games.geese import episodes, view
+from .interrupts import interruptible
 from .play import play
 from .run import Run
 from .seeds import seeded
+from .text import printable
 
 _COLOURS = ("#0072B2", "#E69F00", "#009E73", "#CC79A7")
 _CELL, _LINE = 36, 20
@@ -90,6 +92,7 @@ class Replay:
         )
 
 
+@interruptible()
 def watch(
     run: Run | str | type,
     players: Sequence[Player] = ("latest",),
@@ -123,7 +126,7 @@ def _pond(names: list[str]) -> str:
     grid += [f"M0 {y}H{width}" for y in range(0, height + 1, _CELL)]
     labels = (
         f'<circle cx="{width + 22}" cy="{55 + 28 * seat}" r="8" fill="{_COLOURS[seat]}"/>'
-        f'<text x="{width + 70}" y="{60 + 28 * seat}">{escape(name)}</text>'
+        f'<text x="{width + 70}" y="{60 + 28 * seat}">{escape(printable(name))}</text>'
         for seat, name in enumerate(names)
     )
     return f'<path d="{"".join(grid)}" stroke="#DDD" stroke-width="1"/>{"".join(labels)}'
@@ -156,7 +159,6 @@ def _geese(frame: dict[str, Any]) -> str:
 
 def _text(lines: list[str]) -> str:
     return "".join(
-        f'<text x="10" y="{_LINE * number}" xml:space="preserve">'
-        f"{escape(''.join(c if c.isprintable() else ' ' for c in line))}</text>"
+        f'<text x="10" y="{_LINE * number}" xml:space="preserve">{escape(printable(line))}</text>'
         for number, line in enumerate(lines, 1)
     )

@@ -45,7 +45,7 @@ class Run:
             self.warm_start: dict[str, list[str]] = about["warm_start"]
         except OSError as error:
             raise ValueError(f"{folder}: is not a run: {SETTINGS}: {error.strerror}") from error
-        except (json.JSONDecodeError, UnicodeError, KeyError, TypeError) as error:
+        except (json.JSONDecodeError, UnicodeError, KeyError, TypeError, RecursionError) as error:
             raise ValueError(f"{folder}: {SETTINGS} is damaged") from error
         except ValueError as error:
             raise ValueError(f"{folder}: {error}") from error
@@ -58,9 +58,12 @@ class Run:
         path = self.folder / METRICS
         lines = path.read_bytes().split(b"\n")[:-1] if path.exists() else []
         try:
-            return [json.loads(line) for line in lines if line.strip()]
-        except ValueError as error:
+            rows = [json.loads(line) for line in lines if line.strip()]
+        except (ValueError, RecursionError) as error:
             raise ValueError(f"{path}: is damaged: {error}") from error
+        if not all(isinstance(row, dict) for row in rows):
+            raise ValueError(f"{path}: is damaged: a line is not a JSON object")
+        return rows
 
     @property
     def epoch(self) -> int:
@@ -148,8 +151,9 @@ def sole_use(folder: Path) -> Iterator[None]:
     except OSError as error:
         raise ValueError(f"{folder}: cannot be written: {error.strerror}") from error
     try:
+        # Of a trainer killed on another host, atomic_write can tell only an hour later.
         for place in folder, folder / "models", folder / "pool":
-            for half_written in place.glob(f".{'[0-9a-f]' * 16}.tmp"):  # by a killed trainer
+            for half_written in place.glob(f".{'[0-9a-f]' * 16}.tmp"):
                 half_written.unlink()
         yield
     finally:

@@ -19,6 +19,7 @@ from .agents import NetAgent, NetSource, Stable, is_weights_file
 from .games import make_game
 from .games.geese import Geese, HandyRLGeese, HungryGeese, view
 from .games.geese.rules import Ponds
+from .interrupts import interruptible, raise_if_interrupted
 from .run import Run
 from .seeds import seeded
 
@@ -66,6 +67,7 @@ _VIEWS = {
 }
 
 
+@interruptible()
 def export(
     run: Run | str | os.PathLike[str],
     out: str | os.PathLike[str] = "submission.py",
@@ -94,6 +96,7 @@ def export(
     )
     if len(text) > _MAX_BYTES:
         raise ValueError(f"the submission would be past Kaggle's limit, {_MAX_BYTES:,} bytes")
+    raise_if_interrupted()
     with atomic_write(out) as file:
         file.write(text.encode())
     return Path(out).expanduser()
@@ -120,7 +123,7 @@ class _Policy(nn.Module):
         self.net = net
 
     def forward(self, x: Tensor) -> Tensor:
-        return self.net(x, None)["policy"]
+        return nets.by_name(self.net(x, None))["policy"]
 
 
 def _some_positions(game: Any) -> Tensor:

@@ -15,8 +15,10 @@ from .agents import NetAgent, NetSource, Stable, is_weights_file, new_net, short
 from .clock import Clock
 from .config import Config
 from .evaluation import score
+from .interrupts import raise_if_interrupted
 from .learner import Learner
 from .pool import Pool, snapshot_name
+from .scores import Score
 from .seeds import seeded
 
 COUNTS = ("games", "steps", "samples", "updates", "seconds")
@@ -102,7 +104,7 @@ class Trainer:
             )
         run.finish_save(self.folder, state)
         self.learner.net.load_state_dict(state["weights"])
-        self.learner.optimiser.load_state_dict(state["optimiser"])
+        self.learner.restore_optimiser(state["optimiser"])
         self.pool.restore(state["pool"])
         self.state = self._state(state["epoch"], state["counts"])
 
@@ -126,7 +128,7 @@ class Trainer:
         self,
         remote: RemoteActors | None,
         spent: Callable[[dict[str, Any]], str | None],
-        on_epoch: Callable[[dict[str, Any]], object],
+        on_epoch: Callable[[dict[str, Any], dict[str, Score]], object],
     ) -> str:
         """Gives the reason for stopping: that of `spent`, unless the time runs out first."""
         actor, ahead = Actor(self.config, self.stable), None
@@ -148,17 +150,20 @@ class Trainer:
                     self.clock.trace.add(*span)
             row = self._learn(job, harvests, stale)
             del harvests
+            scores = {}
             if self.config.eval_games and epoch % self.config.eval_every == 0:
-                row["evaluation"] = self._evaluate(epoch)
+                scores = self._evaluate(epoch)
+                row |= _as_metrics(scores)
             row["seconds"] = seconds_before + self.clock.seconds
             self._end_epoch(row)
             self.clock.enter(None)
-            on_epoch(copy.deepcopy(row))
+            on_epoch(copy.deepcopy(row), scores)
             self._tick()
         return reason
 
     def _tick(self) -> bool:
         """Out of time, the epoch in hand is dropped. The first is cut short, so as to progress."""
+        raise_if_interrupted()
         if not (in_time := self.clock.in_time()) and self._epochs_made:
             raise OutOfTime
         return in_time
@@ -187,11 +192,12 @@ class Trainer:
         before = self.state["counts"]
         with seeded(self.config.seed, job.epoch, LEARNING) as random:
             losses = self.learner.learn(samples, before["samples"], stale, random, self._tick)
-        wins, win_rates = sum((harvest.wins for harvest in harvests), np.zeros(1)), {}
+        won, win_rates = sum((harvest.won for harvest in harvests), np.zeros(1)), {}
         for number, opponent in enumerate(job.opponents, 1):
-            if comparisons := float(wins[0, number] + wins[number, 0]):
-                self.pool.record(opponent.name, float(wins[0, number]), comparisons)
-                win_rates[opponent.name] = float(wins[0, number]) / comparisons
+            if comparisons := float(sum(harvest.comparisons[0, number] for harvest in harvests)):
+                wins, staked = float(won[0, number]), float(won[0, number] + won[number, 0])
+                self.pool.record(opponent.name, wins, comparisons, staked / comparisons)
+                win_rates[opponent.name] = wins / staked
         added = {
             "games": sum(harvest.games for harvest in harvests),
             "steps": sum(harvest.steps for harvest in harvests),
@@ -201,15 +207,13 @@ class Trainer:
         counts = {name: before[name] + more for name, more in added.items()}
         return {"epoch": job.epoch, **counts, **losses, "win_rates": win_rates}
 
-    def _evaluate(self, epoch: int) -> dict[str, Any]:
+    def _evaluate(self, epoch: int) -> dict[str, Score]:
         self.clock.enter("evaluating")
         game, games = self.stable.game, self.config.eval_games
         agent = NetAgent(game, self.learner.net, self.stable.device)
         with seeded(self.config.seed, epoch, EVALUATING) as random:
             return {
-                name: score(
-                    game, agent, self.stable.agent(kept), games, True, random, self._tick
-                )._asdict()
+                name: score(game, agent, self.stable.agent(kept), games, True, random, self._tick)
                 for name, (_, kept) in self._judges.items()
             }
 
@@ -233,3 +237,11 @@ class Trainer:
             if self._rows or not saved["model"]:
                 self.save(model=True)
         self.clock.enter(None)
+
+
+def _as_metrics(scores: dict[str, Score]) -> dict[str, Any]:
+    return {
+        "evaluation": {name: one._asdict() for name, one in scores.items()},
+        "outcomes": {name: one.outcome._asdict() for name, one in scores.items() if one.outcome},
+        "independent": {name: one.independent for name, one in scores.items()},
+    }

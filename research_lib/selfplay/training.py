@@ -1,6 +1,7 @@
 """`train`: checks its arguments, opens the folder, and gives each MPI rank its part."""
 
 import os
+import sys
 from collections.abc import Callable
 from contextlib import ExitStack
 from functools import partial
@@ -9,17 +10,18 @@ from typing import Any
 
 import torch
 
-from .._interrupt import NotedInterrupt
 from ..trace import now
 from . import nets, run
 from .actors import Actor, RemoteActors, serve
 from .agents import NetSource, Stable
-from .clock import Clock, Gate, opened
+from .clock import Clock, GateSource, opened
 from .config import Config, is_file_name, real, whole
 from .config_file import read_config
-from .evaluation import Score
 from .games import make_game
+from .interrupts import interruptible
 from .run import Run
+from .scores import Score
+from .text import printable
 from .trainer import OutOfTime, Trainer
 
 _MAY_CHANGE = ("epochs", "eval_every", "eval_games", "save_every")
@@ -39,7 +41,7 @@ def train(
     threads: int | None = None,
     comm: Any = None,
     actor_timeout: float = 120,
-    gate: Gate | str | None = None,
+    gate: GateSource = None,
     on_epoch: Callable[[dict[str, Any]], object] | None = None,
     progress: bool = True,
 ) -> Run | None:
@@ -65,36 +67,43 @@ def train(
             channel = stack.enter_context(Channel(comm))
             if channel.rank:
                 make_actor = partial(_actor, config, net, channel.rank, ranks)
-                serve(channel, make_actor, Clock(f"actor {channel.rank}", gate))
+                with interruptible():
+                    serve(channel, make_actor, Clock(f"actor {channel.rank}", gate))
                 return None
             remote = RemoteActors(channel, actor_timeout)
 
         clock.in_time()  # before anything is put on the device
-        trainer = _open(folder, config, net, nets.pick_device(device), clock, ranks - 1, stack)
+        with interruptible():
+            where = stack.enter_context(nets.on_device(device))
+            trainer = _open(folder, config, net, where, clock, ranks - 1, stack)
         if trainer.config.epochs is not None:
             budgets.setdefault("epochs", trainer.config.epochs)
         reporter = _Reporter(trainer.state["counts"], progress, on_epoch)
-        try:
-            with NotedInterrupt() as interrupt:
-                if remote:
-                    remote.send(trainer.config._stored())
-                reason = trainer.train(remote, partial(_spent, budgets, interrupt), reporter)
-        except OutOfTime:
-            reason = "time_limit"
-        except KeyboardInterrupt:
-            reason = "interrupted"
-        finally:
-            trainer.finish()
+        with interruptible() as interrupts:
+            try:
+                with interruptible():
+                    if remote:
+                        remote.send(trainer.config._stored())
+                    reason = trainer.train(remote, partial(_spent, budgets), reporter)
+            except OutOfTime:
+                reason = "time_limit"
+            except KeyboardInterrupt:
+                reason = "interrupted"
+            finally:
+                interrupts.saving = True
+                trainer.finish()
+            game = trainer.config.game
+            result = Run(folder, game=game if isinstance(game, type) else None, net=net)
+            result.trace, result.stop_reason = clock.trace, reason
+            if reason == "interrupted":
+                print(f"interrupted: saved up to epoch {trainer.state['epoch']}", file=sys.stderr)
+                interrupts.forget()
         if remote:
             remote.dismiss(clock.in_time)
-    game = trainer.config.game
-    result = Run(folder, game=game if isinstance(game, type) else None, net=net)
-    result.trace, result.stop_reason = clock.trace, reason
     return result
 
 
-def _spent(budgets: dict[str, Any], interrupt: NotedInterrupt, state: dict[str, Any]) -> str | None:
-    interrupt.release()
+def _spent(budgets: dict[str, Any], state: dict[str, Any]) -> str | None:
     used = state["counts"] | {"epochs": state["epoch"]}
     return next((name for name, most in budgets.items() if used[name] >= most), None)
 
@@ -182,10 +191,9 @@ class _Reporter:
         self._shown_at = -float("inf")
         self._scores = ""
 
-    def __call__(self, row: dict[str, Any]) -> None:
-        if "evaluation" in row:
-            scores = row["evaluation"].items()
-            self._scores = "".join(f"  {name} {Score(**score)}" for name, score in scores)
+    def __call__(self, row: dict[str, Any], scores: dict[str, Score]) -> None:
+        if scores:
+            self._scores = "".join(f"  {printable(name)} {one}" for name, one in scores.items())
         if self._show and now() - self._shown_at > _REPORT_SECONDS:
             rate = (row["steps"] - self._last["steps"]) / (row["seconds"] - self._last["seconds"])
             where = f"epoch {row['epoch']:>5}  {row['seconds']:6.0f} s  {rate:8,.0f} steps/s"

@@ -10,6 +10,7 @@ import torch
 from torch import Tensor, nn
 
 from .._files import atomic_write
+from .interrupts import interruptible
 
 Weights = dict[str, Tensor]
 MAX_BYTES = 2**32
@@ -24,6 +25,7 @@ def save(content: Any, path: str | os.PathLike[str]) -> None:
         torch.save(content, file)
 
 
+@interruptible()
 def load_tensors(path: str | os.PathLike[str]) -> Any:
     source = Path(path).expanduser()
     try:

@@ -10,6 +10,7 @@ from types import ModuleType
 from typing import Any
 
 from ..config import checked
+from ..interrupts import interruptible
 from .base import Game
 from .environment import EnvironmentGame
 from .geese import HandyRLGeese, HungryGeese
@@ -24,6 +25,7 @@ _STAND_INS = {
 }
 
 
+@interruptible()
 def make_game(
     game: str | type, args: Mapping[str, Any] | None = None, observers: bool = False
 ) -> Game:
@@ -37,10 +39,15 @@ def make_game(
             raise ValueError(f"{name} takes no game_args, but got {', '.join(map(str, args))}")
         return BUILT_IN[name]()
     module = _load_file(Path(name)) if name.endswith(".py") else _load_module(name, folder)
+    # Until March 2021, HandyRL's `env` was only a name, and `source` gave the module.
+    if module is None and isinstance(source := (args or {}).get("source"), str):
+        module = _load_module(source, folder)
     if module is None and name in _STAND_INS:
         ours, how = _STAND_INS[name]
         warnings.warn(f"HandyRL was not found: {name} is the built-in {ours}, {how}", stacklevel=2)
-        return make_game(ours, args)
+        return make_game(
+            ours, {key: value for key, value in (args or {}).items() if key != "source"}
+        )
     if module is None:
         raise ValueError(
             f"unknown game {name!r}: give {', '.join(BUILT_IN)}, or the module or .py file of a "

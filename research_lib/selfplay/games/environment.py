@@ -1,8 +1,13 @@
-"""Any class with HandyRL's Environment interface, as a Game."""
+"""Any class with HandyRL's Environment interface, as a Game.
 
+The interface changed during 2021. docs/selfplay-handyrl.md lists the older forms that are taken.
+"""
+
+import importlib
 import inspect
 import re
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
+from contextlib import suppress
 from typing import Any
 
 import numpy as np
@@ -19,7 +24,7 @@ _TERMINAL_COLOUR = re.compile(r"\x1b\[[\d;]*m")
 class EnvironmentGame(Game):
     def __init__(self, kind: type, name: str, args: Mapping[str, Any], observers: bool) -> None:
         lacking = [method for method in _NEEDED if not hasattr(kind, method)]
-        if not hasattr(kind, "step") and not hasattr(kind, "play"):
+        if not any(hasattr(kind, method) for method in ("step", "plays", "play")):
             lacking.append("step or play")
         if lacking:
             raise ValueError(f"{name} is not a HandyRL Environment: it lacks {', '.join(lacking)}")
@@ -29,6 +34,32 @@ class EnvironmentGame(Game):
         self.players = list(_call(self._environments[0], "players", [0]))
         self.seats = len(self.players)
         self.scripts = {"random": _random_moves}
+        first = self._environments[0]
+        self.play = _way_to_play(first)
+        self._legal_takes_player = _takes(first.legal_actions, 1)
+        # In a later game, a method named chance is the game's own business.
+        self.has_chance = hasattr(kind, "chance") and not hasattr(kind, "step") and self._is_old()
+        self.everyone_observes = observers and not hasattr(kind, "observers") and self._is_old()
+
+    def _is_old(self) -> bool:
+        """Whether it shows any sign of having been written for the HandyRL of 2021."""
+        first = self._environments[0]
+        if self._has_handyrls_base() or self.play in (_plays, _play_without_player):
+            return True
+        with seeded(0):
+            return isinstance(_call(first, "net", None), type)
+
+    def _has_handyrls_base(self) -> bool:
+        return any(base.__module__ == "handyrl.environment" for base in self._kind.__mro__)
+
+    def legal(self, environment: Any, player: Any) -> list[int]:
+        arguments = [player] if self._legal_takes_player else []
+        actions = [int(action) for action in environment.legal_actions(*arguments)]
+        if not actions or min(actions) < 0:
+            raise ValueError(
+                f"legal_actions({player!r}) must give numbers from 0 up, not {actions}"
+            )
+        return actions
 
     def _create(self, number: int) -> Any:
         takes_args = inspect.signature(self._kind).parameters
@@ -38,13 +69,13 @@ class EnvironmentGame(Game):
     def start(self, followed: Array, random: np.random.Generator) -> Boards:
         while len(self._environments) < len(followed):
             self._environments.append(self._create(len(self._environments)))
-        return _Environments(self._environments[: len(followed)], self.players, self.observers)
+        return _Environments(self._environments[: len(followed)], self)
 
     def observe(self, boards: "_Environments", slots: Array) -> tuple[Any, Array]:
         seen, choices = [], []
         for slot, (environment, player) in zip(slots, boards.seated(slots), strict=True):
             seen.append(nested.apply(_as_array, environment.observation(player)))
-            choices.append(_legal(environment, player) if boards.acting.flat[slot] else [0])
+            choices.append(self.legal(environment, player) if boards.acting.flat[slot] else [0])
         legal = np.zeros((len(slots), max(map(max, choices)) + 1), bool)
         for row, actions in zip(legal, choices, strict=True):
             row[actions] = True
@@ -54,9 +85,22 @@ class EnvironmentGame(Game):
             raise ValueError(f"{self.name}: observations differ in shape: {error}") from error
 
     def net(self) -> nn.Module:
-        if not hasattr(self._kind, "net"):
+        made = _call(self._environments[0], "net", None)
+        if made is None and self._has_handyrls_base():
+            with suppress(ModuleNotFoundError):
+                models = vars(importlib.import_module("handyrl.model"))
+                made = models.get("SimpleConv2DModel") or models.get("SimpleConv2dModel")
+        if made is None:
             raise ValueError(f"{self.name} has no net() method: add one, or pass net=")
-        return self._environments[0].net()
+        if isinstance(made, nn.Module) or not callable(made):
+            return made
+        if _takes(made, 0):
+            return made()
+        if not (_takes(made, 1) or _takes(made, 2)):
+            raise ValueError(f"{self.name}: what net() gives must take nothing, or (env, args)")
+        fresh = self._create(0)  # the net may ask it for an observation
+        fresh.reset()
+        return made(fresh) if _takes(made, 1) else made(fresh, {"env": self._args})
 
     def script(self, name: str) -> Script:
         kind, _, key = name.partition("-")
@@ -72,11 +116,11 @@ class EnvironmentGame(Game):
 
 
 class _Environments(Boards):
-    def __init__(self, environments: list[Any], players: list[Any], observers: bool) -> None:
-        self._environments, self._players = environments, players
-        shape = len(environments), len(players)
+    def __init__(self, environments: list[Any], rules: EnvironmentGame) -> None:
+        self._environments, self._players, self.rules = environments, rules.players, rules
+        shape = len(environments), rules.seats
         self.acting = np.zeros(shape, bool)
-        self.watching = np.zeros(shape, bool) if observers else None
+        self.watching = np.zeros(shape, bool) if rules.observers else None
         self._outcomes = np.full(shape, np.nan)
         for game, environment in enumerate(environments):
             self._look(game, failed=environment.reset())
@@ -88,6 +132,8 @@ class _Environments(Boards):
     def _look(self, game: int, failed: Any) -> None:
         """As in HandyRL, a true result of reset() or step() discards the game."""
         environment, turns, observers = self._environments[game], list[Any](), list[Any]()
+        if self.rules.has_chance and not failed and not environment.terminal():
+            failed = environment.chance()
         if not failed and environment.terminal():
             outcome = environment.outcome()
             self._outcomes[game] = [outcome[player] for player in self._players]
@@ -98,7 +144,10 @@ class _Environments(Boards):
             turns = list(environment.turns()) if has_turns else [_call(environment, "turn", 0)]
             if not turns or any(player not in self._players for player in turns):
                 raise ValueError(f"the players to move, {turns}, must be among {self._players}")
-            observers = _call(environment, "observers", []) if self.watching is not None else []
+            if self.rules.everyone_observes:
+                observers = self._players
+            elif self.watching is not None:
+                observers = _call(environment, "observers", [])
         self.acting[game] = [player in turns for player in self._players]
         if self.watching is not None:
             self.watching[game] = [p in observers and p not in turns for p in self._players]
@@ -109,7 +158,7 @@ class _Environments(Boards):
             environment = self._environments[game]
             seats = zip(self._players, moves[game].tolist(), self.acting[game], strict=True)
             actions = {player: move if acts else None for player, move, acts in seats}
-            failed = _play(environment, actions)
+            failed = self.rules.play(environment, actions)
             if not failed and (reward := _call(environment, "reward", {})):
                 rewards[game] = [reward.get(player) or 0 for player in self._players]
             self._look(game, failed)
@@ -130,20 +179,42 @@ def _call(environment: Any, method: str, default: Any) -> Any:
     return getattr(environment, method)() if hasattr(environment, method) else default
 
 
-def _play(environment: Any, actions: dict[Any, Any]) -> Any:
+def _takes(function: Callable[..., Any], count: int) -> bool:
+    """Whether it can be called with so many arguments."""
+    try:
+        inspect.signature(function).bind(*range(count))
+    except TypeError:
+        return False
+    except ValueError:  # compiled code may have no signature
+        pass
+    return True
+
+
+def _way_to_play(environment: Any) -> Callable[[Any, dict[Any, Any]], Any]:
     if hasattr(environment, "step"):
-        return environment.step(actions)
+        return _step
+    # A later game may use the name for something else, such as a count.
+    if callable(plays := getattr(environment, "plays", None)) and _takes(plays, 1):
+        return _plays
+    return _play if _takes(environment.play, 2) else _play_without_player
+
+
+def _step(environment: Any, actions: dict[Any, Any]) -> Any:
+    return environment.step(actions)
+
+
+def _plays(environment: Any, actions: dict[Any, Any]) -> Any:
+    return environment.plays(actions)
+
+
+def _play(environment: Any, actions: dict[Any, Any]) -> None:
     for player, action in actions.items():
         if action is not None:
             environment.play(action, player)
-    return None
 
 
-def _legal(environment: Any, player: Any) -> list[int]:
-    actions = [int(action) for action in environment.legal_actions(player)]
-    if not actions or min(actions) < 0:
-        raise ValueError(f"legal_actions({player!r}) must give numbers from 0 up, not {actions}")
-    return actions
+def _play_without_player(environment: Any, actions: dict[Any, Any]) -> Any:
+    return any(environment.play(action) for action in actions.values() if action is not None)
 
 
 def _as_array(leaf: Any) -> Array:
@@ -152,6 +223,6 @@ def _as_array(leaf: Any) -> Array:
 
 
 def _random_moves(boards: _Environments, slots: Array, random: np.random.Generator) -> Array:
-    choices = [_legal(environment, player) for environment, player in boards.seated(slots)]
+    choices = [boards.rules.legal(*seated) for seated in boards.seated(slots)]
     draws = random.integers([len(actions) for actions in choices])
     return np.array([actions[draw] for actions, draw in zip(choices, draws, strict=True)])

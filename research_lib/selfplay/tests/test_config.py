@@ -114,6 +114,26 @@ def test_our_own_layout_as_people_save_it(read, tmp_path, encoding):
     assert read(text, encoding) == selfplay.Config.preset("article", **expected)
 
 
+def test_anchors_and_merges(read):
+    config = read("""
+        opponents: &bots [greedy, careful]
+        eval_opponents: *bots
+        game_args:
+            boards: {small: &small {rows: 3, walls: 0}, tall: &tall {<<: *small, rows: 9}}
+            chosen: {<<: *tall, walls: 2}
+    """)
+    assert config.eval_opponents == ("greedy", "careful")
+    assert config.game_args["chosen"] == {"rows": 9, "walls": 2}
+
+
+def bomb(first, later, levels=12, copies=9):
+    """Each level holds copies of the one before."""
+    lines = [
+        f"k{k + 1}: &k{k + 1} " + later % ", ".join([f"*k{k}"] * copies) for k in range(levels)
+    ]
+    return "\n  ".join(["game_args:", f"k0: &k0 {first}", *lines])
+
+
 @pytest.mark.parametrize(
     ("text", "cause"),
     [
@@ -135,6 +155,14 @@ def test_our_own_layout_as_people_save_it(read, tmp_path, encoding):
         ("game: !!python/name:os.getcwd ''", "not valid YAML"),
         ("- 1", "key: value"),
         ("", "no settings"),
+        pytest.param(bomb("[1, 2]", "[%s]"), "aliases written out", id="lists"),
+        pytest.param(bomb("{a: 1}", "{<<: [%s]}"), "aliases written out", id="merges"),
+        pytest.param(bomb("x" * 9999, "[%s]", 3), "aliases written out", id="texts"),
+        pytest.param(bomb("[]", "[%s]", 200, 1), "nested more than 100", id="chain"),
+        pytest.param("seed: " + "[" * 10**5, "nested more than 100", id="deep"),
+        pytest.param("seed: 1" + ":1" * 10**4, "too long a number", id="base 60"),
+        ("game_args: &a {b: *a}", "inside its own anchor"),
+        ("game_args: &a {<<: *a}", "inside its own anchor"),
         pytest.param("#" * 2**20 + "\n", "size limit", id="large"),
     ],
 )

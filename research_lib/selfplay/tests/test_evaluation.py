@@ -81,6 +81,14 @@ def test_a_replay_is_an_svg_in_which_text_stays_text(tmp_path):
         geese[:3].save(tmp_path / "part.json")
 
 
+@pytest.mark.parametrize("unfit", ["\0", "\x1b", "\udcff", "\ufffe", "\uffff"])
+def test_characters_that_xml_forbids_are_replaced(tmp_path, unfit):
+    text, geese = f"鵞{unfit}🦢", selfplay.watch("hungry_geese", ["random"])
+    for replay in selfplay.Replay([text] * 4, [], geese.frames), selfplay.Replay([], [], [text]):
+        replay.save(tmp_path / "game.svg")
+        assert "鵞\ufffd🦢" in ElementTree.parse(tmp_path / "game.svg").getroot().itertext()
+
+
 def test_kaggle_loads_a_saved_game(tmp_path, kaggle):
     replay = selfplay.watch("hungry_geese", ["greedy"])
     replay.save(tmp_path / "game.json")

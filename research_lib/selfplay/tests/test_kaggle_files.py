@@ -1,9 +1,12 @@
 """Submissions, and learning from replays."""
 
+import bz2
 import gzip
 import json
+import lzma
 import random
 import runpy
+import signal
 from types import SimpleNamespace
 
 import numpy as np
@@ -13,6 +16,7 @@ from torch import nn
 from torch.nn import functional
 
 from research_lib import selfplay
+from research_lib.selfplay import weights
 from research_lib.selfplay.games.geese import episodes, view
 from research_lib.selfplay.imitation import lessons_of
 
@@ -147,15 +151,42 @@ def test_replays_as_people_keep_them(replays, tmp_path):
     text = (replays / "00.json").read_text()
     (tmp_path / "a.JSON").write_text(text, "utf-16")
     (tmp_path / "b.json.gz").write_bytes(gzip.compress(text.encode("utf-8-sig")))
+    (tmp_path / "d.json.bz2").write_bytes(bz2.compress(text.encode()))
+    (tmp_path / "e.JSON.XZ").write_bytes(lzma.compress(text.encode()))
+    (tmp_path / "unpacked.json.gz").write_text(text)
     (tmp_path / "c.json").write_text(json.dumps({"result": {"replay": text}}))
     for path in tmp_path.iterdir():
         assert np.array_equal(episodes.read(path).moves, episodes.read(replays / "00.json").moves)
     (tmp_path / "c_info.json").write_text('{"id": 1}')
     with pytest.warns(UserWarning, match="skipped 1 files.*c_info"):
         report = selfplay.imitate(tmp_path, tmp_path / "1.pth", passes=1)
-    assert (report["games"], report["accuracy"]) == (3, None)
+    assert (report["games"], report["accuracy"]) == (6, None)
     with pytest.raises(ValueError, match="not overwritten"):
         selfplay.imitate(tmp_path, tmp_path / "1.pth")
+
+
+def test_replays_past_the_available_memory_are_refused(replays, tmp_path, monkeypatch):
+    monkeypatch.setattr("research_lib._memory._under_ulimits", lambda: [10**6])
+    with pytest.raises(ValueError, match="more memory than is available"):
+        selfplay.imitate(replays, tmp_path / "1.pth")
+
+
+def test_a_deeply_nested_replay(tmp_path):
+    (tmp_path / "deep.json").write_text("[" * 10**6)
+    with pytest.raises(ValueError, match="not JSON"):
+        episodes.read(tmp_path / "deep.json")
+
+
+def test_ctrl_c_twice_keeps_what_imitation_has_learned(replays, tmp_path, monkeypatch):
+    def press():
+        signal.raise_signal(signal.SIGINT)
+
+    presses = iter([lambda: None] * 3 + [press])
+    gate = SimpleNamespace(wait=lambda: next(presses)() or 0.0)
+    monkeypatch.setattr(weights, "copy_of", lambda net: press() or net.state_dict())
+    with pytest.raises(KeyboardInterrupt):
+        selfplay.imitate(replays / "00.json", tmp_path / "1.pth", gate=gate)
+    assert weights.read(tmp_path / "1.pth")["heads.bias"].any()  # it starts at 0
 
 
 @pytest.mark.parametrize(

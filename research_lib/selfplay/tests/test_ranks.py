@@ -7,7 +7,7 @@ def test_actors_on_ranks(run_ranks):
         import threading
         import time
         import pytest
-        from research_lib import pause, selfplay
+        from research_lib import pause, selfplay, transfer
         from research_lib.selfplay.tests import games
         from research_lib.selfplay.tests.helpers import quick, same_weights, train
         from research_lib.trace import now
@@ -40,10 +40,28 @@ def test_actors_on_ranks(run_ranks):
             assert "paused" in runs[1].trace.totals("actor 2")
 
         # A real hold stops every rank. One that reaches only an actor is not taken for its death.
-        def foreground(name, seconds):
+        # The learner's waits are counted, not timed: it has three pulses, a second apart by its
+        # count, from an actor that may be silent for two.
+        silences, pulses = [], []
+
+        def counted_recv(channel, source, timeout=None):
+            if name == "one" and len(held) == 1 and len(silences) < 50 * min(len(pulses) + 1, 3):
+                silences.append(timeout)
+                raise TimeoutError
+            while not channel.poll(source):
+                if any(job.state == "waiting" for job in pause.status("all")):
+                    raise TimeoutError  # back to the gate
+                time.sleep(0.005)
+            message = real_recv(channel, source)
+            if isinstance(message, str) and len(silences) > 50 * len(pulses):
+                pulses.append(message)
+            return message
+
+        def foreground(name):
             with pause.hold(name):
                 held.append(now())
-                time.sleep(seconds)
+                while name == "one" and len(pulses) < 3:
+                    time.sleep(0.005)
                 held.append(now())
 
         def hold_once(row):
@@ -54,16 +72,22 @@ def test_actors_on_ranks(run_ranks):
                         break
                     time.sleep(0.005)
 
-        for name, seconds, gate in ("all", 0.3, "all"), ("one", 3, "one" if comm.rank else None):
-            held, holder = [], threading.Thread(target=foreground, args=(name, seconds))
+        real_recv, real_send = transfer.Channel.recv, transfer.Channel.send
+        if comm.rank == 0:
+            transfer.Channel.recv = counted_recv
+            transfer.Channel.send = lambda *arguments, timeout=None: real_send(*arguments)
+        for name, gate in ("all", "all"), ("one", "one" if comm.rank else None):
+            held, holder = [], threading.Thread(target=foreground, args=(name,))
             options = {"gate": gate, "on_epoch": hold_once, "actor_timeout": 2}
             run = train(config, name, comm=comm, epochs=6, **options)
             if run:
                 holder.join()
                 assert same_weights(run.weights(), runs[0].weights())
-                during = {(s.lane, s.phase) for s in run.trace if s.start < sum(held) / 2 < s.end}
+                during = {(s.lane, s.phase) for s in run.trace if s.start < held[1] < s.end}
                 assert ("learner", "waiting" if name == "one" else "paused") in during
                 assert {phase for lane, phase in during if lane != "learner"} <= {"paused"}
+        assert comm.rank or sum(silences) > 2
+        transfer.Channel.recv, transfer.Channel.send = real_recv, real_send
 
         def fails(error, cause, config, folder, **options):
             if comm.rank:

@@ -20,6 +20,7 @@ import torch
 from research_lib import pause, selfplay
 from research_lib.selfplay import run as run_files
 from research_lib.selfplay import weights
+from research_lib.trace import now
 
 from . import games
 from .helpers import quick, same_weights, train, without_times
@@ -65,28 +66,30 @@ def test_a_users_random_game_and_net_repeat_and_leave_global_generators_alone(tm
 
 def test_a_pause_stops_the_learner_and_changes_nothing(straight, tmp_path, monkeypatch):
     monkeypatch.setenv("RESEARCH_LIB_PAUSE_DIR", str(tmp_path))
-    rows, seen_while_held = [], []
+    rows, seen_while_held, times = [], [], []
 
     def foreground():
-        with pause.hold("selfplay-test"):
+        with pause.hold("second"):
+            times.append(now())
             seen_while_held.append(len(rows))
-            time.sleep(0.3)
+            time.sleep(0.1)  # room for a learner that had not stopped to show it
             seen_while_held.append(len(rows))
+            times.append(now())
 
     def on_epoch(row):
         rows.append(row)
         if len(rows) == 2:
             holder.start()
-            while not any(job.state == "waiting" for job in pause.status("selfplay-test")):
+            while not any(job.state == "waiting" for job in pause.status("second")):
+                assert holder.is_alive()
                 time.sleep(0.005)
 
     holder = threading.Thread(target=foreground)
-    run = train(
-        quick(**POOLED), tmp_path / "run", epochs=7, gate="selfplay-test", on_epoch=on_epoch
-    )
+    gates = ["first", "second", "third"]
+    run = train(quick(**POOLED), tmp_path / "run", epochs=7, gate=gates, on_epoch=on_epoch)
     holder.join()
-    assert seen_while_held[0] == seen_while_held[1] < 7
-    assert run.trace.totals("learner")["paused"] >= 0.3
+    assert seen_while_held == [2, 2]
+    assert any(s.phase == "paused" and s.start <= times[0] < times[1] <= s.end for s in run.trace)
     assert_same_run(run, straight)
 
 
@@ -124,6 +127,37 @@ def test_ctrl_c_that_a_library_turns_into_an_error_or_swallows(straight, tmp_pat
     run = train(quick(**POOLED), tmp_path, epochs=7, on_epoch=library)
     assert (run.stop_reason, run.epoch) == ("interrupted", 2)
     assert_same_run(train(None, tmp_path, epochs=7), straight)
+
+
+@pytest.mark.parametrize("step", ["read_checkpoint", "finish_save", "save"])
+def test_a_second_ctrl_c_does_not_stop_the_save(straight, tmp_path, monkeypatch, capsys, step):
+    def pressed_again(*arguments, real=getattr(run_files, step)):  # noqa: B008
+        signal.raise_signal(signal.SIGINT)
+        return real(*arguments)
+
+    def press(row):
+        if row["epoch"] == 3:  # which is not saved by itself
+            patch.setattr(run_files, step, pressed_again)
+            signal.raise_signal(signal.SIGINT)
+
+    with monkeypatch.context() as patch:
+        run = train(quick(**POOLED), tmp_path, epochs=7, on_epoch=press)
+    assert (run.stop_reason, run.epoch) == ("interrupted", 3)
+    assert capsys.readouterr().err == "interrupted: saved up to epoch 3\n"
+    assert_same_run(train(None, tmp_path, epochs=7), straight)
+
+
+@pytest.mark.parametrize("depth", [500, 5_000, 200_000])
+def test_deeply_nested_json_is_damage(tmp_path, depth):
+    folder = shutil.copytree(SAMPLES / "run-version-1", tmp_path / "run")
+    run, nest = selfplay.Run(folder), "[" * depth + "]" * depth
+    (folder / "metrics.jsonl").write_text(nest + "\n")
+    with pytest.raises(ValueError, match=r"metrics\.jsonl: is damaged"):
+        _ = run.metrics
+    for text in nest, f'{{"version": {nest}}}', f'{{"version": 1, "config": {{"seed": {nest}}}}}':
+        (folder / "run.json").write_text(text)
+        with pytest.raises(ValueError, match=r"is damaged|format version|seed must be"):
+            selfplay.Run(folder)
 
 
 def test_gradients_that_were_left_off_change_nothing(straight, tmp_path):

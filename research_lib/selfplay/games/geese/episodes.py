@@ -1,14 +1,13 @@
 """Kaggle's replay files, which it calls episodes."""
 
-import gzip
 import json
-import zlib
 from itertools import pairwise
 from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
 
+from ...._files import read_unpacked
 from ..base import Array
 from . import view
 from .bots import CONFIGURATION
@@ -29,15 +28,9 @@ class Episode(NamedTuple):
 
 def read(path: Path) -> Episode:
     try:
-        with (gzip.open if path.suffix.lower() == ".gz" else open)(path, "rb") as file:
-            content = file.read(MAX_BYTES + 1)
-        if len(content) > MAX_BYTES:
-            raise ValueError(f"is past the size limit, {MAX_BYTES:,} bytes")
-        return _episode(json.loads(content))
-    except (OSError, EOFError, zlib.error) as error:
-        raise ValueError(
-            f"{path}: cannot be read: {getattr(error, 'strerror', 0) or error}"
-        ) from error
+        return _episode(json.loads(read_unpacked(path, MAX_BYTES, memory_per_byte=30)))
+    except OSError as error:
+        raise ValueError(f"{path}: cannot be read: {error.strerror}") from error
     except (json.JSONDecodeError, UnicodeError, RecursionError) as error:
         raise ValueError(f"{path}: is not JSON: {error}") from error
     except (KeyError, IndexError, TypeError, AttributeError, OverflowError) as error:
