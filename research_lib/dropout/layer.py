@@ -1,6 +1,8 @@
 """A layer that counts steps, so that every call has a new mask and backward has the right one."""
 
+import os
 import secrets
+import warnings
 from collections.abc import Mapping
 from typing import Any, NamedTuple, Self
 
@@ -10,7 +12,7 @@ from ..compute import Device
 from .functions import drop
 from .masks import Mask, probability, whole_number
 from .operands import Array, Operands
-from .ranks import LAYER_BITS, stream_of
+from .ranks import LAYER_BITS, is_loader_worker, is_worker_of, stream_of
 
 _VERSION = 1
 _STATE = ("p", "seed", "stream", "step", "training")
@@ -24,12 +26,23 @@ class _Pass(NamedTuple):
     mask: Mask | None
 
 
+class _Origin(NamedTuple):
+    """Where a layer got its seed."""
+
+    process: int
+    seed: int
+    is_drawn: bool
+
+
 class Dropout:
     """Drops values with probability p while training, and passes them on after `eval()`.
 
-    `seed=None` draws a fresh seed. Layers that share a seed need different numbers as `stream`.
+    `seed=None` draws a fresh seed, and another in each worker process that gets a copy of the
+    layer. Layers that share a seed need different numbers as `stream`.
     `rank` keeps the processes of a job apart; by default it is the one that their launcher gave.
     """
+
+    _origin = _Origin(0, 0, is_drawn=False)  # for pickles that hold none
 
     def __init__(
         self,
@@ -48,6 +61,7 @@ class Dropout:
         self.step = 0
         self.training = True
         self._last: _Pass | None = None
+        self._origin = _Origin(os.getpid(), self.seed, is_drawn=seed is None)
 
     def __repr__(self) -> str:
         state = ", ".join(f"{name}={getattr(self, name)}" for name in _STATE)
@@ -64,12 +78,28 @@ class Dropout:
         operands = Operands(self.device, out, x=x)
         mask = None
         if self.training:
+            if self._origin.process != os.getpid():
+                self._enter_process()
             stream = stream_of(whole_number("stream", self.stream, LAYER_BITS), self.rank)
             mask = Mask.checked(self.p, self.seed, self.step, stream, 0)
         y = self._apply(operands, mask)
         self._last = _Pass(operands.first.shape, operands.first.dtype, mask)
         self.step += self.training
         return y
+
+    def _enter_process(self) -> None:
+        """Each worker starts from the same copy of the layer, and so do the next epoch's."""
+        process, seed, is_drawn = self._origin
+        if self.seed == seed and is_worker_of(process):
+            if is_drawn:
+                self.seed = seed = secrets.randbits(64)
+            elif is_loader_worker():
+                warnings.warn(
+                    "this layer's seed was given, so DataLoader workers will repeat its masks: "
+                    "use seed=None, or set layer.seed = torch.initial_seed() in worker_init_fn",
+                    stacklevel=4,
+                )
+        self._origin = _Origin(os.getpid(), seed, is_drawn)
 
     def __call__(self, x: Array, out: Array | None = None) -> Array:
         return self.forward(x, out)
@@ -110,6 +140,7 @@ class Dropout:
                 f"the state has version {state['version']!r}, but this release reads {_VERSION}"
             )
         vars(self).update(_checked(state), _last=None)
+        self._origin = _Origin(os.getpid(), self.seed, is_drawn=False)
 
 
 def _checked(state: Mapping[str, Any]) -> dict[str, Any]:

@@ -23,6 +23,18 @@ def current_rank() -> int:
     return 0
 
 
+def is_worker_of(process: int) -> bool:
+    """Whether that process started this one, be it through multiprocessing's fork server."""
+    pools = sys.modules.get("multiprocessing")
+    parent = pools.parent_process() if pools else None
+    return process in (os.getppid(), parent and parent.pid)
+
+
+def is_loader_worker() -> bool:
+    data = sys.modules.get("torch.utils.data")
+    return bool(data and data.get_worker_info())
+
+
 def stream_of(layer: int, rank: int | None) -> int:
     rank = whole_number("rank", current_rank() if rank is None else rank, 32 - LAYER_BITS)
     return rank << LAYER_BITS | layer

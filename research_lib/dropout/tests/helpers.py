@@ -48,3 +48,11 @@ def assert_same_bits(actual, wanted):
         for array in (actual, wanted)
     ]
     np.testing.assert_array_equal(*bits)
+
+
+def seeded(torch, function):
+    def run(*arguments):
+        torch.manual_seed(1)
+        return function(*arguments)
+
+    return run

@@ -8,14 +8,7 @@ import pytest
 
 from research_lib import dropout
 
-from .helpers import assert_same_bits, awkward, expected
-
-
-@pytest.fixture
-def torch(need_module):
-    torch = need_module("torch")
-    torch.manual_seed(0)
-    return torch
+from .helpers import assert_same_bits, awkward, expected, seeded
 
 
 @pytest.fixture
@@ -23,14 +16,6 @@ def where(torch, kernel_device):
     if kernel_device.name.startswith("opencl"):
         return "cpu"
     return "cuda" if torch.cuda.is_available() else pytest.skip("this PyTorch has no CUDA")
-
-
-def seeded(torch, function):
-    def run(*arguments):
-        torch.manual_seed(1)
-        return function(*arguments)
-
-    return run
 
 
 @pytest.mark.parametrize("shape", [(), (0, 3), (70, 71)])
@@ -181,7 +166,7 @@ def test_mistakes(torch):
     with pytest.raises(ValueError, match=r"not torch\.int64"):
         dropout.TorchDropout()(torch.arange(3))
     with pytest.raises(ValueError, match="CPU or CUDA"):
-        dropout.TorchDropout()(torch.ones(3, device="meta"))
+        dropout.TorchDropout()(torch.ones(3).to_sparse())
     with pytest.raises(ValueError, match="there is TorchDropout"):
         dropout.forward(torch.ones(3), 0.5)
 
