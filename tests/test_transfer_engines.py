@@ -14,6 +14,8 @@ from research_lib import transfer
 SHELL = """
         from IPython.core.interactiveshell import InteractiveShell
         from research_lib import transfer
+        from research_lib.transfer import cluster as module
+        module._ANSWER_SECONDS = 120  # a loaded machine must not look like a stuck engine
         shell = InteractiveShell.instance()
 
         def check(cluster, n):
@@ -112,6 +114,102 @@ def test_an_mpi_ipcluster_is_joined_whole_or_in_part(run_python, tmp_path):
         f"Joined the running cluster: {n} engines in one MPI world." for n in (4, 3)
     ]
     assert done.stderr == ""
+
+
+AFTER_A_TYPO = """
+        import os, psutil, signal, sys, textwrap, time, types
+        from pathlib import Path
+        os.chdir(os.environ["TMPDIR"])
+
+        def interrupt(cluster, code, rank):
+            "Runs a cell in which `rank` hangs, and does what %%px does at Ctrl-C."
+            cluster.view.execute("waiting.Wait.pause = lambda *_: Path(f'at {comm.rank}').touch()")
+            for path in Path().glob("at *"):
+                path.unlink()
+            cells = [cluster.client[i].execute(code, silent=False) for i in cluster.view.targets]
+            while not all(c.ready() or Path(f"at {r}").exists() for r, c in enumerate(cells)):
+                time.sleep(0.01)
+            assert not cells[rank].ready()
+            busy = [i for i, cell in zip(cluster.view.targets, cells) if not cell.ready()]
+            cluster.client.send_signal(signal.SIGINT, busy, block=True)
+
+        def connect():
+            cluster = transfer.engines(3)
+            cluster.view.execute(textwrap.dedent('''
+                from pathlib import Path
+                from mpi4py import MPI
+                from research_lib import anneal, transfer
+                from research_lib.transfer import waiting
+            '''))
+            return cluster
+
+        cluster = connect()
+        for typo, code, expected in [
+            (2, "with transfer.Channel(comm) as c: x = c.bcast(comm.rank + 5)", [5, 5, 5]),
+            (0, "with transfer.Farm(comm) as f: x = f and f.map(abs, [-7])", [[7], None, None]),
+            (1, "x = anneal.solve_tiled(anneal.qubo([[-2]]), device='numpy').value", [-2] * 3),
+        ]:
+            interrupt(cluster, f"if comm.rank == {typo}: typo\\n{code}", (typo + 1) % 3)
+            cluster.view.execute("comm.Dup().Free()")
+            cluster.view.execute(code)
+            assert cluster.view["x"] == expected
+
+        # Half of a broadcast, and a message that nobody took.
+        cluster.view.execute("if comm.rank == 0: comm.bcast('stale'); comm.send('stale', 1)")
+        cluster = connect()
+        cluster.view.execute("x = comm.bcast('new'), comm.allreduce(1), comm.Iprobe()")
+        assert cluster.view["x"] == [("new", 3, False)] * 3
+
+        cluster.view.execute("import numpy; numpy.ones((300, 300)) @ numpy.ones((300, 300))")
+        pids = cluster.view.apply(os.getpid)
+        mapped = {m.path for pid in pids for m in psutil.Process(pid).memory_maps()}
+        files = {path.removesuffix(" (deleted)") for path in mapped if "/dev/shm/" in path}
+        files |= {f"/dev/shm/__KMP_REGISTERED_LIB_{pid}_{os.getuid()}" for pid in pids}
+        Path("files").write_text(" ".join(files))
+
+        # With SIGINT ignored, it cannot leave just before the call.
+        code = "import signal; signal.signal(2, signal.SIG_IGN); Path('stuck').touch(); comm.recv()"
+        cluster.client[cluster.view.targets[1]].execute(code)
+        while not Path("stuck").exists():
+            time.sleep(0.01)
+        # The clock jumps ahead whenever that engine alone is silent.
+        stuck, jumps = (cluster.client.session.key, [cluster.view.targets[1]]), [0]
+        def monotonic():
+            asking = sys._getframe(1).f_locals
+            if "silent" in asking and (asking["client"].session.key, asking["silent"]) == stuck:
+                jumps[0] += 1000
+            return time.monotonic() + jumps[0]
+        module.time = types.SimpleNamespace(monotonic=monotonic, sleep=time.sleep)
+        cluster = connect()
+        assert not cluster.joined
+        check(cluster, 3)
+"""
+STUCK = "no answer came from rank 1: busy, or stuck in a plain MPI call"
+
+
+def files_left(folder):
+    wait_for(lambda: not processes_in(folder))
+    return [path for path in (folder / "files").read_text().split() if os.path.exists(path)]
+
+
+def test_its_own_engines_work_after_an_interrupt_or_are_replaced(run_python, tmp_path):
+    _, again, replaced = run_python(SHELL + AFTER_A_TYPO).stdout.splitlines()
+    assert again == "Using the 3 MPI engines started earlier."
+    assert STUCK in replaced
+    assert "ended, with their variables. Started 3 MPI engines" in replaced
+    assert not files_left(tmp_path)
+
+
+def test_joined_engines_work_after_an_interrupt_or_are_reported(run_python, tmp_path):
+    with ipcluster_start(tmp_path, "-n", "3", "--engines=mpi"):
+        first, again, replaced = run_python(SHELL + AFTER_A_TYPO).stdout.splitlines()
+    assert first == again == "Joined the running cluster: 3 engines in one MPI world."
+    assert STUCK in replaced
+    assert "`ipcluster stop` ends them. Started 3 MPI engines" in replaced
+    left = files_left(tmp_path)
+    assert all("__KMP_" in path for path in left)  # the OpenMP runtime's, in the user's own cluster
+    for path in left:
+        os.unlink(path)
 
 
 @pytest.mark.parametrize("bad", [{"n": 0}, {"n": 2.5}, {"n": True}, {"timeout": 0}])

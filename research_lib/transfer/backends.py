@@ -3,6 +3,7 @@
 from typing import Any
 
 from .. import _extras
+from .shared_memory import unlink_mpich_file
 
 
 def need(module: str) -> Any:
@@ -10,4 +11,7 @@ def need(module: str) -> Any:
 
 
 def mpi() -> Any:
-    return need("mpi4py.MPI")
+    MPI = need("mpi4py.MPI")
+    if MPI.Is_initialized():
+        unlink_mpich_file()
+    return MPI

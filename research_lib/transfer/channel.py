@@ -7,12 +7,13 @@ from typing import Any, NamedTuple, Self
 
 import numpy as np
 
+from .._interrupt import HeldInterrupt
 from . import sending
 from .backends import mpi
-from .flows import CLOSING, Progress, TransferError
+from .flows import CLOSING, Outgoing, Progress
 from .link import Link
 from .packing import Array, pack
-from .receiving import BROADCAST, RootFailed, receive
+from .receiving import BROADCAST, RootFailed, broadcast_object, receive
 from .waiting import Wait
 
 _NO_LIMIT = 2**63 - 1
@@ -45,11 +46,7 @@ class Channel:
         max_bytes: int | None = None,
         checksum: bool = False,
     ) -> None:
-        MPI = mpi()
-        if not isinstance(comm, MPI.Intracomm) or comm == MPI.COMM_NULL:
-            raise ValueError(f"comm must be an intracommunicator, as MPI.COMM_WORLD, not {comm!r}")
-        if MPI.Query_thread() != MPI.THREAD_MULTIPLE:
-            raise ValueError('a Channel needs mpi4py.rc.thread_level = "multiple", the default')
+        check_communicator(comm)
         chunk_bytes = _whole_number("chunk_bytes", chunk_bytes, 1, 2**31 - 1)
         limit = _NO_LIMIT if max_bytes is None else _whole_number("max_bytes", max_bytes, 0)
         self._link = Link(comm, chunk_bytes, limit, bool(checksum))
@@ -68,9 +65,11 @@ class Channel:
     ) -> None:
         """Returns once `obj` may be changed. A large message waits for its `recv`."""
         self._check(self._rank("dest", dest), _name(tag), progress)
-        wait = Wait(timeout)
-        if flow := sending.start(self._link, pack(obj), int(dest), str(tag), wait, progress):
-            sending.deliver(self._link, [flow], wait, progress)
+        link, wait, packed = self._link, Wait(timeout), pack(obj)
+        if sending.is_small(link, packed, int(dest)):
+            sending.send_small(link, packed, int(dest), str(tag), wait, progress)
+        else:
+            sending.send_large(link, packed, [int(dest)], str(tag), wait, progress)
 
     def isend(
         self, obj: object, dest: int, tag: str = "", *, progress: Progress | None = None
@@ -79,10 +78,14 @@ class Channel:
         self._check(self._rank("dest", dest), _name(tag), progress)
         future: Future[None] = Future()
         future.set_running_or_notify_cancel()
-        if flow := sending.start(self._link, pack(obj), int(dest), str(tag), None, progress):
-            self._link.courier.add(sending.Background(flow, future, progress))
-        else:
+        link, packed = self._link, pack(obj)
+        if sending.is_small(link, packed, int(dest)):
+            sending.send_small(link, packed, int(dest), str(tag), None, progress)
             future.set_result(None)
+        else:
+            with HeldInterrupt():
+                flow = Outgoing(link, packed, int(dest), str(tag))
+                link.courier.add(sending.Background(flow, future, progress))
         return future
 
     def recv(
@@ -96,7 +99,7 @@ class Channel:
     ) -> Any:
         """The oldest message that matches; None matches all. With `out`, fills and returns it."""
         self._check(source, tag, progress)
-        return receive(self._link, source, tag, Wait(timeout), out, progress)[2]
+        return receive(self._link, source, tag, Wait(timeout), out, progress)
 
     def recv_any(
         self,
@@ -108,7 +111,8 @@ class Channel:
     ) -> Message:
         """The oldest message from any rank, as `(source, tag, obj)`."""
         self._check(None, tag, progress)
-        return Message(*receive(self._link, None, tag, Wait(timeout), out, progress))
+        message: Message = receive(self._link, None, tag, Wait(timeout), out, progress, Message)
+        return message
 
     def poll(self, source: int | None = None, tag: str | None = None) -> Envelope | None:
         """Describes the message that `recv` would return, if one has come. Never waits."""
@@ -131,10 +135,7 @@ class Channel:
         self._check(self._rank("root", root), None, progress)
         wait = Wait(timeout)
         if self.rank != root:
-            received = receive(self._link, root, BROADCAST, wait, out, progress)[2]
-            if isinstance(received, RootFailed):
-                raise TransferError(f"rank {root} could not broadcast: {received.reason}")
-            return received
+            return receive(self._link, root, BROADCAST, wait, out, progress, broadcast_object)
         others = [rank for rank in range(self.size) if rank != root]
         try:
             packed = pack(obj)
@@ -142,9 +143,14 @@ class Channel:
             for rank in others:
                 sending.post_whole(self._link, pack(RootFailed(str(error))), rank, BROADCAST)
             raise
-        flows = [sending.start(self._link, packed, rank, BROADCAST, None, None) for rank in others]
-        if any(flows):
-            sending.deliver(self._link, [flow for flow in flows if flow], wait, progress)
+        large = []
+        for rank in others:
+            if sending.is_small(self._link, packed, rank):
+                sending.post_whole(self._link, packed, rank, BROADCAST)
+            else:
+                large.append(rank)
+        if large:
+            sending.send_large(self._link, packed, large, BROADCAST, wait, progress)
         elif progress:
             progress(packed.nbytes * len(others), packed.nbytes * len(others))
         return obj
@@ -183,8 +189,9 @@ class Channel:
 
     def _announce_closing(self) -> None:
         if self._open:
-            self._open = False
-            self._link.tell_all(CLOSING)
+            with HeldInterrupt():
+                self._open = False
+                self._link.tell_all(CLOSING)
 
     def _rank(self, name: str, rank: int) -> int:
         if type(rank) is int and 0 <= rank < self.size:
@@ -213,6 +220,14 @@ class _Farewell:
     def step(self) -> bool:
         self.finished = self._link.sign_off()
         return self.finished
+
+
+def check_communicator(comm: Any) -> None:
+    MPI = mpi()
+    if not isinstance(comm, MPI.Intracomm) or comm == MPI.COMM_NULL:
+        raise ValueError(f"comm must be an intracommunicator, as MPI.COMM_WORLD, not {comm!r}")
+    if MPI.Query_thread() != MPI.THREAD_MULTIPLE:
+        raise ValueError('a Channel needs mpi4py.rc.thread_level = "multiple", the default')
 
 
 def _name(tag: str) -> str:

@@ -1,18 +1,14 @@
 """ipyparallel engines that share an MPI world, for a notebook."""
 
-import atexit
-import logging
 import os
-import shutil
-import subprocess
-import sys
-import tempfile
+import signal
 import time
-from contextlib import suppress
-from pathlib import Path
 from typing import Any, Self
 
+from .._interrupt import HeldInterrupt
 from .backends import need
+from .duplicating import SET_ASIDE
+from .own_cluster import OwnCluster, silent_log
 
 _ANSWER_SECONDS = 15.0
 
@@ -23,13 +19,21 @@ try:
 except (ImportError, RuntimeError):
     _place = 0, 0
 """
+# `comm` is new each time, as a failed cell may have left messages or half a collective call in the
+# old one. Unlike Dup, Create_group is not upset by those in the world. Its tag avoids the user's.
 _PREPARE = """
-import os as _os
-if _os.path.isdir({folder!r}):
-    _os.chdir({folder!r})
-comm = _MPI.COMM_WORLD
-if comm.size > {n}:
-    comm = comm.Create_group(comm.group.Incl(range({n})))
+import contextlib as _contextlib, os as _os
+_world = _MPI.COMM_WORLD
+if not hasattr(_MPI, {set_aside!r}):
+    setattr(_MPI, {set_aside!r}, _world.Create_group(_world.group, 32767))
+_world = getattr(_MPI, {set_aside!r})
+if _world.rank < {n}:
+    comm = _world.Create_group(_world.group.Incl(range({n})))
+    if _os.path.isdir({folder!r}):
+        _os.chdir({folder!r})
+with _contextlib.suppress(ImportError):
+    from research_lib.transfer.shared_memory import unlink_mpich_file as _unlink
+    _unlink()
 """
 
 # Running a notebook's first cell again must not leave a cluster behind each time.
@@ -40,14 +44,24 @@ class _UnsuitableError(Exception):
     """Why a running cluster cannot be used."""
 
 
+class _BusyError(_UnsuitableError):
+    def __init__(self, ids: list[int], ranks: list[int]) -> None:
+        self.ids = ids
+        super().__init__(
+            f"no answer came from rank {', '.join(map(str, ranks))}: busy, or stuck in a plain MPI "
+            "call, which spins and cannot be interrupted."
+        )
+
+
 class Engines:
     """What `engines` returns. `view` is a blocking ipyparallel view, in the order of the ranks."""
 
-    def __init__(self, client: Any, ids: list[int], own: "_OwnCluster | None") -> None:
+    def __init__(self, client: Any, ids: list[int], own: OwnCluster | None) -> None:
         self.client, self.view = client, client[ids]
         self.view.block = True
         self.size, self.joined = len(ids), own is None
         self._own = own
+        _keep_waiting_cells(client)
 
     def close(self) -> None:
         """Stops a cluster that `engines` started. One that it joined keeps running."""
@@ -84,12 +98,16 @@ def engines(
         found = _join(n, profile, timeout)
         report = f"Joined the running cluster: {found.size} engines in one MPI world."
     except _UnsuitableError as reason:
-        if (earlier := _reuse(n or 2)) is not None:
-            found, report = earlier, f"Using the {earlier.size} MPI engines started earlier."
+        earlier, note = _reuse(n or 2)
+        if isinstance(reason, _BusyError):
+            note = f"In the running cluster, {reason} `ipcluster stop` ends them. {note}"
+        elif earlier is None:
+            note = note or f"{reason} "
+        if earlier is not None:
+            found, report = earlier, f"{note}Using the {earlier.size} MPI engines started earlier."
         else:
             found = _start(n or 2, timeout)
-            report = f"{reason} Started {found.size} MPI engines, which end with this process."
-    found.view.execute(_PREPARE.format(folder=os.getcwd(), n=found.size))
+            report = f"{note}Started {found.size} MPI engines, which end with this process."
     if (shell := need("IPython").get_ipython()) is not None:
         found.view.activate()
         # Its progress bar goes to stderr, which notebooks paint red.
@@ -99,9 +117,25 @@ def engines(
     return found
 
 
+def _keep_waiting_cells(client: Any) -> None:
+    """By default an engine whose cell fails drops the cells that wait behind it.
+
+    A cell sent right after an interrupt would then run on only some ranks, and hang. Jupyter's
+    protocol has an option for this, which ipyparallel offers no way to pass.
+    """
+    make_message = client.session.msg
+
+    def with_option(kind: str, content: Any = None, *rest: Any, **named: Any) -> Any:
+        if kind == "execute_request":
+            content = content | {"stop_on_error": False}
+        return make_message(kind, content, *rest, **named)
+
+    client.session.msg = with_option
+
+
 def _join(n: int | None, profile: str | None, timeout: float) -> Engines:
     try:
-        cluster = need("ipyparallel").Cluster.from_file(profile=profile, log=_silent_log())
+        cluster = need("ipyparallel").Cluster.from_file(profile=profile, log=silent_log())
     except (OSError, ValueError, KeyError):
         cluster = None
     if cluster is None or cluster.controller is None:
@@ -117,6 +151,7 @@ def _join(n: int | None, profile: str | None, timeout: float) -> Engines:
         ids = _by_rank(client)
         if len(ids) < (n or 1):
             raise _UnsuitableError(f"The running cluster has {len(ids)} engines, not {n}.")
+        _prepare(client, n or len(ids))
         return Engines(client, ids[:n], None)
     except BaseException as error:
         if client is not None:
@@ -131,11 +166,7 @@ def _by_rank(client: Any) -> list[int]:
     ids = client.ids
     if not ids:
         raise _UnsuitableError("The running cluster has no engines.")
-    try:
-        client[ids].execute(_WHO_ARE_YOU, block=False).get(_ANSWER_SECONDS)
-        places = client[ids].pull("_place", block=False).get(_ANSWER_SECONDS)
-    except (TimeoutError, need("ipyparallel.error").IPythonError) as error:
-        raise _UnsuitableError("The running cluster's engines are busy or lost.") from error
+    places = _run(client, ids, "")
     if sorted(places) != [(rank, len(ids)) for rank in range(len(ids))]:
         raise _UnsuitableError(
             "The running cluster's engines share no MPI world (that takes `ipcluster start "
@@ -144,21 +175,67 @@ def _by_rank(client: Any) -> list[int]:
     return [engine for _, engine in sorted(zip(places, ids, strict=True))]
 
 
-def _reuse(n: int) -> Engines | None:
-    for earlier in [found for found in _started if found.size == n]:
-        with suppress(_UnsuitableError, OSError):
-            if len(_by_rank(earlier.client)) == n:
-                return earlier
-        earlier.close()
-    return None
+def _prepare(client: Any, n: int) -> None:
+    _run(client, client.ids, _PREPARE.format(set_aside=SET_ASIDE, folder=os.getcwd(), n=n))
+
+
+def _run(client: Any, ids: list[int], code: str) -> list[tuple[int, int]]:
+    """Runs `code` on the engines. Returns each one's rank, and the size of its world."""
+    errors, deadline = need("ipyparallel.error"), time.monotonic() + _ANSWER_SECONDS
+    # An expression, as a function of ours would need the same Python and package on the engine.
+    question = f"exec({_WHO_ARE_YOU + code!r}, globals()) or _place"
+    places: dict[int, tuple[int, int]] = {}
+    asked: dict[int, Any] = {}
+    while len(places) < len(ids):
+        with HeldInterrupt():  # the code may be collective, so it goes to all or none
+            for engine in set(ids) - set(asked):
+                asked[engine] = client[engine].apply_async(eval, question)
+        for engine in [engine for engine, answer in asked.items() if answer.ready()]:
+            try:
+                places[engine] = asked[engine].get()
+            except errors.TaskAborted:  # it waited behind a cell that failed or was interrupted
+                del asked[engine]
+            except errors.IPythonError as error:
+                raise _UnsuitableError(
+                    f"An engine of the running cluster failed: {error}."
+                ) from error
+        silent = [engine for engine in ids if engine not in places]
+        if silent and time.monotonic() > deadline:
+            answered = {rank for rank, _ in places.values()}
+            raise _BusyError(silent, sorted(set(range(len(ids))) - answered))
+        time.sleep(0.005)
+    return [places[engine] for engine in ids]
+
+
+def _reuse(n: int) -> tuple[Engines | None, str]:
+    """Engines from an earlier call, if they work, and what had to be done to them."""
+    earlier, note = next((found for found in _started if found.size == n), None), ""
+    if earlier is None:
+        return None, note
+    try:
+        try:
+            _by_rank(earlier.client)
+        except _BusyError as busy:
+            earlier.client.send_signal(signal.SIGINT, busy.ids, block=False)
+            note = "Interrupted the engines, which were busy. "
+        if len(_by_rank(earlier.client)) == n:
+            _prepare(earlier.client, n)
+            return earlier, note
+    except _BusyError as reason:
+        note = f"Of the engines started earlier, {reason} They are ended, with their variables. "
+    except (_UnsuitableError, OSError):
+        pass
+    earlier.close()
+    return None, note or "The engines started earlier are lost, with their variables. "
 
 
 def _start(n: int, timeout: float) -> Engines:
-    own, client = _OwnCluster(), None
+    own, client = OwnCluster(), None
     try:
         client = own.start(n, timeout)
         try:
             found = Engines(client, _by_rank(client), own)
+            _prepare(client, n)
         except _UnsuitableError as error:
             raise RuntimeError(
                 "the new engines share no MPI world: is mpiexec from another MPI than mpi4py's?"
@@ -170,69 +247,3 @@ def _start(n: int, timeout: float) -> Engines:
         raise
     _started.append(found)
     return found
-
-
-class _OwnCluster:
-    """Lives in a private folder, and is ended by a watchdog process, however this one ends."""
-
-    def __init__(self) -> None:
-        self._folder = tempfile.mkdtemp(prefix="research_lib-cluster-")
-        script = Path(__file__).with_name("watchdog.py")
-        self._watchdog = subprocess.Popen(
-            [sys.executable, "-P", script, self._folder, str(os.getpid())],
-            stdin=subprocess.PIPE,
-            stdout=subprocess.DEVNULL,
-            stderr=subprocess.DEVNULL,
-            text=True,
-            start_new_session=True,
-        )
-        atexit.register(self.stop)
-
-    def start(self, n: int, timeout: float) -> Any:
-        # The mpiexec beside this Python is the one that belongs to its mpi4py.
-        path = os.pathsep.join([str(Path(sys.executable).parent), os.environ.get("PATH", "")])
-        if (mpiexec := shutil.which("mpiexec", path=path)) is None:
-            raise ImportError('mpiexec is missing: install MPI, or run `pip install ".[mpich]"`')
-        config = need("traitlets.config").Config()
-        config.MPIEngineSetLauncher.mpi_cmd = [mpiexec]
-        # Open MPI otherwise refuses more ranks than cores.
-        policy = "PRTE_MCA_rmaps_default_mapping_policy"
-        config.MPIEngineSetLauncher.environment = {policy: os.environ.get(policy, ":oversubscribe")}
-        self._cluster = cluster = need("ipyparallel").Cluster(
-            engines="mpi",
-            n=n,
-            config=config,
-            profile_dir=self._folder,
-            cluster_file="",
-            # Engines register at a heartbeat. A busy machine may miss many.
-            controller_args=["--ping=250", "--nodb", "--HeartMonitor.max_heartmonitor_misses=240"],
-            shutdown_atexit=False,
-            log=_silent_log(),
-        )
-        cluster.start_controller_sync()
-        self._tell(cluster.controller.pid)
-        cluster.start_engines_sync()
-        launcher = cluster.engine_set
-        self._tell(launcher.pid)
-        client, deadline = cluster.connect_client_sync(timeout=timeout), time.monotonic() + timeout
-        while len(client.ids) < n:
-            if not launcher.process.is_running() or time.monotonic() > deadline:
-                client.close()
-                output = launcher.get_output()[-2000:]
-                raise RuntimeError(f"the MPI engines did not start. mpiexec said:\n{output}")
-            time.sleep(0.05)
-        return client
-
-    def stop(self) -> None:
-        atexit.unregister(self.stop)
-        if self._watchdog.poll() is None:
-            self._watchdog.communicate("stop\n")
-
-    def _tell(self, pid: int) -> None:
-        print(pid, file=self._watchdog.stdin, flush=True)
-
-
-def _silent_log() -> logging.Logger:
-    log = logging.Logger(__name__, logging.CRITICAL)
-    log.addHandler(logging.NullHandler())
-    return log

@@ -7,6 +7,7 @@ import threading
 from collections.abc import Callable
 from typing import Protocol
 
+from .._interrupt import HeldInterrupt
 from .waiting import Wait
 
 _LINGER_SECONDS = 1.0
@@ -38,7 +39,7 @@ class Courier:
         return not self._chores
 
     def add(self, chore: Chore) -> None:
-        with self._changed:
+        with HeldInterrupt(), self._changed:
             if chore not in self._chores:
                 self._chores = [*self._chores, chore]
             self._changed.notify()
@@ -49,7 +50,7 @@ class Courier:
                 self._thread.start()
 
     def stop(self) -> None:
-        with self._changed:
+        with HeldInterrupt(), self._changed:
             self._stopping, thread = True, self._thread
             self._changed.notify()
         if thread is not None:

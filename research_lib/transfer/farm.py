@@ -13,7 +13,8 @@ from typing import Any, NamedTuple, Self
 from .._interrupt import HeldInterrupt
 from ..trace import Trace, now
 from .backends import need
-from .channel import Channel
+from .channel import Channel, check_communicator
+from .duplicating import duplicated
 from .reporting import Portable, prefixed_output, progress_bar
 
 _NOTHING: Any = object()
@@ -58,16 +59,13 @@ class Farm:
     def __enter__(self) -> Self | None:
         with ExitStack() as stack:
             if self._comm is not None:
-                channel = stack.enter_context(Channel(self._comm))
-                if channel.size > 1:
-                    self._me, self.workers = _Worker(channel.rank, channel), channel.size - 1
-                    executor = need("mpi4py.futures").MPICommExecutor(self._comm, use_pkl5=True)
-                    if channel.rank:
-                        # Ctrl-C reaches every rank, but the master needs its workers to stop well.
-                        with _serving(self._me), HeldInterrupt(ignore=True), executor:
-                            self._me.shared = ()
-                            return None
-                    self._executor = stack.enter_context(executor)
+                check_communicator(self._comm)
+                # mpi4py.futures starts with blocking calls, which no rank may miss for Ctrl-C.
+                with duplicated(self._comm) as comm:
+                    stack.callback(comm.Free)
+                    self._connect(comm, stack)
+                if self._me.rank:
+                    return None
             self._exit = stack.pop_all()
         self._free_since = dict.fromkeys(range(self.workers + 1), now())
         for rank in range(self.workers + 1 if self._executor else 0):  # puts the lanes in order
@@ -78,6 +76,20 @@ class Farm:
         stack, self._exit, self._me.shared = self._exit, None, ()
         if stack is not None:
             stack.close()  # as if nothing had failed: the workers are released in good order
+
+    def _connect(self, comm: Any, stack: ExitStack) -> None:
+        """On a worker it returns when the master has left the block."""
+        channel = stack.enter_context(Channel(comm))
+        if channel.size == 1:
+            return
+        self._me, self.workers = _Worker(channel.rank, channel), channel.size - 1
+        executor = need("mpi4py.futures").MPICommExecutor(comm, use_pkl5=True)
+        if channel.rank == 0:
+            self._executor = stack.enter_context(executor)
+            return
+        # Ctrl-C reaches every rank, but the master needs its workers to stop well.
+        with _serving(self._me), HeldInterrupt(ignore=True), executor:
+            self._me.shared = ()
 
     def share(self, state: object) -> None:
         """Broadcasts `state`. From now on a task runs as `work(state, task)`."""

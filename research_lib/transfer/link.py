@@ -1,18 +1,27 @@
 """A rank's end of a channel: the frames that it exchanges, and its inbox.
 
 Frames are small pickled tuples. They all travel on one MPI tag, so MPI keeps each sender's order.
+
+Ctrl-C must lose no frame, and holding it back would slow small messages down. Python raises it only
+as a function starts, as a loop repeats, or after a call of compiled code. So a frame passes from
+one place to the next with none of those between. `[request] = starmap(...)` is such a step:
+unlike a call, it stores the result first.
 """
 
+import bisect
 import itertools
 import pickle
 import threading
 from collections import deque
+from itertools import starmap
 from typing import Any
 
 import numpy as np
 
+from .._interrupt import HeldInterrupt
 from .backends import mpi
 from .courier import Courier
+from .duplicating import duplicated
 from .flows import (
     ACCEPT,
     CLOSED,
@@ -31,21 +40,26 @@ from .flows import (
 from .waiting import complete, completes_at_once
 
 Frame = tuple[Any, ...]
+Arrival = tuple[int, int, Frame]  # its order, its source, and the frame
 
 _FRAMES = 0
 _PROBES_IN_A_ROW = 200  # some tens of microseconds, in which other threads wait
 # A flood of other messages must not keep a call from noticing its timeout.
 _MOST_FRAMES_AT_ONCE = 4096
+# MPI may write to the buffers of a request that Ctrl-C has abandoned, so they must stay.
+_UNFINISHED: dict[int, Any] = {}
 
 
 class Link:
     def __init__(self, comm: Any, chunk_bytes: int, max_bytes: int, checksum: bool) -> None:
         self._mpi = MPI = mpi()
-        self.comm, request = comm.Idup()
-        complete(request)
         self.rank, self.size, self.chunk_bytes = comm.rank, comm.size, chunk_bytes
         settings = np.empty((self.size, 2), np.int64)
-        complete(self.comm.Iallgather(np.array([max_bytes, checksum], np.int64), settings))
+        with duplicated(comm) as self.comm:
+            request = self.comm.Iallgather(np.array([max_bytes, checksum], np.int64), settings)
+            _UNFINISHED[id(request)] = request
+        complete(request)
+        del _UNFINISHED[id(request)]
         self.limits: list[int] = settings[:, 0].tolist()
         self.checked = [checksum or bool(wanted) for wanted in settings[:, 1]]
 
@@ -57,7 +71,7 @@ class Link:
         self.unsent = _Unsent()
         self._inbox: dict[tuple[int, Tag], deque[Incoming]] = {}
         self._offers: dict[tuple[int, int], Offered] = {}
-        self._arriving: list[tuple[int, Any, bytearray]] = []
+        self._arriving: dict[int, tuple[int, Any, bytes | bytearray]] = {}  # by their order
         self._arrivals, self._serials = itertools.count(), itertools.count()
         self._highest_tag: int = MPI.COMM_WORLD.Get_attr(MPI.TAG_UB)
         self._status = MPI.Status()
@@ -73,9 +87,18 @@ class Link:
         data = pickle.dumps(frame, 5)
         if dest == self.rank:
             with self.lock:
-                self._file(dest, pickle.loads(data))
-        elif not completes_at_once(request := self.comm.Isend(data, dest, _FRAMES)):
-            self.see_through(request)
+                self._arriving[next(self._arrivals)] = dest, self._mpi.Request(), data
+                self._file_arrived()
+            return
+        request = None
+        try:
+            [request] = starmap(self.comm.Isend, [(data, dest, _FRAMES)])
+            if not (request.Test() or completes_at_once(request)):
+                self.see_through(request)
+        except BaseException:
+            if request:  # MPI is still reading `data`
+                self.see_through(request)
+            raise
 
     def see_through(self, request: Any) -> None:
         """Leaves a send to the communication thread, as MPI moves it only when called."""
@@ -85,36 +108,33 @@ class Link:
     def pump(self) -> bool:
         """Takes in at most one new frame. Returns whether anything happened."""
         with self.lock:
-            if message := self.comm.Improbe(self._mpi.ANY_SOURCE, _FRAMES, self._status):
-                source, frame = self._read(message)
-                if frame is not None:
-                    self._file(source, frame)
-                    return True
-            elif not self._arriving:
-                return False
-            arriving, self._arriving, behind = self._arriving, [], set()
-            for source, request, data in arriving:
-                if source not in behind and request.Test():
-                    self._file(source, pickle.loads(data))
-                else:
-                    behind.add(source)
-                    self._arriving.append((source, request, data))
-            return bool(message) or len(self._arriving) < len(arriving)
+            if not self.comm.Iprobe(self._mpi.ANY_SOURCE, _FRAMES, self._status):
+                return bool(self._arriving) and self._file_arrived()
+            order, source, frame = self._read()
+            if frame is None:
+                self._file_arrived()
+            else:
+                self._file(order, source, frame)
+            return True
 
-    def watch(self, source: int | None, tag: Tag | None) -> tuple[int, Frame] | None:
-        """A short cut past the inbox, for a small, unchecked message that is about to come."""
-        probe, anyone, status = self.comm.Improbe, self._mpi.ANY_SOURCE, self._status
+    def watch(self, source: int | None, tag: Tag | None, seen: list[Arrival]) -> None:
+        """A short cut past the inbox, for a small, unchecked message that is about to come.
+
+        It is added to `seen`, as a result could be lost to Ctrl-C.
+        """
+        probe, anyone, status = self.comm.Iprobe, self._mpi.ANY_SOURCE, self._status
         with self.lock:
             for _ in range(0 if self._inbox or self._arriving else _PROBES_IN_A_ROW):
-                if message := probe(anyone, _FRAMES, status):
-                    sender, frame = self._read(message)
+                if probe(anyone, _FRAMES, status):
+                    order, sender, frame = self._read()
                     if frame is not None:
                         plain = frame[0] == WHOLE and frame[5] is None
                         if plain and source in (None, sender) and _matches(frame[1], tag):
-                            return sender, frame
-                        self._file(sender, frame)
+                            del self._arriving[order]
+                            seen.append((order, sender, frame))
+                        else:
+                            self._file(order, sender, frame)
                     break
-        return None
 
     def catch_up(self) -> None:
         for _ in range(_MOST_FRAMES_AT_ONCE):
@@ -155,18 +175,24 @@ class Link:
             if not message.withdrawn:
                 self.remove(message)
                 del self._offers[message.source, message.offer.serial]
+                message.withdrawn = True
                 self.post(message.source, (REFUSE, message.offer.serial, reason))
 
     def release(self, message: Incoming) -> None:
-        """Gives back a message that was claimed but not delivered."""
+        """Gives back a message that was claimed, and perhaps removed, but not delivered."""
         with self.lock:
             message.claimed = False
-            if isinstance(message, Offered) and message.withdrawn and not message.drained:
+            if not message.withdrawn:
+                queue = self._inbox.setdefault((message.source, message.tag), deque())
+                if message not in queue:
+                    bisect.insort(queue, message, key=lambda other: other.order)
+            elif isinstance(message, Offered) and not message.drained:
                 self.courier.add(_Drain(self, message))
 
     def tell_all(self, kind: int) -> None:
-        for rank in range(self.size):
-            self.post(rank, (kind,))
+        with HeldInterrupt():
+            for rank in range(self.size):
+                self.post(rank, (kind,))
 
     def sign_off(self) -> bool:
         """Sends this rank's last frame, once its sends have ended. Returns whether it has gone."""
@@ -180,23 +206,38 @@ class Link:
         self._inbox.clear()
         self.comm.Free()
 
-    def _read(self, message: Any) -> tuple[int, Frame | None]:
-        """A frame that is not all here, or may be behind another, is left for `pump`."""
-        data = bytearray(self._status.Get_count())
-        source, request = self._status.Get_source(), message.Irecv(data)
-        if not self._arriving and request.Test():
-            return source, pickle.loads(data)
-        self._arriving.append((source, request, data))
-        return source, None
+    def _read(self) -> tuple[int, int, Frame | None]:
+        """Adds the frame just probed to those arriving. None: it or an earlier one is not whole."""
+        order, source = next(self._arrivals), self._status.Get_source()
+        data, is_first = bytearray(self._status.Get_count()), not self._arriving
+        [request] = starmap(self.comm.Irecv, [(data, source, _FRAMES)])
+        self._arriving[order] = source, request, data
+        return order, source, pickle.loads(data) if is_first and request.Test() else None
 
-    def _file(self, source: int, frame: Frame) -> None:
+    def _file_arrived(self) -> bool:
+        before, behind = len(self._arriving), set()
+        for order, (source, request, data) in list(self._arriving.items()):
+            if source not in behind and request.Test():
+                self._file(order, source, pickle.loads(data))
+            else:
+                behind.add(source)
+        return len(self._arriving) < before
+
+    def _file(self, order: int, source: int, frame: Frame) -> None:
+        if frame[0] == WHOLE:
+            message = whole_message(order, source, frame)
+            queue = self._inbox.setdefault((source, message.tag), deque())
+            del self._arriving[order]
+            queue.append(message)
+        else:
+            with HeldInterrupt():
+                del self._arriving[order]
+                self._note(order, source, frame)
+
+    def _note(self, order: int, source: int, frame: Frame) -> None:
         kind = frame[0]
-        if kind == WHOLE:
-            message = Incoming(next(self._arrivals), source, *frame[1:4])
-            message.buffers, message.sent_crc, message.finished = frame[4], frame[5], True
-            self._inbox.setdefault((source, message.tag), deque()).append(message)
-        elif kind == OFFER:
-            offered = Offered(next(self._arrivals), source, *frame[1:4])
+        if kind == OFFER:
+            offered = Offered(order, source, *frame[1:4])
             offered.offer = Offer(*frame[4])
             self._offers[source, offered.offer.serial] = offered
             self._inbox.setdefault((source, offered.tag), deque()).append(offered)
@@ -216,6 +257,12 @@ class Link:
                 self.remove(ended)
                 if not ended.claimed:
                     self.release(ended)
+
+
+def whole_message(order: int, source: int, frame: Frame) -> Incoming:
+    message = Incoming(order, source, *frame[1:4])
+    message.buffers, message.sent_crc, message.finished = frame[4], frame[5], True
+    return message
 
 
 def _matches(name: Tag, wanted: Tag | None) -> bool:

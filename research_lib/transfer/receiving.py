@@ -1,13 +1,14 @@
 """A channel's receiving side: claims a message, takes its body and unpacks it."""
 
+from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import numpy as np
-import psutil
 
 from .._interrupt import HeldInterrupt
+from .._memory import available_memory
 from .flows import Incoming, Offered, Progress, Tag, TransferError, checksum
-from .link import Link
+from .link import Arrival, Link, whole_message
 from .packing import Array, unpack
 from .waiting import Wait
 
@@ -27,39 +28,74 @@ def receive(
     wait: Wait,
     out: Array | None,
     progress: Progress | None,
-) -> tuple[int, str, Any]:
-    if out is None and progress is None and (seen := link.watch(source, tag)):
-        sender, (_, name, _, layout, buffers, _) = seen
-        return sender, name, unpack(layout, buffers)
+    finish: Callable[[int, str, Any], Any] | None = None,
+) -> Any:
+    """The object, or `finish(source, tag, object)`.
+
+    Ctrl-C at any point puts the message back, so callers must return the result as it is.
+    """
     if out is not None and not (isinstance(out, np.ndarray) and out.flags.writeable):
         raise ValueError("out must be a writable NumPy array or memory map")
-    while True:
-        message = _claim(link, source, tag, wait)
-        try:
-            if out is not None and message.layout is None and tag == BROADCAST:
-                _raise_if_root_failed(link, message)
-            if out is not None:
-                _check_fit(message, out)
-            if isinstance(message, Offered):
-                with HeldInterrupt() as interrupt:
-                    _take_body(link, message, wait, out, progress, interrupt)
-            elif progress:
-                progress(message.nbytes, message.nbytes)
-        except BaseException:
-            link.release(message)
-            raise
-        if not message.withdrawn:
+    seen: list[Arrival] = []
+    claimed: list[Incoming] = []
+    opening = False
+    try:
+        if out is None and progress is None:
+            link.watch(source, tag, seen)
+        if seen:
+            [(_, sender, (_, name, _, layout, buffers, _))], opening = seen, True
+            obj = unpack(layout, buffers)
+        else:
+            message = _take(link, source, tag, wait, out, progress, claimed)
             link.remove(message)
-            return message.source, str(message.tag), _open(message, out)
+            sender, name, opening = message.source, message.tag, True
+            obj = _open(message, out)
+        return obj if finish is None else finish(sender, name, obj)
+    except BaseException as error:
+        if not (opening and isinstance(error, Exception)):  # or it would fail again, for ever
+            for message in claimed + [whole_message(*arrival) for arrival in seen]:
+                link.release(message)
+        raise
 
 
-def _raise_if_root_failed(link: Link, message: Incoming) -> None:
-    if message.finished and isinstance(note := _open(message, None), RootFailed):
-        link.remove(message)
-        raise TransferError(f"rank {message.source} could not broadcast: {note.reason}")
+def broadcast_object(root: int, _: str, obj: Any) -> Any:
+    if isinstance(obj, RootFailed):
+        raise TransferError(f"rank {root} could not broadcast: {obj.reason}")
+    return obj
 
 
-def _claim(link: Link, source: int | None, tag: Tag | None, wait: Wait) -> Incoming:
+def _take(
+    link: Link,
+    source: int | None,
+    tag: Tag | None,
+    wait: Wait,
+    out: Array | None,
+    progress: Progress | None,
+    claimed: list[Incoming],
+) -> Incoming:
+    """A message that is all here. It is in `claimed` from the moment when it is this thread's."""
+    while True:
+        message = _claim(link, source, tag, wait, claimed)
+        if out is not None and not (tag == BROADCAST and _root_failed(message)):
+            _check_fit(message, out)
+        if isinstance(message, Offered):
+            with HeldInterrupt() as interrupt:
+                _take_body(link, message, wait, out, progress, interrupt)
+        elif progress:
+            progress(message.nbytes, message.nbytes)
+        if not message.withdrawn:
+            return message
+        claimed.clear()
+
+
+def _root_failed(message: Incoming) -> bool:
+    pickled = message.layout is None and message.finished
+    return pickled and isinstance(_open(message, None), RootFailed)
+
+
+def _claim(
+    link: Link, source: int | None, tag: Tag | None, wait: Wait, claimed: list[Incoming]
+) -> Incoming:
     last_look = False
     while True:
         with link.lock:
@@ -71,6 +107,7 @@ def _claim(link: Link, source: int | None, tag: Tag | None, wait: Wait) -> Incom
                 found = link.find(source, tag)
             if found is not None:
                 found.claimed = True
+                claimed.append(found)
                 return found
             gone = link.closing and (
                 source in link.closing or len(link.closing) >= link.size - (source is None)
@@ -124,7 +161,7 @@ def too_large(link: Link, nbytes: int, out: Array | None) -> str:
     if nbytes > (limit := link.limits[link.rank]):
         return f"its {nbytes:,} bytes are past max_bytes, {limit:,}"
     needs_memory = out is None and nbytes >= _CHECK_MEMORY_FROM
-    if needs_memory and nbytes > (free := psutil.virtual_memory().available):
+    if needs_memory and nbytes > (free := available_memory()):
         return f"its {nbytes:,} bytes are more than the {free:,} of memory available"
     return ""
 
@@ -139,7 +176,7 @@ def _open(message: Incoming, out: Array | None) -> Any:
                 "it was damaged, or changed while it was being sent"
             )
     obj = unpack(message.layout, message.buffers) if message.out is None else message.out
-    if out is None or out is obj:
+    if out is None or out is obj or isinstance(obj, RootFailed):
         return obj
     out[...] = obj
     return out

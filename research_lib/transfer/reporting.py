@@ -1,11 +1,13 @@
 """What the user sees of a farm: its workers' exceptions and output, and its progress."""
 
+import codecs
 import io
 import pickle
 import sys
 import traceback
 from collections.abc import Iterator
-from contextlib import contextmanager, redirect_stderr, redirect_stdout
+from contextlib import contextmanager, redirect_stderr, redirect_stdout, suppress
+from functools import cached_property
 from typing import Any, TextIO
 
 from tqdm import tqdm
@@ -41,10 +43,15 @@ def _arrive(pickled: bytes, stand_in: Exception, text: str) -> Exception:
 
 
 class _Prefixed(io.TextIOBase):
-    """Writes whole lines, so that those of different ranks do not mix."""
+    """Writes whole lines, so that those of different ranks do not mix.
 
-    def __init__(self, stream: TextIO, prefix: str) -> None:
+    It has a file's attributes even if `stream` lacks them, as a notebook's does. Closing it leaves
+    `stream` open for the next task.
+    """
+
+    def __init__(self, stream: TextIO, prefix: str, descriptor: int) -> None:
         self._stream, self._prefix, self._unfinished = stream, prefix, ""
+        self._descriptor = descriptor
 
     def write(self, text: str) -> int:
         *lines, self._unfinished = (self._unfinished + text).split("\n")
@@ -54,17 +61,70 @@ class _Prefixed(io.TextIOBase):
         return len(text)
 
     def fileno(self) -> int:
-        return self._stream.fileno()
+        # A notebook's stream would name its server's log. The usual descriptor leads to the cell.
+        if hasattr(self._stream, "buffer"):
+            with suppress(io.UnsupportedOperation):
+                return self._stream.fileno()
+        return self._descriptor
+
+    def isatty(self) -> bool:
+        return self._stream.isatty()
+
+    def writable(self) -> bool:
+        return True
+
+    @property
+    def encoding(self) -> str:  # type: ignore[override]
+        return self._stream.encoding or "utf-8"
+
+    @property
+    def errors(self) -> str:  # type: ignore[override]
+        return self._stream.errors or "strict"
+
+    @cached_property
+    def buffer(self) -> "_Unprefixed":
+        return _Unprefixed(self._stream, self.fileno(), self.encoding)
+
+    def detach(self) -> Any:
+        return self.buffer
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(self._stream, name)
 
     def end_line(self) -> None:
         if self._unfinished:
             self.write("\n")
 
 
+class _Unprefixed(io.BufferedIOBase):
+    """Bytes need not be lines, so they pass as they are, and at once."""
+
+    def __init__(self, stream: TextIO, descriptor: int, encoding: str) -> None:
+        self._stream, self._descriptor = stream, descriptor
+        self._decoder = codecs.getincrementaldecoder(encoding)("replace")
+
+    def write(self, data: Any) -> int:
+        if hasattr(self._stream, "buffer"):
+            self._stream.buffer.write(data)
+        else:
+            self._stream.write(self._decoder.decode(memoryview(data).tobytes()))
+        self._stream.flush()
+        return memoryview(data).nbytes
+
+    def fileno(self) -> int:
+        return self._descriptor
+
+    def isatty(self) -> bool:
+        return self._stream.isatty()
+
+    def writable(self) -> bool:
+        return True
+
+
 @contextmanager
 def prefixed_output(rank: int) -> Iterator[None]:
-    out: Any = _Prefixed(sys.stdout, f"[{rank}] ")
-    err: Any = _Prefixed(sys.stderr, f"[{rank}] ")
+    out: Any = _Prefixed(sys.stdout, f"[{rank}] ", 1)
+    err: Any = _Prefixed(sys.stderr, f"[{rank}] ", 2)
     try:
         with redirect_stdout(out), redirect_stderr(err):
             yield

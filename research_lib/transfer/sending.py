@@ -14,15 +14,17 @@ _SMALL_BYTES = 2**18
 _MOST_UNSENT = 256
 
 
-def start(
+def is_small(link: Link, packed: Packed, dest: int) -> bool:
+    if packed.nbytes <= link.limits[dest]:
+        return packed.nbytes <= min(link.chunk_bytes, _SMALL_BYTES) or dest == link.rank
+    if dest == link.rank:
+        raise ValueError(too_large(link, packed.nbytes, None))
+    return False  # it is offered, so that both ranks learn of the refusal
+
+
+def send_small(
     link: Link, packed: Packed, dest: int, tag: Tag, wait: Wait | None, progress: Progress | None
-) -> Outgoing | None:
-    """Sends a small message, or offers a large one. Either way it now has its place in line."""
-    small = packed.nbytes <= min(link.chunk_bytes, _SMALL_BYTES) or dest == link.rank
-    if not small or packed.nbytes > link.limits[dest]:
-        if dest == link.rank:
-            raise ValueError(too_large(link, packed.nbytes, None))
-        return Outgoing(link, packed, dest, tag)
+) -> None:
     while wait is not None and len(link.unsent.requests) >= _MOST_UNSENT:
         if wait.expired():
             raise TimeoutError(_not_sent([dest], wait))
@@ -30,7 +32,6 @@ def start(
     post_whole(link, packed, dest, tag)
     if progress:
         progress(packed.nbytes, packed.nbytes)
-    return None
 
 
 def post_whole(link: Link, packed: Packed, dest: int, tag: Tag) -> None:
@@ -39,9 +40,12 @@ def post_whole(link: Link, packed: Packed, dest: int, tag: Tag) -> None:
     link.post(dest, (WHOLE, tag, packed.nbytes, packed.layout, buffers, crc))
 
 
-def deliver(link: Link, flows: list[Outgoing], wait: Wait, progress: Progress | None) -> None:
+def send_large(
+    link: Link, packed: Packed, dests: list[int], tag: Tag, wait: Wait, progress: Progress | None
+) -> None:
     """One rank's refusal does not keep the message from the others."""
     with HeldInterrupt() as interrupt:
+        flows = [Outgoing(link, packed, dest, tag) for dest in dests]
         try:
             failures = _drive(link, flows, wait, progress, interrupt)
         finally:

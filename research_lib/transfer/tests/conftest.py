@@ -12,6 +12,7 @@ import pytest
 
 from conftest import ROOT, missing
 
+from ..own_cluster import OVERSUBSCRIBE
 from .ranks import Job
 
 
@@ -48,11 +49,11 @@ def find_mpi(name):
             "PATH": os.pathsep.join([*folders, os.environ["PATH"]]),
             "LD_LIBRARY_PATH": str(home / "lib"),
             "MPI4PY_MPIABI": "openmpi",
-            "OMPI_MCA_btl": "self,sm",  # or it complains on a machine without a network
+            "OMPI_MCA_btl": "self,vader",  # or it complains on a machine without a network
             "OMPI_MCA_pml": "ob1",
             "OMPI_ALLOW_RUN_AS_ROOT": "1",
             "OMPI_ALLOW_RUN_AS_ROOT_CONFIRM": "1",
-            "PRTE_MCA_rmaps_default_mapping_policy": ":oversubscribe",
+            **OVERSUBSCRIBE,
         }
     mpiexec = shutil.which("mpiexec", path=os.pathsep.join(folders))
     return Mpi(name, mpiexec or missing(f"{name} is not installed"), environment)

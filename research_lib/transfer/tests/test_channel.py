@@ -2,15 +2,15 @@
 
 import tempfile
 import threading
-import time
 from concurrent.futures import ThreadPoolExecutor
 from fractions import Fraction
 from itertools import product
+from types import SimpleNamespace
 from unittest import mock
 
 import numpy as np
 
-from .. import Channel
+from .. import Channel, waiting
 from .helpers import allocations, assert_same, awkward_arrays, noise, raises
 from .ranks import barrier, on_ranks, until
 
@@ -243,8 +243,20 @@ def test_progress_rises_to_the_total(comm):
 
 @on_ranks(2)
 def test_a_waiting_rank_sleeps(comm):
-    with Channel(comm) as channel, mock.patch("time.sleep", wraps=time.sleep) as sleep:
-        with raises(TimeoutError, "no message"):
+    clock = SimpleNamespace(now=0.0, slept=0.0)
+
+    def perf_counter():
+        clock.now += 1e-6
+        return clock.now
+
+    def sleep(seconds):
+        clock.now += seconds
+        clock.slept += seconds
+
+    fake_time = SimpleNamespace(perf_counter=perf_counter, sleep=sleep)
+    with Channel(comm) as channel:
+        fake = mock.patch.object(waiting, "time", fake_time)
+        with fake, raises(TimeoutError, "no message"):
             channel.recv(timeout=0.3)
-        assert max(call.args[0] for call in sleep.call_args_list) >= 0.001
+        assert 0.29 < clock.slept < 0.31
         barrier(comm)

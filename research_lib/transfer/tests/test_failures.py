@@ -1,5 +1,7 @@
 """Timeouts, limits, damage and bad input. Each test ends by using the channel again."""
 
+import os
+import resource
 import signal
 import threading
 from contextlib import suppress
@@ -8,6 +10,7 @@ from unittest import mock
 
 import numpy as np
 import psutil
+import pytest
 
 from .. import Channel, TransferError
 from .helpers import allocations, assert_same, noise, raises
@@ -46,7 +49,7 @@ def test_recv_times_out_and_loses_nothing(comm):
         barrier(comm)
         channel.isend(LARGE, 1 - comm.rank, "x")
         until(channel.poll)
-        assert_same(channel.recv(tag="x", timeout=30), LARGE)
+        assert_same(channel.recv(tag="x"), LARGE)
         still_works(channel)
 
 
@@ -73,6 +76,9 @@ def test_recv_carries_on_after_a_timeout_in_mid_message(comm):
             channel.send(LARGE, 1, progress=stall)
         else:
             until(channel.poll)
+            # The sender stalls only after a chunk has arrived, so wait for one, however slow.
+            with raises(ZeroDivisionError, "zero"):
+                channel.recv(0, progress=lambda *_: 1 / 0)
             with raises(TimeoutError, "fell silent after .* of 100,000 bytes"):
                 channel.recv(0, timeout=0)
             barrier(comm)
@@ -137,6 +143,18 @@ def test_the_size_limit_refuses_before_allocating(comm):
                 channel.recv(0) if comm.rank else channel.send(sent, 1)
             assert taken.peak < 10**6
             assert_same(channel.bcast(noise(99)), noise(99))
+
+
+@on_ranks(2)
+def test_a_limit_on_the_address_space_counts(comm):
+    limits, huge = resource.getrlimit(resource.RLIMIT_AS), np.broadcast_to(np.uint8(0), 2**29)
+    with Channel(comm) as channel:
+        room = psutil.Process().memory_info().vms + 2**28
+        resource.setrlimit(resource.RLIMIT_AS, (room, limits[1]) if comm.rank else limits)
+        with raises(ValueError, "536,870,912 bytes are more than the .* of memory available"):
+            channel.recv(0) if comm.rank else channel.send(huge, 1)
+        resource.setrlimit(resource.RLIMIT_AS, limits)
+        still_works(channel)
 
 
 @on_ranks(3)
@@ -256,12 +274,15 @@ def test_bad_arguments_are_named(comm):
 
 def test_an_isend_outlives_the_end_of_the_script(mpi):
     done = mpi.run("""
-        import time
+        import atexit
+        from research_lib.transfer import courier
+        courier._EXIT_PATIENCE = 100
         channel = transfer.Channel(comm)
         if comm.rank == 0:
             channel.isend(b"x" * 10**6, 1)
+            atexit.register(comm.send, "the script has ended", 1)
         else:
-            time.sleep(0.2)
+            comm.recv()
             print(channel.recv(0).count(b"x"))
     """)
     assert (done.returncode, done.stdout, done.stderr) == (0, "1000000\n", "")
@@ -277,6 +298,24 @@ def test_an_exception_on_one_rank_ends_the_job(mpi):
     """)
     assert done.returncode != 0
     assert "KeyError: 'the cause'" in done.stderr
+
+
+@pytest.mark.parametrize("ending", ["os.kill(os.getpid(), 9)", "raise KeyboardInterrupt", "pass"])
+def test_a_job_leaves_no_file_in_shared_memory(mpi, tmp_path, ending):
+    done = mpi.run(f"""
+        import os, pathlib, psutil
+        mapped = [m.path for m in psutil.Process().memory_maps() if m.path.startswith("/dev/shm/")]
+        files = comm.allreduce([path for path in mapped if os.path.exists(path)])
+        with transfer.Channel(comm) as channel:
+            if comm.rank == 0:
+                pathlib.Path({str(tmp_path / "files")!r}).write_text(" ".join(files))
+                {ending}
+            assert len(channel.bcast(bytes(10**6))) == 10**6
+    """)
+    assert (done.returncode == 0) == (ending == "pass"), done.stderr
+    files = (tmp_path / "files").read_text().split()
+    assert files or mpi.name == "MPICH"  # before version 5, MPICH names no file
+    assert not [path for path in files if os.path.exists(path)]
 
 
 def test_mpi_is_loaded_only_when_used_and_its_extra_is_named(run_python):

@@ -1,3 +1,4 @@
+import io
 import itertools
 import os
 import signal
@@ -6,6 +7,7 @@ import tempfile
 import threading
 import traceback
 from concurrent.futures import _base
+from contextlib import redirect_stdout
 from pathlib import Path
 from unittest import mock
 
@@ -198,6 +200,45 @@ def test_output_carries_the_rank(mpi):
     assert (done.returncode, done.stdout) == (0, "[1] one line\n[1] no line end\n")
     assert "[1] a warning\n" in done.stderr
     assert "talking: 100%" in done.stderr
+
+
+STREAMS = """
+import faulthandler, io, logging, subprocess, sys
+
+def use_streams(task):
+    facts = []
+    for stream in sys.stdout, sys.stderr:
+        assert stream.buffer.write("bytes é\\n".encode()) == 9
+        subprocess.run(["echo", "child"], stdout=stream, check=True)
+        logging.StreamHandler(stream).emit(logging.makeLogRecord({"msg": "logged"}))
+        assert "é".encode(stream.encoding, stream.errors) and stream.writable()
+        facts.append((stream.fileno(), stream.buffer.fileno(), type(stream.isatty())))
+        with io.TextIOWrapper(stream.buffer) as wrapper:  # closes the buffer, but not for good
+            wrapper.write("wrapped\\n")
+    faulthandler.dump_traceback(all_threads=False)
+    assert facts == [(1, 1, bool), (2, 2, bool)], facts
+"""
+
+
+@pytest.mark.parametrize("ranks", [1, 2])
+def test_a_task_has_whole_streams(mpi, ranks):
+    farm = "with transfer.Farm(comm) as farm:\n    farm and farm.map(use_streams, [0, 1])"
+    done = mpi.run(STREAMS + farm, ranks)
+    lines = ["bytes é", "child", f"[{ranks - 1}] logged", "wrapped"] * 2
+    assert (done.returncode, done.stdout.splitlines()) == (0, lines), done.stderr
+    assert [line for line in done.stderr.splitlines() if line in lines] == lines
+    assert done.stderr.count("in use_streams") == 2
+
+
+def test_bytes_reach_a_stream_that_takes_only_text():
+    def write(byte):
+        for part in b"\xc3", b"\xa9", byte:
+            sys.stdout.buffer.write(part)
+        return sys.stdout.fileno(), sys.stdout.encoding, sys.stdout.isatty()
+
+    with redirect_stdout(io.StringIO()) as text, Farm() as farm:
+        assert farm.map(write, [b"\xff"]) == [(1, "utf-8", False)]
+    assert text.getvalue() == "é\N{REPLACEMENT CHARACTER}"
 
 
 def test_misuse_is_named():
