@@ -8,7 +8,8 @@ from typing import NamedTuple
 import numpy as np
 
 from .._files import atomic_write
-from .weights import ENTRIES, Weights, material_only
+from .._memory import check_memory
+from .weights import ENTRIES, SHARING_BYTES, Weights, material_only
 
 _VERSION = 1
 _MAX_BYTES = 2**30
@@ -39,8 +40,7 @@ def save(path: str | os.PathLike[str], run: Checkpoint) -> None:
 def load(path: str | os.PathLike[str]) -> Checkpoint:
     try:
         with zipfile.ZipFile(Path(path).expanduser()) as archive:
-            if sum(member.file_size for member in archive.infolist()) > _MAX_BYTES:
-                raise _RefusedError(f"is past the size limit, {_MAX_BYTES:,} bytes")
+            _check_size(sum(member.file_size for member in archive.infolist()))
         with np.load(Path(path).expanduser(), allow_pickle=False) as stored:
             if (version := stored["version"].item()) != _VERSION:
                 raise _RefusedError(f"is in format version {version}: upgrade to read it")
@@ -61,6 +61,15 @@ def load(path: str | os.PathLike[str]) -> Checkpoint:
 
 class _RefusedError(Exception):
     pass
+
+
+def _check_size(size: int) -> None:
+    if size > _MAX_BYTES:
+        raise _RefusedError(f"is past the size limit, {_MAX_BYTES:,} bytes")
+    try:
+        check_memory(size + SHARING_BYTES, "reading it")
+    except ValueError as error:
+        raise _RefusedError(error) from error
 
 
 def _is_sound(weights: Weights) -> bool:

@@ -11,6 +11,7 @@ from typing import Any
 import numpy as np
 
 from .._interrupt import NotedInterrupt
+from .._memory import check_memory
 from ..trace import Trace, now
 from ..transfer import Farm
 from . import checkpoint as stored
@@ -18,7 +19,7 @@ from .backends import need
 from .checkpoint import Checkpoint, Epoch
 from .records import Game
 from .tables import Tables, credit, mean_credit, usable, variations
-from .weights import expand, improve, material_only
+from .weights import LEARNING_BYTES, TABLES_BYTES, expand, improve, material_only
 
 
 @dataclass(frozen=True, eq=False)
@@ -60,6 +61,7 @@ def learn(
                 raise ValueError(f"{name} must be a whole number from 0, not {value!r}")
         with farm.phase("prepare"):
             train, test = _split(usable(games or ()), held_out, seed)
+            check_memory(LEARNING_BYTES, "learning")
             run = _begin(checkpoint, _fingerprint(train, test, seed), epochs)
         return _run(farm, run, train, test, epochs, checkpoint, seed, progress)
 
@@ -67,6 +69,7 @@ def learn(
 def load(path: str | os.PathLike[str]) -> Result:
     """The tables and history in a checkpoint."""
     run = stored.load(path)
+    check_memory(TABLES_BYTES, f"{path}: its tables")
     return Result(expand(run.weights), run.history, Trace())
 
 

@@ -31,6 +31,10 @@ Array = NDArray[Any]
 _KKP_ENTRIES = int(np.prod(KKP_SHAPE))
 ENTRIES = _KKP_ENTRIES + int(np.prod(KPP_SHAPE))
 
+SHARING_BYTES = 2**27  # what `sharing` takes while it builds its matrix
+TABLES_BYTES = 2 * ENTRIES
+LEARNING_BYTES = TABLES_BYTES + 4 * ENTRIES + SHARING_BYTES  # with the gradient
+
 TEMPERATURE = 64.0  # in points
 _GAMES_IN_A_STEP = 8
 _RATE = 1.0  # AdaGrad's largest step, in points

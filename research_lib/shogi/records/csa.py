@@ -5,7 +5,7 @@ from collections.abc import Iterator
 
 from .game import IllegalMoveError, Replay
 from .position import FULL_SET, START, Position, owned
-from .text import Line, at_line
+from .text import Line, at_line, check_length
 
 SIGN = re.compile(r"[+-]\d{4}[A-Z]{2}|P1 ?[ *+-]|PI(\d\d[A-Z]{2})*$|P[+-]\d\d[A-Z]{2}", re.I)
 
@@ -27,6 +27,8 @@ def split(lines: list[Line]) -> Iterator[list[Line]]:
     playing = False
     for number, text in lines:
         free_text = text[0] in "'$" or text[:2].upper() in ("N+", "N-")
+        if not free_text:
+            check_length(number, len(text) + len(game))
         for statement in [text] if free_text else text.split("'")[0].split(","):
             statement = statement.strip()
             if statement == "/" or (playing and _HEADER.match(statement)):

@@ -47,6 +47,14 @@ class Replay:
     def kind_at(self, square: Square) -> str:
         return _KINDS[self.board.piece_type(9 * square[0] + square[1] - 10)]
 
+    def origins(self, kind: str, target: Square) -> list[Square]:
+        """The squares from which a piece of this kind can legally move to `target`."""
+        cshogi, index = need("cshogi"), 9 * target[0] + target[1] - 10
+        moves = (move for move in self.board.legal_moves if cshogi.move_to(move) == index)
+        indices = {cshogi.move_from(move) for move in moves if not cshogi.move_is_drop(move)}
+        squares = sorted((index // 9 + 1, index % 9 + 1) for index in indices)
+        return [square for square in squares if self.kind_at(square) == kind]
+
     def play(self, usi: str) -> None:
         if not isinstance(usi, str) or not USI_MOVE.fullmatch(usi):
             raise ValueError(f"move {len(self.moves) + 1}, {str(usi)[:20]!r}, is not a USI move")

@@ -1,6 +1,7 @@
 """Files and folders of game records."""
 
 import os
+import re
 import sys
 import warnings
 from collections.abc import Iterable, Iterator
@@ -11,13 +12,16 @@ from typing import NamedTuple
 
 from tqdm import tqdm
 
+from ..._files import read_unpacked
 from ..backends import need
-from . import csa, kif, usi
+from . import csa, japanese, usi
 from .game import Game
-from .text import Line, lines_of
+from .text import Line, check_length, lines_of
 
 _MAX_FILE_BYTES = 2**26
+_MEMORY_PER_BYTE = 12
 _REASONS_SHOWN = 3
+_JKF = re.compile(r'"header" ?: ?\{|"moves" ?: ?\[ ?(?:\{|$)')
 
 
 class Skipped(NamedTuple):
@@ -34,7 +38,7 @@ class Games(list[Game]):
 
 
 def read(path: str | os.PathLike[str], *, strict: bool | None = None) -> Games:
-    """Reads the CSA, KIF or USI games in a file, or in a folder and those below it.
+    """Reads the CSA, KIF, KI2 or USI games in a file, or in a folder and those below it.
 
     A file or game that cannot be read raises ValueError if `strict`, the default for a file.
     Otherwise it is listed in the result's `skipped`, with one warning.
@@ -93,31 +97,37 @@ def _read_file(path: Path, name: str) -> Iterator[Game | Skipped]:
             raise ValueError(f"is past the size limit, {_MAX_FILE_BYTES:,} bytes: split it")
         if not path.is_file():
             raise ValueError("is not an ordinary file")
-        lines = lines_of(path.read_bytes())
-        notation = _notation(lines)
+        lines = lines_of(read_unpacked(path, _MAX_FILE_BYTES, _MEMORY_PER_BYTE))
+        yield from _read_games(lines, name)
     except OSError as error:
         yield Skipped(name, f"cannot be read: {error.strerror}")
     except ValueError as error:
         yield Skipped(name, str(error))
-    else:
-        records = notation.split(lines)
-        first_two = list(islice(records, 2))
-        for record in chain(first_two, records):
-            try:
-                replay = notation.parse(record)
-            except ValueError as error:
-                yield Skipped(name, str(error))
-            else:
-                source = name if len(first_two) == 1 else f"{name}:{record[0].number}"
-                yield Game(replay.start, replay.moves, source)
+
+
+def _read_games(lines: list[Line], name: str) -> Iterator[Game | Skipped]:
+    notation = _notation(lines)
+    records = notation.split(lines)
+    first_two = list(islice(records, 2))
+    for record in chain(first_two, records):
+        try:
+            check_length(record[0].number, sum(len(line.text) for line in record))
+            replay = notation.parse(record)
+        except ValueError as error:
+            yield Skipped(name, str(error))
+        else:
+            source = name if len(first_two) == 1 else f"{name}:{record[0].number}"
+            yield Game(replay.start, replay.moves, source)
 
 
 def _notation(lines: list[Line]) -> ModuleType:
     """Goes by the first line that only one notation can have."""
+    if not lines:
+        raise ValueError("is empty")
+    if lines[0].text[0] in "{[" and any(_JKF.search(line.text) for line in lines):
+        raise ValueError("is JKF (JSON Kifu Format), which is not read: save it as KIF or CSA")
     for _, text in lines:
-        for notation in kif, csa, usi:
+        for notation in japanese, csa, usi:
             if notation.SIGN.match(text):
                 return notation
-    raise ValueError(
-        "is not a CSA, KIF or USI record in UTF-8 or Shift_JIS" if lines else "is empty"
-    )
+    raise ValueError("is not a CSA, KIF or USI record, nor KI2, in UTF-8 or Shift_JIS")

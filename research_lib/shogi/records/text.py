@@ -6,7 +6,11 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import NamedTuple
 
+from ..._memory import check_memory
+
 _MOST_LINES = 4_000_000
+_BYTES_PER_LINE = 200
+_LONGEST_GAME = 2**20  # characters; a real game has a few thousand
 # Not NFKC, which can make a text 18 times as long and take quadratic time.
 _PLAIN = {0xFF01 + k: chr(0x21 + k) for k in range(94)}
 _PLAIN |= {0x3000: " ", 0xA0: " ", 0xFF65: "・", 0xFEFF: ""}
@@ -22,10 +26,18 @@ def lines_of(content: bytes) -> list[Line]:
     text = _decode(content).translate(_PLAIN).rstrip("\x1a")
     if "\0" in text:
         raise ValueError("is not text")
-    if max(text.count("\n"), text.count("\r")) > _MOST_LINES:
+    if (count := max(text.count("\n"), text.count("\r"))) > _MOST_LINES:
         raise ValueError(f"is past the size limit, {_MOST_LINES:,} lines: split it")
+    check_memory(_BYTES_PER_LINE * count, "reading it")
     numbered = enumerate(map(str.strip, re.split(r"\r{0,2}\n|\r", text)), 1)
     return [Line(number, line) for number, line in numbered if line.strip(" \t,;")]
+
+
+def check_length(number: int, length: int) -> None:
+    if length > _LONGEST_GAME:
+        raise ValueError(
+            f"line {number}: the game is past the size limit, {_LONGEST_GAME:,} characters"
+        )
 
 
 def _decode(content: bytes) -> str:

@@ -22,7 +22,7 @@ def cap(seconds, more_bytes):
 
 def mutants(seed, count):
     rng = random.Random(seed)
-    writers = samples.as_usi, samples.as_csa, samples.as_kif
+    writers = samples.as_usi, samples.as_csa, samples.as_kif, samples.as_ki2
     games = [samples.random_game(seed + skip, skip, length=6) for skip in (0, 40, 90, 150)]
     records = samples.ALL + [write(*game) for game in games for write in writers]
     for _ in range(count):
@@ -43,9 +43,10 @@ def mutants(seed, count):
 def long_runs():
     """What makes a careless regular expression take quadratic time."""
     starts = "", "sfen ", "P+", "PI\n", "手合割:平手\n1 ", "手合割:平手\n1 同", "先手の持駒:"
-    for run in "\r", " ", "1", "9/", "\u0301\u0316", "00FU", "歩", ",", "同 ":
+    starts += "▲7六歩", "▲7六歩(", "▲7六歩 まで1手", "▲7六歩\n手数="
+    for run in "\r", " ", "1", "9/", "\u0301\u0316", "00FU", "歩", ",", "同 ", ":":
         for start in starts:
-            yield (start + run * (100_000 // len(run)) + "!").encode()
+            yield (start + run * (200_000 // len(run)) + "!").encode()
 
 
 def outcomes(contents, path):

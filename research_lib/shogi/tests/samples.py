@@ -44,6 +44,21 @@ KIF = """\
 変化:2手
    2 8四歩(83)   ( 0:01/00:00:01)
 """
+KI2 = """\
+開始日時:2026/01/02
+先手:表
+消費時間:▲12分△34分
+
+▲7六歩    △3四歩
+*▲2六歩 is a comment
+&a bookmark
+▲2二角成  △同 銀    ▲4五角
+まで5手で先手の勝ち
+
+変化:2手
+△8四歩    ▲6八銀
+まで3手で中断
+"""
 DIAGRAM_MOVES = ["B*7i", "G*2b"]
 DIAGRAM_KIF = """\
 手合割:平手
@@ -69,7 +84,8 @@ DIAGRAM_KIF = """\
 DIAGRAM_SFEN = "7k1/9/6+P2/9/9/9/9/8+r/1K7 w G2Pb11p 1"
 DIAGRAM_CSA = f"P+89OU33TO00KI00FU00FU\nP-21OU18RY00KA{'00FU' * 11}\n-\n-0079KA\n+0022KI\n"
 DIAGRAM_USI = f"sfen {DIAGRAM_SFEN} moves B*7i G*2b\n"
-ALL = [USI, CSA, KIF, DIAGRAM_KIF, DIAGRAM_CSA, DIAGRAM_USI]
+DIAGRAM_KI2 = DIAGRAM_KIF.partition("手数")[0] + "手数=39 ▲3三歩成 まで\n△7九角 ▲2二金\n"
+ALL = [USI, CSA, KIF, KI2, DIAGRAM_KI2, DIAGRAM_KIF, DIAGRAM_CSA, DIAGRAM_USI]
 
 
 def full_width(kif):
@@ -116,3 +132,14 @@ def as_kif(start, moves):
     written = map(cshogi.KIF.move_to_kif, moves, [None, *moves])
     lines = [f"{number:4} {move}" for number, move in enumerate(written, 1)]
     return "\n".join([cshogi.KIF.board_to_bod(cshogi.Board(start)), *lines, ""])
+
+
+def as_ki2(start, moves):
+    import cshogi.KI2
+
+    board = cshogi.Board(start)
+    text = cshogi.KIF.board_to_bod(board)
+    for k, move in enumerate(moves):
+        text += " \n"[k % 6 == 0] + cshogi.KI2.move_to_ki2(move, board)
+        board.push(move)
+    return text + "\n"

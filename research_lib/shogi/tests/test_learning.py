@@ -6,7 +6,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from research_lib import shogi
+from research_lib import _memory, shogi
 from research_lib.shogi import checkpoint, learning
 
 from .samples import OWN_GAMES, START
@@ -166,3 +166,22 @@ def test_damaged_and_foreign_checkpoints_are_refused(tmp_path):
         archive.filelist[0].file_size = 2**31
     with pytest.raises(ValueError, match="size limit"):
         shogi.load(path)
+
+
+def test_a_deeply_nested_array_header_is_refused(tmp_path):
+    header = b"[" * 4000 + b"]" * 4000
+    with zipfile.ZipFile(tmp_path / "run.npz", "w") as archive:
+        archive.writestr("version.npy", b"\x93NUMPY\1\0" + (8000).to_bytes(2, "little") + header)
+    with pytest.raises(ValueError, match="damaged"):
+        shogi.load(tmp_path / "run.npz")
+
+
+def test_too_little_memory_is_refused_before_the_work(own_games, monkeypatch):
+    for megabytes, work, purpose in [
+        (500, lambda: shogi.learn(own_games[:3]), "learning"),
+        (180, lambda: shogi.load(STORED), "npz: its tables"),
+        (100, lambda: shogi.load(STORED), "npz: reading it"),
+    ]:
+        monkeypatch.setattr(_memory, "available_memory", lambda size=megabytes: size * 10**6)
+        with pytest.raises(ValueError, match=f"{purpose} would need .* of memory"):
+            work()

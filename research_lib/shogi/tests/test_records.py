@@ -1,27 +1,23 @@
+import bz2
+import gzip
+import lzma
 import os
 
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from research_lib import shogi
+from research_lib import _memory, shogi
 from research_lib.shogi.records import reader, text
 
 from . import samples
-from .samples import CSA, DIAGRAM_CSA, DIAGRAM_KIF, KIF, MOVES, START, USI
+from .samples import CSA, DIAGRAM_CSA, DIAGRAM_KIF, KI2, KIF, MOVES, START, USI
 
 GAME = shogi.Game(START, MOVES)
 WIDE_KIF = samples.full_width(KIF)
-EACH_NOTATION = pytest.mark.parametrize("record", [USI, CSA, WIDE_KIF], ids=["usi", "csa", "kif"])
-
-
-@pytest.fixture
-def read(tmp_path):
-    def read(content, name="record.txt", **options):
-        (tmp_path / name).write_bytes(content.encode() if isinstance(content, str) else content)
-        return shogi.read(tmp_path / name, **options)
-
-    return read
+EACH_NOTATION = pytest.mark.parametrize(
+    "record", [USI, CSA, WIDE_KIF, samples.full_width(KI2)], ids=["usi", "csa", "kif", "ki2"]
+)
 
 
 @EACH_NOTATION
@@ -70,6 +66,48 @@ def test_other_spellings(read, record):
     assert read(record) == [GAME]
 
 
+@pytest.mark.parametrize("word", ["トライ", "△投了", "勝ち宣言", "引き分け", "連続王手の千日手"])
+def test_kif_endings(read, word):
+    assert read(KIF.replace("投了", word)) == [GAME]
+
+
+@pytest.mark.parametrize("record", [KIF, KI2], ids=["kif", "ki2"])
+@pytest.mark.parametrize("trailer", ["手合割:平手\n", "開始日時:2026/01/02\n先手:a\n", "#KIF\n"])
+def test_header_lines_after_the_moves_are_no_game(read, record, trailer):
+    main_line = record.partition("変化")[0]
+    for content in record + trailer, main_line + trailer, record.replace("変化", trailer + "変化"):
+        assert read(content) == [GAME]
+        assert read(content * 2) == [GAME] * 2
+
+
+def test_a_second_game_may_have_no_moves(read):
+    for record in KIF, KI2:
+        for empty in "手合割:平手\n1 中断\n", "手合割:平手\nまで0手で中断\n":
+            assert read(record + empty + record) == [GAME, shogi.Game(START, []), GAME]
+    assert read(KIF + DIAGRAM_KIF.partition("手数")[0])[1].start == samples.DIAGRAM_SFEN
+
+
+@pytest.mark.parametrize("last", ["▲2二角成", "2二角成(88)", "▲2二同角成"])
+@pytest.mark.parametrize("moves", ["", "4 同 銀(31)\nまで4手", "1 同 銀(31)", "△同 銀\nまで4手"])
+def test_a_diagram_says_how_it_was_reached(read, last, moves):
+    from cshogi import KIF, Board
+
+    start = "lnsgkgsnl/1r5+B1/pppppp1pp/6p2/9/2P6/PP1PPPPPP/7R1/LNSGKGSNL w B 1"
+    for turn in "後手番", "":
+        diagram = KIF.board_to_bod(Board(start)).replace("後手番", turn)
+        games = read(samples.full_width(f"{diagram}\n手数\uff1d3  {last}  まで\n{moves}"))
+        assert games == [shogi.Game(start, ["3a2b"] if moves else [])]
+
+
+@EACH_NOTATION
+@pytest.mark.parametrize("packer", [gzip, bz2, lzma], ids=["gz", "bz2", "xz"])
+def test_compressed_records(read, record, packer):
+    packed = packer.compress(record.encode("cp932"))
+    assert read(packed) == [GAME]
+    with pytest.raises(ValueError, match="damaged or cut short"):
+        read(packed[:-20])
+
+
 def test_bare_moves_are_a_game_to_a_line(read):
     assert [game.moves for game in read("7g7f 3c3d\n2g2f 8c8d\n")] == [
         ["7g7f", "3c3d"],
@@ -101,7 +139,7 @@ def test_what_cshogi_writes_is_read_back(read, seed, skip):
     import cshogi
 
     start, moves = samples.random_game(seed, skip)
-    for write in samples.as_usi, samples.as_csa, samples.as_kif:
+    for write in samples.as_usi, samples.as_csa, samples.as_kif, samples.as_ki2:
         (game,) = read(write(start, moves))
         assert cshogi.Board(game.start).sfen() == start
         assert game.moves == [cshogi.move_to_usi(move) for move in moves]
@@ -139,7 +177,10 @@ def test_what_cshogi_writes_is_read_back(read, seed, skip):
         ("手合割:平手\n1 7六歩(77)\n> 2 3四歩(33)", "line 3: .* is not a KIF move"),
         ("手合割:平手\n> 1 7六歩(77)", "line 2: .* is not a KIF move"),
         ("手合割:その他\n", "needs a diagram"),
-        ("▲7六歩 △3四歩", "KI2"),
+        ("1 7六歩(77)\n△3四歩", "line 2: .* is not a KIF move"),
+        ('{"header":{"先手":"a"},"moves":[{},{"move":{"piece":"FU"}}]}', "is JKF"),
+        ('{\n "moves": [\n  {"comments": [\n   "7g7f"\n  ]}\n ]\n}', "is JKF"),
+        ("[" * 100_000, "is not a CSA"),
         (DIAGRAM_KIF.replace(" と ・", " と"), "line 7: .* not nine squares"),
         (DIAGRAM_KIF.replace("歩二", "象二"), "not a list of pieces in hand"),
     ],
@@ -190,6 +231,18 @@ def test_size_limits(read, tmp_path):
         read(USI + "\n" * text._MOST_LINES)
 
 
+def test_a_small_compressed_file_cannot_take_much_memory(read, monkeypatch):
+    with pytest.raises(ValueError, match=r"size limit .* unpacked"):
+        read(gzip.compress(bytes(2**20)) * 65)
+    for game in "7g7f " * 2**18, "+7776FU," * 2**18, "▲7六歩" * 2**19:
+        with pytest.raises(ValueError, match="line 1: the game is past the size limit"):
+            read(gzip.compress(game.encode(), 1))
+    monkeypatch.setattr(_memory, "available_memory", lambda: 2**25)
+    for content in b" " * 2**22, b"\n" * 2**20:
+        with pytest.raises(ValueError, match=r"would need .* of memory"):
+            read(gzip.compress(content))
+
+
 def test_ctrl_c_keeps_the_games_so_far(read, monkeypatch):
     parse, calls = reader.usi.parse, iter([True, True])
 
@@ -205,7 +258,7 @@ def test_ctrl_c_keeps_the_games_so_far(read, monkeypatch):
 
 def test_a_missing_extra_is_named(run_python):
     code = """
-        from research_lib import shogi
+        from research_lib import _memory, shogi
         assert "mpi4py" not in sys.modules
         try:
             shogi.read(".")
