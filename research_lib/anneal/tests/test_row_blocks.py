@@ -44,7 +44,7 @@ def outcome(device, **options):
 
 @shapes
 @pytest.mark.parametrize(
-    ("most", "tempering"), [(BYTES, False), (BYTES - 1, False), (BYTES // 9, 2)]
+    ("most", "tempering"), [(BYTES, False), (BYTES - 1, False), (BYTES // 5, 2)]
 )
 def test_blocks_change_no_result(opencl, limit_buffers, monkeypatch, gpu_shape, most, tempering):
     monkeypatch.setattr(opencl, "is_gpu", gpu_shape)
