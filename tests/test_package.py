@@ -59,8 +59,8 @@ def test_the_wheel_holds_the_kernels_and_solves_on_its_own(opencl, run_python, t
         ("linux", "x86_64", ""),
         ("linux", "aarch64", "pocl"),
         ("win32", "AMD64", "pocl mpich"),
-        ("darwin", "arm64", "pocl cupy nvidia cuda"),
-        ("darwin", "x86_64", "pocl cupy nvidia cuda torch"),
+        ("darwin", "arm64", "pocl cupy nvidia"),
+        ("darwin", "x86_64", "pocl cupy nvidia torch"),
     ],
 )
 def test_extras_leave_out_what_has_no_wheel(system, machine, left_out):
