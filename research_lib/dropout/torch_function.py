@@ -1,5 +1,6 @@
 """Dropout on a tensor, with its derivatives. Only what PyTorch records pays for the operators."""
 
+import inspect
 import itertools
 from typing import Any, NamedTuple
 
@@ -109,6 +110,10 @@ class _Drop(torch.autograd.Function):
         pairs = zip(samples, seeds, strict=True)
         y = torch.stack([_apply(*pair, settings, False) for pair in pairs])
         return (x.copy_(y.movedim(0, in_dims[0])), in_dims[0]) if inplace else (y, 0)
+
+
+# `apply` asks for this at every call, and working it out is slow.
+vars(_Drop.forward)["__signature__"] = inspect.signature(_Drop.forward)
 
 
 def _apply(x: torch.Tensor, seed: torch.Tensor, settings: _Settings, inplace: bool) -> torch.Tensor:
