@@ -42,9 +42,9 @@ def _grid(text: str) -> tuple[int, int]:
 
 
 def run(arguments: argparse.Namespace) -> int:
-    from .. import anneal
-    from ..anneal.tiled.grid import agree
-    from ..anneal.tiled.solver import world
+    from ..anneal.tiled.grid import agree, wait
+    from ..anneal.tiled.solver import solve_tiled, world
+    from ..anneal.tiled.stopping import stop_request
 
     comm = world()
     names = "grid", "sweeps", "seed", "device", "protocol", "replicas", "tempering", "checkpoint"
@@ -54,23 +54,27 @@ def run(arguments: argparse.Namespace) -> int:
     try:
         with terminate_as_interrupt():
             problem = agree(comm, lambda: _problem(arguments, comm.rank))
-            result = anneal.solve_tiled(problem, comm, **options)
+            with stop_request():  # a second Ctrl-C must not come between the result and its report
+                result = solve_tiled(problem, comm, **options)
+                if comm.rank == 0:
+                    print(_as_json(result, problem) if arguments.json else result, flush=True)
+                wait(comm.Ibarrier())  # the launcher may end the job when one rank exits
     except (ValueError, MemoryError):
         if comm.rank == 0:  # every rank has it, and one message is enough
             raise
         return 1
-    if comm.rank == 0 and arguments.json:
-        facts = "value", "stop_reason", "proposals", "flips", "timings", "method", "seed"
-        arrays = "tile_bytes", "swap_rates", "state"
-        report = {name: getattr(result, name) for name in facts}
-        report |= {name: getattr(result, name).tolist() for name in arrays}
-        report |= {name: getattr(problem, name) for name in ("n", "kind", "sense")}
-        report["labels"] = None if isinstance(result.labels, range) else result.labels
-        report["swap_rates"] = [None if math.isnan(x) else x for x in report["swap_rates"]]
-        print(json.dumps(report))
-    elif comm.rank == 0:
-        print(result)
     return 130 if result.stop_reason == "interrupted" else 0
+
+
+def _as_json(result: Any, problem: Any) -> str:
+    facts = "value", "stop_reason", "proposals", "flips", "timings", "method", "seed"
+    arrays = "tile_bytes", "swap_rates", "state"
+    report = {name: getattr(result, name) for name in facts}
+    report |= {name: getattr(result, name).tolist() for name in arrays}
+    report |= {name: getattr(problem, name) for name in ("n", "kind", "sense")}
+    report["labels"] = None if isinstance(result.labels, range) else result.labels
+    report["swap_rates"] = [None if math.isnan(x) else x for x in report["swap_rates"]]
+    return json.dumps(report)
 
 
 def _problem(arguments: argparse.Namespace, rank: int) -> Any:

@@ -1,10 +1,18 @@
 """`solve_tiled` on real MPI ranks, against `solve` and against brute force."""
 
+import json
+import select
 import shutil
+import signal
+import subprocess
 from pathlib import Path
 from textwrap import dedent
 
+import psutil
 import pytest
+
+from research_lib import anneal
+from research_lib.transfer.tests.conftest import find_mpi
 
 START = """
 import functools, os, signal
@@ -193,6 +201,116 @@ assert (whole.flips, list(whole.swap_rates)) == (resumed.flips, list(resumed.swa
 assert len(whole.trace) > len(resumed.trace) > len(again.trace) == 0
 """
     on_ranks(solve + resume, ranks=3)
+
+
+def test_a_second_ctrl_c_at_any_moment_keeps_the_best_state(on_ranks):
+    on_ranks(
+        """
+        import itertools, sys
+        from research_lib.anneal.tiled import stopping
+        from research_lib.tests.test_files import signal_at
+        problem, sweep = anneal.random_qubo(40), protocols.Stretches.sweep
+        solve = functools.partial(anneal.solve_tiled, problem, comm, schedule=1, device="numpy")
+        expected, now = outcome(solve(sweeps=2)), [0]
+        stopping.monotonic = lambda: now[0]
+
+        def stopping_twice(self, count, temperatures):
+            part = sweep(self, count, temperatures)
+            if count == 1 and comm.rank == 0:
+                signal.raise_signal(signal.SIGINT)
+                sys.setprofile(signal_at(moment, signal.SIGINT, sent))
+            return part
+        protocols.Stretches.sweep = stopping_twice
+        solver.wait = grid.wait = lambda request: request.Wait()  # so that no moment repeats
+        for moment in itertools.count():
+            sent, results = [], []
+            try:
+                results += [solve(sweeps=9)]
+                sys.setprofile(None)
+            except KeyboardInterrupt:
+                pass
+            assert (results[0].stop_reason, outcome(results[0])) == ("interrupted", expected)
+            if not sent:
+                break
+        assert moment > 100
+
+        with stopping.stop_request(), pytest.raises(KeyboardInterrupt):  # a run that is stuck
+            signal.raise_signal(signal.SIGINT)
+            now[0] += 6
+            signal.raise_signal(signal.SIGINT)
+    """,
+        ranks=1,
+    )
+
+
+ANNOUNCE = """
+import json
+from mpi4py import MPI
+from research_lib import anneal, cli
+from research_lib.anneal.tiled import solver
+sweeps = solver.run_sweeps
+def announcing(*arguments):
+    MPI.COMM_WORLD.Barrier()
+    if MPI.COMM_WORLD.rank == 0:
+        print("annealing", flush=True)
+    sweeps(*arguments)
+solver.run_sweeps = announcing
+"""
+CALLS = {
+    "function": """
+result = anneal.solve_tiled(anneal.random_qubo(64), sweeps=10**8, device="numpy")
+if MPI.COMM_WORLD.rank == 0:
+    facts = dict(value=result.value, stop_reason=result.stop_reason, state=result.state.tolist())
+    print(json.dumps(facts), flush=True)
+""",
+    "command": 'cli.main("tiled --random 64 --sweeps 100000000 --device numpy --json".split())',
+}
+
+
+@pytest.mark.parametrize("call", CALLS)
+@pytest.mark.parametrize("library", ["MPICH", "Open MPI"])
+def test_ctrl_c_at_the_launcher_prints_the_best_state(library, call):
+    job = find_mpi(library).start(2, "-c", ANNOUNCE + CALLS[call], stderr=subprocess.DEVNULL)
+    assert job.stdout.readline() == "annealing\n"
+    if library == "MPICH":
+        job.send_signal(signal.SIGINT)
+    else:
+        # Open MPI sends SIGTERM, forwards no more output, and kills the ranks 0.25 s later. A
+        # stopped launcher does the same without that race.
+        ranks = psutil.Process(job.pid).children()
+        job.send_signal(signal.SIGSTOP)
+        for rank in ranks:
+            rank.terminate()
+    try:
+        assert select.select([job.stdout], [], [], 120)[0]
+        report = json.loads(next(line for line in job.stdout if line.startswith("{")))
+    finally:
+        job.send_signal(signal.SIGCONT)
+        job.communicate()
+    assert report["stop_reason"] == "interrupted"
+    assert report["value"] == anneal.random_qubo(64).value(report["state"]) < 0
+
+
+def test_the_ranks_of_a_host_take_different_gpus(on_ranks):
+    on_ranks(
+        """
+        from types import SimpleNamespace
+        from research_lib.compute import choose
+        cards = [
+            SimpleNamespace(name=f"cuda:{k}", is_gpu=True, _family="one maker", compute_units=80)
+            for k in range(2)
+        ]
+        choose.list_devices = lambda back_end: cards
+        real_load, taken = solver.load, []
+        def load(grid, source, scattered, device, *rest):
+            taken.append(device.name)
+            return real_load(grid, source, scattered, compute.get_device("numpy"), *rest)
+        solver.load = load
+        anneal.solve_tiled(anneal.random_qubo(100), comm, sweeps=1, device="cuda")
+        assert comm.allreduce(taken) == ["cuda:0", "cuda:1", "cuda:0"]
+        """,
+        ranks=3,
+    )
 
 
 def test_a_stored_checkpoint_of_version_1_goes_on(on_ranks, tmp_path):

@@ -6,7 +6,6 @@ from time import perf_counter
 import numpy as np
 from numpy.typing import NDArray
 
-from ..interrupt import Interrupt
 from ..prepare import PILOT_REPLICAS, PILOT_SWEEPS, STIFFEST, random_states, rounding_is_lost
 from ..schedule import derive_schedule, in_steps, level_at
 from ..tempering import Ladder
@@ -15,6 +14,7 @@ from .checkpoint import Progress
 from .grid import Grid
 from .load import Loaded
 from .protocols import Stretches
+from .stopping import StopRequest
 
 CHECKPOINT_SECONDS = 10.0
 
@@ -63,7 +63,7 @@ def run_sweeps(
     sweeps: int,
     temperatures: NDArray[np.float32],
     ladder: Ladder | None,
-    interrupt: Interrupt,
+    interrupt: StopRequest,
     show: Callable[[float], None],
     save: Callable[[], None],
 ) -> None:

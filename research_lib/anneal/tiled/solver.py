@@ -14,10 +14,11 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from ..._extras import need
 from ...compute import Device, KernelDevice, get_device
+from ...compute.choose import device_for_rank
 from ...trace import Trace
-from ..interrupt import Interrupt
+from ...transfer.backends import mpi
+from ...transfer.duplicating import duplicate
 from ..limits import check_counts, check_memory
 from ..problem import Problem, from_bits
 from ..schedule import check_schedule, in_steps
@@ -32,6 +33,7 @@ from .lazy import LazyQubo
 from .load import Loaded, load
 from .protocols import SingleFlips, Stopwatch, Stretches
 from .run import fresh_progress, ladder_of, pilot, run_sweeps
+from .stopping import StopRequest, stop_request
 from .tile import KernelTile, NumpyTile, Tile
 from .uniform import UniformQubo
 
@@ -59,7 +61,7 @@ class _Outline:
 
 
 def world() -> Any:
-    return need("mpi4py.MPI", "mpi").COMM_WORLD
+    return mpi().COMM_WORLD
 
 
 def solve_tiled(
@@ -88,7 +90,8 @@ def solve_tiled(
     protocol: "fast", or "article" for one proposal in each round trip.
     replicas: chains that share the tiles. The default is one, or one ladder of them.
     checkpoint: a file in which rank 0 keeps the run. If it exists, the run goes on from it.
-    seed, device, schedule, tempering, progress: as for `solve`.
+    device: as for `solve`, but the ranks of one host take its GPUs in turn.
+    seed, schedule, tempering, progress: as for `solve`.
     """
     began = perf_counter()
     comm = world() if comm is None else comm
@@ -121,17 +124,32 @@ def solve_tiled(
             shape, int(sweeps), seed, protocol, replicas, tempering, levels, checkpoint is not None
         )
 
-    with ExitStack() as stack:
-        interrupt = stack.enter_context(Interrupt())
-        comm = comm.Dup()
-        stack.callback(comm.Free)
-        request = agree(comm, check)
-        outline = _compare(comm, request, problem)
-        problem, labels, scattered = _share(comm, problem)
-        ranks = stack.enter_context(closing(Grid(comm, request.grid, outline.n)))
-        bar = stack.enter_context(progress_bar(progress if comm.rank == 0 else False))
-        run = _Run(ranks, request, outline, labels, problem, scattered, checkpoint, bar, interrupt)
-        return run.solve(device, began)
+    result = None
+    try:
+        with stop_request() as interrupt, ExitStack() as stack:
+            if (comm := duplicate(comm, lambda: interrupt.pending)) is None:
+                raise KeyboardInterrupt
+            stack.callback(comm.Free)
+            request = agree(comm, check)
+            outline = _compare(comm, request, problem)
+            problem, labels, scattered = _share(comm, problem)
+            ranks = stack.enter_context(closing(Grid(comm, request.grid, outline.n)))
+            bar = stack.enter_context(progress_bar(progress if comm.rank == 0 else False))
+            run = _Run(
+                ranks, request, outline, labels, problem, scattered, checkpoint, bar, interrupt
+            )
+            result = run.solve(device, began)
+    except KeyboardInterrupt:  # a second one, just as Ctrl-C gets its usual meaning back
+        if result is None or result.stop_reason != "interrupted":
+            raise
+    return result
+
+
+def _rank_on_host(comm: Any) -> int:
+    host = comm.Split_type(mpi().COMM_TYPE_SHARED, comm.rank)
+    rank: int = host.rank
+    host.Free()
+    return rank
 
 
 def _outline(problem: Source) -> _Outline:
@@ -187,7 +205,7 @@ class _Run:
     scattered: bool
     path: str | os.PathLike[str] | None
     bar: Any
-    interrupt: Interrupt
+    interrupt: StopRequest
 
     def solve(self, wanted: str | Device, began: float) -> TiledResult:
         grid, request, n, comm = self.grid, self.request, self.outline.n, self.grid.comm
@@ -203,7 +221,7 @@ class _Run:
         settings |= {"temperatures": rungs, "schedule": _digest(request.schedule)}
         agree(comm, lambda: check_memory(40 * replicas * grid.side, f"{replicas:,} replicas"))
         progress = self._read(settings)  # before loading, so that a wrong file is refused at once
-        device = agree(comm, lambda: get_device(wanted))
+        device = agree(comm, partial(device_for_rank, wanted, _rank_on_host(comm)))
 
         self.bar.set_description_str("loading", refresh=False)
         runner = get_device("numpy") if request.protocol == "article" else device
@@ -256,12 +274,16 @@ class _Run:
             save,
         )
         searched = perf_counter()
-        values = self._values(progress.best_states, protocol, step)
+        sweeps_done, flips = progress.counts.tolist()
+        if sweeps_done < request.sweeps and isinstance(self.source, UniformQubo):
+            # Open MPI leaves little time after Ctrl-C, and these energies are exact.
+            values = progress.best_energies * step
+        else:
+            values = self._values(progress.best_states, protocol, step)
         best = int(values.argmin() if self.outline.sense == "min" else values.argmax())
         timings = {"load": filled - began, "prepare": ready - filled, "anneal": searched - ready}
         timings = comm.bcast(timings | {"evaluate": perf_counter() - searched})
         watches, sizes = zip(*comm.allgather((watch, loaded.tile_bytes)), strict=True)
-        sweeps_done, flips = progress.counts.tolist()
         precision = "exact" if loaded.scale.exact else "rounded"
         return TiledResult(
             state=from_bits(progress.best_states[best], self.outline.kind),
