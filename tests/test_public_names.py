@@ -56,13 +56,25 @@ def public_names():
                 yield f"research-lib {command} {flag}"
 
 
+def still_served(found):
+    """A parameter that has a place still serves as a keyword, and `**` serves under any name."""
+    by_keyword = {re.sub(r"\(\d+: ", "(keyword: ", line) for line in found}
+    return {re.sub(r"\*\*\w+", "**", line) for line in found | by_keyword}
+
+
+def lost(recorded, found):
+    served = still_served(found)
+    return {line for line in recorded if re.sub(r"\*\*\w+", "**", line) not in served}
+
+
 def test_the_public_interface_is_the_recorded_one(need_module):
     for name in "dimod", "torch":
         need_module(name)
     recorded, found = set(RECORD.read_text("utf-8").splitlines()), set(public_names())
-    assert not recorded - found, "these would break users' programs"
+    assert not lost(recorded, found), "these would break users' programs"
     assert not found - recorded, "these are new: record them, or make them private"
 
 
 if __name__ == "__main__":
-    RECORD.write_text("".join(f"{line}\n" for line in public_names()), "utf-8")
+    lines = dict.fromkeys([*RECORD.read_text("utf-8").splitlines(), *public_names()])
+    RECORD.write_text("".join(f"{line}\n" for line in lines), "utf-8")

@@ -11,6 +11,7 @@ from scipy import sparse
 
 from .limits import MAX_COUPLINGS, check_memory, check_variables
 from .problem import Kind, Matrix, Problem, Sense
+from .tables import in_order, is_pandas, labels_of, square_table
 
 # Sums of coefficients, and their squares, must stay finite in float64.
 _LARGEST = 1e140
@@ -24,8 +25,8 @@ NOT_SYMMETRIC = (
 def qubo(Q: Any, *, sense: str = "min", offset: float = 0.0, upper: bool = False) -> Problem:
     """Minimise s @ Q @ s + offset, over s of zeros and ones. Both triangles of Q count.
 
-    Q is a square array, a SciPy sparse matrix, a dict {(u, v): bias} with any labels, a dimod
-    model, or a networkx graph whose edges and nodes carry a "weight". It is copied.
+    Q is a square array, a pandas table, a SciPy sparse matrix, a dict {(u, v): bias} with any
+    labels, a dimod model, or a networkx graph whose edges and nodes carry a "weight". It is copied.
     With `upper`, Q is a symmetric matrix and each pair counts once: the sum is over i <= j.
     """
     if upper and (_is_dimod(Q) or _is_graph(Q) or _is_dict(Q)):
@@ -62,8 +63,8 @@ def upper_triangle(problem: Problem) -> Problem:
 def ising(h: Any, J: Any = None, *, sense: str = "min", offset: float = 0.0) -> Problem:
     """Minimise h @ s + s @ J @ s + offset, over s of -1 and 1. Both triangles of J count.
 
-    h is an array, a dict by label or None. J takes the forms that `qubo` takes. A dimod model or a
-    networkx graph may stand alone, as the only argument.
+    h is an array, a dict or a pandas series by label, or None. J takes the forms that `qubo` takes.
+    A dimod model or a networkx graph may stand alone, as the only argument.
     """
     if J is None and _is_dimod(h):
         return _restate(from_dimod(h.change_vartype("SPIN", inplace=False)), sense, offset)
@@ -73,6 +74,11 @@ def ising(h: Any, J: Any = None, *, sense: str = "min", offset: float = 0.0) -> 
         h, J = None, h
     if isinstance(h, list | tuple) and not h:  # as dimod's users write it
         h = None
+    series = h if is_pandas(h, 1) else None
+    if series is not None:
+        h = series.to_numpy()
+        if (own := labels_of(series.index, "h")) and not _is_numbered_apart(J, own):
+            h = dict(zip(own, h, strict=True))
     if _is_graph(J):
         if h is None:
             h = dict(J.nodes(data="weight", default=0.0))
@@ -87,8 +93,20 @@ def ising(h: Any, J: Any = None, *, sense: str = "min", offset: float = 0.0) -> 
             raise ValueError(f"J has variable {extra!r}, and h has no such place: pass h as a dict")
     else:
         matrix, labels = _as_matrix(J, "J")
+        if series is not None and (ordered := in_order(series, labels, "h")) is not None:
+            h = ordered
+            if own and isinstance(labels, range) and set(own) != set(labels):
+                labels = own  # the matrix has none of its own
     problem = _assemble("ising", matrix, labels, sense, offset)
     return problem if h is None else replace(problem, linear=_fields(h, labels))
+
+
+def _is_numbered_apart(J: Any, labels: Sequence[Hashable]) -> bool:
+    """Whether a graph or a dict gives variables by their positions in `labels`, not by them."""
+    if not _is_graph(J) and not _is_dict(J):
+        return False
+    used = set(J.nodes) if _is_graph(J) else {v for t in _dict_terms(J, "J") for v in t[:2]}
+    return bool(used) and used.isdisjoint(labels) and used <= set(range(len(labels)))
 
 
 def maxcut(graph: Any, *, sense: str = "max") -> Problem:
@@ -187,6 +205,9 @@ def _as_matrix(source: Any, name: str) -> tuple[Matrix, Sequence[Hashable]]:
         return _from_terms([*nodes, *source.edges(data="weight", default=1.0)], source.nodes, name)
     if _is_dict(source):
         return _from_terms(_dict_terms(source, name), (), name, sort=True)
+    labels = None
+    if is_pandas(source, 2):
+        source, labels = square_table(source, name)
     matrix = source if sparse.issparse(source) else as_real(source, name)
     if matrix.ndim != 2 or matrix.shape[0] != matrix.shape[1]:
         raise ValueError(f"{name} must be a square matrix, not of shape {matrix.shape}")
@@ -195,7 +216,7 @@ def _as_matrix(source: Any, name: str) -> tuple[Matrix, Sequence[Hashable]]:
         matrix = sparse.coo_array(matrix)
         values = as_real(matrix.data, name).astype(np.float64, copy=False)
         matrix = sparse.coo_array((values, matrix.coords), shape=matrix.shape)
-    return matrix, range(matrix.shape[0])
+    return matrix, labels or range(matrix.shape[0])
 
 
 def _dict_terms(terms: Mapping[Any, Any], name: str) -> Iterable[tuple[Hashable, Hashable, Any]]:

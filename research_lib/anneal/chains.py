@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from .encode import Encoding, Integers
-from .thresholds import SKIPPED
+from .thresholds import METROPOLIS, SKIPPED, Rule
 
 Bits: TypeAlias = NDArray[np.bool_]
 
@@ -38,7 +38,8 @@ class Chains(Protocol):
 class NumpyChains:
     """No tables, cached fields or culling: the oracle for the kernels, and the last resort."""
 
-    def __init__(self, encoding: Encoding) -> None:
+    def __init__(self, encoding: Encoding, rule: Rule = METROPOLIS) -> None:
+        self._rule, self._couplings = rule, encoding.couplings
         self._bias = encoding.bias[:, None]
         self._is_dense = encoding.is_dense
         n = len(self._bias)
@@ -65,20 +66,36 @@ class NumpyChains:
     def run(
         self, temperatures: NDArray[np.float32], culls: Bits | None = None
     ) -> NDArray[np.int64]:
-        x, bias = self._x, self._bias
+        x, rule, random = self._x, self._rule, self._random
+        draw = random.logistic if rule.gibbs else random.exponential
+        sweep = self._sweep_at_random if rule.random_order else self._sweep_in_order
         for temperature in temperatures:
-            thresholds = temperature * self._random.exponential(size=x.shape)
-            if np.any(temperature):
-                thresholds[(self._random.random(x.shape) < SKIPPED) & (temperature > 0)] = -np.inf
-            for block, rows in self._blocks:
-                costs = (1 - 2 * x[block]) * (bias[block] + rows @ x)
-                accepted = costs < thresholds[block]
-                x[block] ^= accepted
-                self._energies += (costs * accepted).sum(axis=0)
+            thresholds = temperature * draw(size=x.shape)
+            if rule.skips and np.any(temperature):
+                thresholds[(random.random(x.shape) < SKIPPED) & (temperature > 0)] = -np.inf
+            sweep(thresholds)
             improved = self._energies < self._best_energies
             self._best_x[:, improved] = x[:, improved]
             self._best_energies[improved] = self._energies[improved]
         return self._best_energies.copy()
+
+    def _sweep_in_order(self, thresholds: NDArray[np.float64]) -> None:
+        x = self._x
+        for block, rows in self._blocks:
+            costs = (1 - 2 * x[block]) * (self._bias[block] + rows @ x)
+            accepted = costs < thresholds[block]
+            x[block] ^= accepted
+            self._energies += (costs * accepted).sum(axis=0)
+
+    def _sweep_at_random(self, thresholds: NDArray[np.float64]) -> None:
+        x, replicas = self._x, np.arange(self._x.shape[1])
+        for chosen, limits in zip(
+            self._random.integers(len(x), size=x.shape), thresholds, strict=True
+        ):
+            sums = self._couplings[chosen].multiply(x.T).sum(axis=1, dtype=np.int64)
+            costs = (1 - 2 * x[chosen, replicas]) * (self._bias[chosen, 0] + sums)
+            x[chosen, replicas] ^= costs < limits
+            self._energies += costs * (costs < limits)
 
     def hold(self, temperatures: NDArray[np.float32], sweeps: int) -> tuple[Integers, Integers]:
         lowest = self.run(np.broadcast_to(temperatures, (sweeps, len(temperatures))))

@@ -17,6 +17,8 @@ from scipy import sparse
 from .limits import check_memory
 from .problem import Matrix, Problem
 from .units import (
+    SMALLEST_FLOAT,
+    SMALLEST_NORMAL,
     cap_penalties,
     common_unit,
     keeps_values_apart,
@@ -70,13 +72,21 @@ class Encoding:
         return f"{layout}, {self.couplings.dtype} couplings, {self.bias.dtype} fields, {precision}"
 
 
-def encodings(problem: Problem, dense: bool | None = None) -> Iterator[tuple[Encoding, bool]]:
-    """Yield the exact encoding, or ever finer rounded ones, each with whether it is the last."""
+def encodings(
+    problem: Problem, dense: bool | None = None, hottest: float = 0.0
+) -> Iterator[tuple[Encoding, bool]]:
+    """Yield the exact encoding, or ever finer rounded ones, each with whether it is the last.
+
+    `hottest` is the highest temperature that the user has asked for.
+    """
     terms = _Terms(problem, dense)
     sample = np.concatenate([terms.sample, spread_sample(terms.linear)])
     smallest = np.abs(sample[sample != 0]).min(initial=math.inf)
-    if terms.field_bound > 1e9 * smallest and (capped := cap_penalties(problem)) is not problem:
-        yield from encodings(capped, dense)
+    if (
+        terms.field_bound > 1e9 * smallest
+        and (capped := cap_penalties(problem, hottest)) is not problem
+    ):
+        yield from encodings(capped, dense, hottest)
         return
     # The unit is guessed from a sample. A coefficient that does not fit joins the sample.
     for _ in range(4):
@@ -96,9 +106,9 @@ def encodings(problem: Problem, dense: bool | None = None) -> Iterator[tuple[Enc
         units = [in_16_bits] if terms.dense and in_16_bits > in_32_bits else []
         for unit in [*units, in_32_bits]:
             parts = terms.sample, spread_sample(terms.linear)
-            if all(keeps_values_apart(part, unit) for part in parts):
+            if unit > SMALLEST_NORMAL and all(keeps_values_apart(part, unit) for part in parts):
                 yield terms.encode(unit, exact=False), False
-    finest = terms.encode(max(terms.total / 2**61, 1e-300), exact=False)
+    finest = terms.encode(max(terms.total / 2**61, SMALLEST_FLOAT), exact=False)
     if loses_most(sample, finest.unit):
         warn_if_few_are_left(finest.bias, finest.stiffness)
     yield finest, True

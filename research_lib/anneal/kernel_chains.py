@@ -14,7 +14,7 @@ from ..compute.device import Program
 from .chains import Bits
 from .encode import LIMITS, RUN, Encoding, Integers
 from .row_blocks import RowBlocks
-from .thresholds import TABLE_BITS, threshold_table
+from .thresholds import METROPOLIS, TABLE_BITS, Rule, threshold_table
 
 KERNELS = Path(__file__).parent / "kernels"
 STEP = np.dtype([("temperature", np.float32), ("culls", np.int32)])
@@ -41,10 +41,11 @@ def width_macros(
         "FIELD_LIMIT": f"{LIMITS[fields]}.0f",
         "TABLE_BITS": TABLE_BITS,
         "LANES": lanes,
+        "EXACT": 0,
     }
 
 
-def kernel_macros(encoding: Encoding, lanes: int) -> dict[str, object]:
+def kernel_macros(encoding: Encoding, lanes: int, rule: Rule = METROPOLIS) -> dict[str, object]:
     couplings, fields = encoding.couplings.dtype, encoding.bias.dtype
     # Sparse kernels sum no rows, so the largest coupling must not cost them another build.
     largest = encoding.largest if encoding.is_dense else LIMITS[couplings]
@@ -55,6 +56,8 @@ def kernel_macros(encoding: Encoding, lanes: int) -> dict[str, object]:
         "UNIFORM": 0 if encoding.is_dense else _uniform_value(encoding.couplings.data),
         "LOOK_AHEAD": _LOOK_AHEAD if outgrows_cache else 0,
         "TEMPERED": 0,
+        "EXACT": int(rule.exact),
+        "RANDOM_ORDER": int(rule.random_order),
     }
 
 
@@ -77,21 +80,23 @@ class KernelChains:
         device: KernelDevice,
         gpu_shape: bool | None = None,
         order: Integers | None = None,
+        rule: Rule = METROPOLIS,
     ) -> None:
         self._device, self._is_dense = device, encoding.is_dense
         self._gpu_shape = device.is_gpu if gpu_shape is None else gpu_shape
+        self._gpu_shape &= not rule.random_order  # which only the sparse CPU shape has
         self._n, self._field_type = len(encoding.bias), encoding.bias.dtype
         self._side = encoding.couplings.shape[0]
-        self._table = device.upload(threshold_table())
+        self._table = device.upload(threshold_table(rule))
         self._colour_arguments: tuple[Any, ...] = ()
 
         lanes = RUN
         while lanes > 4 and not self._is_dense and lanes * self._n > _CACHE_BYTES:
             lanes //= 2
-        if self._gpu_shape or device.is_gpu:
+        if self._gpu_shape or device.is_gpu or rule.random_order:
             lanes = 1
         self._bundle = 1 if self._is_dense else lanes  # replicas in a work-group
-        self._macros = kernel_macros(encoding, lanes)
+        self._macros = kernel_macros(encoding, lanes, rule)
         self._group_size = min(256, device.max_group_size) if self._gpu_shape else 1
         if self._is_dense:
             self._load_dense(encoding)

@@ -13,6 +13,7 @@ from .kernel_chains import KernelChains
 from .limits import check_memory
 from .problem import Problem
 from .schedule import derive_schedule
+from .thresholds import METROPOLIS, Rule
 
 PILOT_REPLICAS = 4
 PILOT_SWEEPS = 4
@@ -22,6 +23,7 @@ _SPREAD_OVER_NOISE = 100
 
 @dataclass(frozen=True)
 class Prepared:
+    device: Device
     encoding: Encoding
     chains: Chains
     schedule: NDArray[np.float64]  # in the problem's units
@@ -33,7 +35,9 @@ class Prepared:
         return self.pilot_sweep_seconds * max(1, replicas / self.chains.natural_replicas())
 
 
-def prepare(problem: Problem, device: Device) -> Prepared:
+def prepare(
+    problem: Problem, device: Device, rule: Rule = METROPOLIS, hottest: float = 0.0
+) -> Prepared:
     """Take the narrowest encoding whose rounding is lost among the problem's local minima.
 
     The pilot descents do not depend on the user's seed, so neither does the schedule.
@@ -41,13 +45,13 @@ def prepare(problem: Problem, device: Device) -> Prepared:
     edges = problem.couplings.nnz if problem.is_sparse else 0
     check_memory(80 * problem.n + 80 * edges, f"solving a problem of {problem.n:,} variables")
     compile_seconds = 0.0
-    for encoding, is_finest in encodings(problem):
+    for encoding, is_finest in encodings(problem, False if rule.random_order else None, hottest):
         chains: Chains
         if isinstance(device, KernelDevice):
-            chains = KernelChains(encoding, device)
+            chains = KernelChains(encoding, device, rule=rule)
             compile_seconds += chains.compile_seconds
         else:
-            chains = NumpyChains(encoding)
+            chains = NumpyChains(encoding, rule)
         chains.start(random_states(PILOT_REPLICAS, problem.n, seed=0), seed=0)
         began = perf_counter()
         energies = chains.run(np.zeros(PILOT_SWEEPS, np.float32))
@@ -61,7 +65,7 @@ def prepare(problem: Problem, device: Device) -> Prepared:
     stiff_cost = float(np.median(costs[:, len(sampled) :]))
     levels = derive_schedule(costs[:, : len(sampled)], minima[:, sampled], stiff_cost)
     levels *= encoding.unit
-    return Prepared(encoding, chains, levels, compile_seconds, sweep_seconds)
+    return Prepared(device, encoding, chains, levels, compile_seconds, sweep_seconds)
 
 
 def rounding_is_lost(minima: NDArray[np.int64], largest: int, noise: float) -> bool:

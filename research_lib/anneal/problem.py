@@ -1,12 +1,14 @@
 """A problem as its user stated it, and the value of a state."""
 
 from collections.abc import Hashable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, Literal, TypeAlias
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 from scipy import sparse
+
+from .tables import in_order, is_pandas
 
 Kind: TypeAlias = Literal["qubo", "ising", "maxcut"]
 Sense: TypeAlias = Literal["min", "max"]
@@ -46,7 +48,7 @@ class Problem:
     def value(self, state: States) -> Any:
         """The value of a state, or of each row of states, in float64 from the coefficients given.
 
-        A state is an array in the order of `labels`, or a dict by label.
+        A state is an array in the order of `labels`, or a dict or a pandas series by label.
         """
         bits = self._to_bits(state)
         rows = np.atleast_2d(bits)
@@ -55,6 +57,11 @@ class Problem:
         for first in range(0, len(rows), step):
             values[first : first + step] = self._evaluate(rows[first : first + step].T)
         return values if bits.ndim == 2 else float(values[0])
+
+    def _size_of_terms(self, state: NDArray[np.int8]) -> float:
+        """What the state's value would be if none of its terms cancelled."""
+        sizes = replace(self, linear=abs(self.linear), couplings=abs(self.couplings), offset=0.0)
+        return abs(self.offset) + sizes.value(abs(state))
 
     def _evaluate(self, bits: NDArray[np.bool_]) -> NDArray[np.float64]:
         s = bits.astype(np.float64, order="C")
@@ -78,6 +85,10 @@ class Problem:
         return total
 
     def _to_bits(self, state: States) -> NDArray[np.bool_]:
+        if is_pandas(state, 1) or is_pandas(state, 2):
+            table: Any = state
+            if (state := in_order(table, self.labels, "the state")) is None:  # type: ignore[assignment]
+                raise ValueError("the state's labels are not the problem's variables")
         if isinstance(state, Mapping):
             missing = [label for label in self.labels if label not in state]
             if missing:

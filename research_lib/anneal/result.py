@@ -5,7 +5,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Hashable, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import Literal, TypeAlias
+from typing import Any, Literal, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
@@ -51,7 +51,7 @@ class Result(Summary):
     """Values are in the problem's own terms. States are in the order of `problem.labels`."""
 
     problem: Problem
-    state: NDArray[np.int8]
+    state: NDArray[np.signedinteger[Any]]  # int64, so that sums over it cannot wrap round
     value: float
     states: NDArray[np.int8]  # a row for each replica: its best
     final_states: NDArray[np.int8]  # where each replica ended: samples, at a fixed temperature
@@ -65,10 +65,15 @@ class Result(Summary):
     schedule: NDArray[np.float64] = field(default_factory=lambda: np.empty(0))
     # With tempering: the share of swaps accepted between each temperature and the next.
     swap_rates: NDArray[np.float64] = field(default_factory=lambda: np.empty(0))
+    # Whether each row of `states` is a run of its own. If not, rows may be copies of each other.
+    independent: bool = True
+
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "state", np.asarray(self.state, np.int64))
 
     @cached_property
     def values(self) -> NDArray[np.float64]:
-        """The value of each row of `states`."""
+        """The value of each row of `states`. Count successes in it only if `independent`."""
         # One at a time, so that each is summed in the same order as `value` was.
         return np.array([self.problem.value(state) for state in self.states])
 
@@ -84,6 +89,8 @@ class Result(Summary):
     def _rows(self) -> list[tuple[str, str]]:
         phases = ", ".join(f"{phase} {seconds:.3f}" for phase, seconds in self.timings.items())
         work = f"{counted(len(self.states), 'replica')} x {counted(self.sweeps, 'sweep')}, "
+        if len(self.states) > 1:
+            work += "independent, " if self.independent else "not independent, "
         work += f"seed {self.seed}; "
         return [
             ("cut" if self.problem.kind == "maxcut" else "value", f"{self.value:.12g}"),
@@ -105,7 +112,7 @@ def swap_row(rates: NDArray[np.float64]) -> list[tuple[str, str]]:
     return [("swaps", f"{span} accepted, between {len(rates) + 1} temperatures")]
 
 
-def describe_state(state: NDArray[np.int8], labels: Sequence[Hashable]) -> str:
+def describe_state(state: NDArray[Any], labels: Sequence[Hashable]) -> str:
     if isinstance(labels, range):
         parts = list(map(str, state[:_SHOWN].tolist()))
     else:

@@ -1,105 +1,182 @@
 """The solver as a dimod sampler."""
 
+import inspect
+import math
+import secrets
+import warnings
+from collections import Counter
+from collections.abc import Callable, Iterator
+from dataclasses import replace
+from time import perf_counter, perf_counter_ns
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from .._extras import need
 from .build import from_dimod
-from .schedule import LEVELS
-from .solver import solve
+from .ocean import SPACINGS, WrongTypeError, check_betas, reciprocal, whole_number
+from .problem import Problem
+from .result import Result
+from .run import Plan, run
+from .solver import check_limits
+from .thresholds import Rule
 
 if TYPE_CHECKING:
     import dimod
 else:
     dimod = need("dimod", extra="dimod")
 
+_MOST_READS_BETWEEN_CALLS = 64  # of an interrupt_function
+
 
 class Sampler(dimod.Sampler):  # type: ignore[misc]
-    """Stands in for dwave.samplers.SimulatedAnnealingSampler, and takes its usual parameters."""
+    """Stands in for dwave.samplers.SimulatedAnnealingSampler, and takes all its parameters."""
 
     @property
     def properties(self) -> dict[str, Any]:
-        return {"beta_schedule_options": ("linear", "geometric", "custom")}
+        return {"beta_schedule_options": SPACINGS}
 
     @property
     def parameters(self) -> dict[str, list[str]]:
-        return {name: [] for name in Sampler.sample.__kwdefaults__ or ()}
+        names = list(inspect.signature(Sampler.sample).parameters)[2:-1]
+        return {name: [] for name in names} | {"beta_schedule_type": ["beta_schedule_options"]}
 
     def sample(
         self,
         bqm: Any,
-        *,
+        beta_range: tuple[float, float] | None = None,
         num_reads: int | None = None,
         num_sweeps: int | None = None,
         num_sweeps_per_beta: int = 1,
-        beta_range: tuple[float, float] | None = None,
         beta_schedule_type: str = "geometric",
+        seed: int | None = None,
+        interrupt_function: Callable[[], Any] | None = None,
         beta_schedule: Any = None,
         initial_states: Any = None,
         initial_states_generator: str = "random",
-        seed: int | None = None,
+        randomize_order: bool = False,
+        proposal_acceptance_criteria: str = "Metropolis",
+        *,
         time_limit: float | None = None,
         target: float | None = None,
         device: str = "auto",
-        **unknown: Any,
+        **kwargs: Any,
     ) -> Any:
         """Anneal independent replicas for `num_sweeps` (1,000 by default) or for `time_limit`.
 
         A read is its replica's best state. With a `beta_range` or a `beta_schedule` it is the
         replica's last state, as in Ocean, so that a fixed beta gives thermal samples.
+        Ctrl-C raises KeyboardInterrupt, whose `samples` are the best states so far.
         """
-        self.remove_unknown_kwargs(**unknown)
-        problem = from_dimod(bqm)
-        counts = {"num_reads": num_reads, "num_sweeps": num_sweeps}
-        for name, count in (counts | {"num_sweeps_per_beta": num_sweeps_per_beta}).items():
-            if count is not None and not (isinstance(count, int | np.integer) and count > 0):
-                raise ValueError(f"{name} must be a positive whole number, not {count!r}")
-        schedule = _temperatures(beta_range, beta_schedule_type, beta_schedule)
-        if num_sweeps is None and time_limit is None:
-            num_sweeps = 1000 if beta_schedule is None else len(beta_schedule) * num_sweeps_per_beta
-        initial = None
-        if initial_states is not None:
+        began, began_ns = perf_counter(), perf_counter_ns()
+        self.remove_unknown_kwargs(**kwargs)
+        problem, is_timed = from_dimod(bqm), time_limit is not None
+        betas = check_betas(
+            beta_range, beta_schedule_type, beta_schedule, num_sweeps, num_sweeps_per_beta, is_timed
+        )
+        time_limit, target = check_limits(math.inf if time_limit is None else time_limit, target)
+        seed = secrets.randbits(64) if seed is None else whole_number("seed", seed, 0, 64)
+        reads = None if num_reads is None else whole_number("num_reads", num_reads, 1, 30)
+        if interrupt_function is not None and not callable(interrupt_function):
+            raise WrongTypeError(f"interrupt_function must be callable, not {interrupt_function!r}")
+        starts = None
+        if initial_states is not None or initial_states_generator != "random":
             given = dimod.Initialized().parse_initial_states(
-                bqm,
-                initial_states,
-                initial_states_generator,
-                num_reads,
-                None if seed is None else seed % 2**32,
+                bqm, initial_states, initial_states_generator, reads, seed % 2**32
             )
             columns = [given.initial_states.variables.index(label) for label in problem.labels]
-            initial, num_reads = given.initial_states.record.sample[:, columns], given.num_reads
-        elif num_reads is None and time_limit is None:
-            num_reads = 1
+            starts, reads = given.initial_states.record.sample[:, columns] == 1, given.num_reads
+        are_thermal, ends = betas.given is not None, betas.ends(np.empty(0))
 
-        options: dict[str, Any] = {"replicas": num_reads, "schedule": schedule, "initial": initial}
-        result = solve(
-            problem, time_limit, target, num_sweeps, seed, device, independent=True, **options
+        def levels(derived: NDArray[np.float64]) -> NDArray[np.float64]:
+            ends[:] = betas.ends(derived)
+            return reciprocal(betas.values(derived))
+
+        plan = Plan(
+            time_limit=time_limit,
+            target=target,
+            sweeps=betas.sweeps,
+            seed=seed,
+            device=device,
+            replicas=reads or (None if is_timed else 1),
+            starts=starts,
+            levels=levels,
+            hottest=0.0 if betas.given is None else float(reciprocal(betas.given).max()),
+            independent=True,
+            rule=_rule(proposal_acceptance_criteria, randomize_order, are_thermal),
         )
-        states = result.states if schedule is None else result.final_states
-        return dimod.SampleSet.from_samples(
+        results = list(_batches(problem, plan, began, interrupt_function))
+        searched_ns, is_interrupted = perf_counter_ns(), results[-1].stop_reason == "interrupted"
+        wants_last = are_thermal and not is_interrupted
+        states = np.concatenate([r.final_states if wants_last else r.states for r in results])
+        timing: Counter[str] = Counter()
+        for result in results:
+            timing.update(result.timings)
+        info = {"beta_range": ends, "beta_schedule_type": betas.spacing, "seed": seed}
+        samples = dimod.SampleSet.from_samples(
             (np.ascontiguousarray(states), problem.labels),
             bqm.vartype,
             energy=problem.value(states),
-            info={"timing": result.timings, "device": result.device, "seed": result.seed},
+            info=info | {"device": results[0].device},
         )
+        sampling_ns = max(1, round(1e9 * timing["anneal"]))
+        samples.info["timing"] = {
+            **timing,
+            "preprocessing_ns": searched_ns - began_ns - sampling_ns,
+            "sampling_ns": sampling_ns,
+            "postprocessing_ns": perf_counter_ns() - searched_ns,
+        }
+        if is_interrupted:
+            interrupt = KeyboardInterrupt()
+            interrupt.samples = samples  # type: ignore[attr-defined]
+            raise interrupt
+        return samples
 
 
-def _temperatures(beta_range: Any, spacing: str, beta_schedule: Any) -> Any:
-    if spacing not in ("linear", "geometric", "custom"):
-        raise ValueError(f"beta_schedule_type must be linear, geometric or custom, not {spacing!r}")
-    if beta_schedule is None and spacing == "custom":
-        raise ValueError('beta_schedule_type="custom" needs a beta_schedule')
-    if beta_schedule is None and beta_range is None:
-        return None
-    betas = np.asarray(beta_range if beta_schedule is None else beta_schedule, dtype=np.float64)
-    if betas.ndim != 1 or not betas.size or not (betas >= 0).all():
-        raise ValueError("beta_range and beta_schedule must be lists of numbers, none negative")
-    if beta_schedule is None:
-        if len(betas) != 2 or np.isinf(betas).any() or (spacing == "geometric" and not betas.all()):
-            raise ValueError(
-                "beta_range must be two finite numbers, both positive if spaced geometrically"
-            )
-        betas = (np.linspace if spacing == "linear" else np.geomspace)(betas[0], betas[1], LEVELS)
-    # Doubled, so that two levels are not taken for the two ends of a range.
-    return np.repeat(1 / np.maximum(betas, 1e-300), 2 if len(betas) == 2 else 1)
+def _rule(criteria: Any, randomize_order: Any, are_thermal: bool) -> Rule:
+    if str(criteria).lower() not in ("metropolis", "gibbs"):
+        raise ValueError(
+            f'proposal_acceptance_criteria must be "Metropolis" or "Gibbs", not {criteria!r}'
+        )
+    if not isinstance(randomize_order, int | np.bool_):
+        raise WrongTypeError(f"randomize_order must be True or False, not {randomize_order!r}")
+    gibbs, random_order = criteria.lower() == "gibbs", bool(randomize_order)
+    # One who chooses betas, an order or a rule gets Ocean's chain, with no proposal skipped.
+    is_search = not (are_thermal or gibbs or random_order)
+    return Rule(exact=not is_search, skips=is_search, gibbs=gibbs, random_order=random_order)
+
+
+def _batches(
+    problem: Problem, plan: Plan, began: float, should_stop: Callable[[], Any] | None
+) -> Iterator[Result]:
+    """Reads run side by side, so `should_stop` is asked afterwards, once for each."""
+    if should_stop is None:
+        yield run(problem, plan, began)
+        return
+    done, total = 0, plan.replicas
+    while True:
+        # The clock paces one batch of all reads. Otherwise they start small, to stop soon.
+        size = total
+        if total is not None and plan.time_limit == math.inf:
+            size = min(done + 1, _MOST_READS_BETWEEN_CALLS, total - done)
+        starts = None if plan.starts is None else plan.starts[done:][:size]
+        seed = int(np.random.SeedSequence([plan.seed, done]).generate_state(1, np.uint64)[0])
+        result = run(problem, replace(plan, replicas=size, starts=starts, seed=seed), began)
+        done, began = done + len(result.states), perf_counter()
+        for kept in range(1, len(result.states) + 1):
+            if result.stop_reason != "interrupted" and _asks_to_stop(should_stop):
+                states, final_states = result.states[:kept], result.final_states[:kept]
+                yield replace(result, states=states, final_states=final_states)
+                return
+        yield result
+        if total is None or done >= total or result.stop_reason in ("interrupted", "target"):
+            return
+
+
+def _asks_to_stop(function: Callable[[], Any]) -> bool:
+    try:
+        return bool(function())
+    except Exception as error:  # as in Ocean, the reads so far are kept
+        warnings.warn(f"interrupt_function raised {error!r}, so sampling stopped", stacklevel=4)
+        return True

@@ -1,6 +1,7 @@
 """Temperatures for an anneal. A schedule is an array of levels, each held for an equal share."""
 
 import math
+from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -66,9 +67,15 @@ def check_schedule(schedule: ArrayLike) -> NDArray[np.float64]:
 
 def in_steps(levels: NDArray[np.float64], unit: float) -> NDArray[np.float32]:
     """Temperatures for a kernel. The cap keeps them finite in float32."""
-    return np.minimum(levels / unit, 1e30).astype(np.float32)
+    return (np.minimum(levels, 1e30 * unit) / unit).astype(np.float32)
 
 
-def level_at(done: int, total: int, levels: int) -> int:
-    """The level for the next of `total` sweeps or steps, as `solve` spreads them."""
-    return round(done / (total - 1) * (levels - 1)) if total > 1 else levels - 1
+def level_at(done: Any, total: float, levels: int) -> Any:
+    """The level for the next of `total` sweeps or steps. `done` may be an array.
+
+    Each level gets an equal share. If there are too few for that, the first and last still get one.
+    """
+    done = np.asarray(done, np.float64)
+    if total >= levels:
+        return (done * levels / total).astype(np.intp).clip(max=levels - 1)
+    return np.rint((levels - 1) * (done / (total - 1) if total > 1 else done + 1)).astype(np.intp)

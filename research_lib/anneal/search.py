@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from .encode import RUN
 from .recombine import Population
 from .result import StopReason
-from .schedule import LEVELS
+from .schedule import LEVELS, level_at
 
 _LONGEST_LAUNCH = 0.05  # seconds; also keeps a GPU that drives a display from timing out
 _SHORTEST_LAUNCH = 0.004  # below this, launching takes much of the time
@@ -41,9 +41,9 @@ class Search:
         self._started = perf_counter()
         # A dense sweep takes far longer hot than cold, so each anneal starts from the hot figure.
         self._hot_sweep_seconds = sweep_seconds
-        cooperate = not independent and not population.is_dense and population.replicas > 1
-        self._culls = cooperate and population.n < _LARGE
-        self._recombines = cooperate and not self._culls
+        self.cooperates = not independent and not population.is_dense and population.replicas > 1
+        self._culls = self.cooperates and population.n < _LARGE
+        self._recombines = self.cooperates and not self._culls
         self.sweeps_done = 0
 
     def for_sweeps(self, sweeps: int, deadline: float) -> StopReason:
@@ -119,9 +119,12 @@ class Search:
             by_count = (done + steps - 1) / (sweeps - 1) if sweeps > 1 else np.ones(1)
             by_clock = self._by_clock(now + steps * sweep_seconds, clock_from, deadline)
             hurried |= bool(by_clock[-1] > by_count[-1])
-            progress = np.maximum(by_count, by_clock)
-            finished = progress[-1] == 1
-            level = np.rint(progress * (len(self._levels) - 1)).astype(np.intp)
+            finished = max(by_count[-1], by_clock[-1]) == 1
+            levels = len(self._levels)
+            level = level_at(done + steps - 1, sweeps, levels)
+            # Where the clock is behind the count it must change nothing, or runs would not repeat.
+            by_clock = np.where(by_clock > by_count, by_clock, 0)
+            level = np.maximum(level, (by_clock * levels).astype(np.intp).clip(max=levels - 1))
             culls = np.diff(level, prepend=last_level) > 0 if self._culls else None
             last_level = level[-1]
 

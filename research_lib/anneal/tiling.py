@@ -35,7 +35,7 @@ class TiledResult(Summary):
     `totals` and `tile_bytes` have an entry for each PE or rank, in the shape of the mesh or grid.
     """
 
-    state: NDArray[np.int8]
+    state: NDArray[np.signedinteger[Any]]  # int64, as in `Result`
     value: float
     labels: Sequence[Hashable]
     final_states: NDArray[np.int8]  # with tempering, in the order of the temperatures
@@ -53,6 +53,9 @@ class TiledResult(Summary):
     timings: dict[str, float]  # seconds that the call took, by phase
     method: str
     seed: int
+
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "state", np.asarray(self.state, np.int64))
 
     @property
     def assignment(self) -> dict[Hashable, int]:

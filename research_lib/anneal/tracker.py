@@ -15,6 +15,9 @@ from .recombine import Population
 
 # How far off, in typical errors, the energy of a rounded problem is taken to be at worst.
 _NOISE_MARGIN = 6
+# A value meets a target that it misses by less than these shares: of the sizes of its terms, as
+# the order of a float64 sum can do, or of the target, as a result's 12 printed digits can do.
+_SUM_ERROR, _PRINTING_ERROR = 1e-14, 5e-12
 
 
 class Tracker:
@@ -35,6 +38,11 @@ class Tracker:
         self._zero = problem.offset
         if problem.kind == "ising":
             self._zero += float(problem.couplings.sum(dtype=np.float64) - problem.linear.sum())
+        if target is not None:
+            sizes = np.abs(encoding.bias, dtype=np.float64).sum() + encoding.stiffness.sum(
+                dtype=float
+            )
+            self._most_error = self._error(2 * encoding.unit * float(sizes) + abs(self._zero))
         self._energies = np.zeros(0, np.int64)
         self._lowest = math.inf
         self._history: list[tuple[float, float]] = []
@@ -47,18 +55,34 @@ class Tracker:
 
     def update(self, energies: NDArray[np.int64]) -> bool:
         """Note each replica's lowest energy. Return whether the target has been reached."""
-        self._energies = energies
+        before, self._energies = self._energies, energies.copy()
         lowest = int(energies.min())
-        if lowest < self._lowest:
+        is_lower = lowest < self._lowest
+        if is_lower:
             self._lowest = lowest
             self._history.append((perf_counter() - self._began, self.estimate))
-            if self._target is not None and not self._reached:
-                slack = self._margin + 0.5 + 1e-14 * abs(self._zero / self._step)
-                if (self.estimate - self._target) / self._step <= slack:
-                    _, value = self.best(self._population.states(best=True))
-                    # To differ from the target only by the order of a float64 sum is to meet it.
-                    self._reached = self._sign * (value - self._target) <= 1e-14 * abs(value)
+        if self._target is not None and not self._reached:
+            # Where energies are rounded, a replica that seems a little worse may be the better.
+            is_close = energies - lowest <= 2 * self._margin
+            if is_lower or (self._margin and (is_close & (energies < before)).any()):
+                self._reached = self._meets(self._target)
         return self._reached
+
+    def _meets(self, target: float) -> bool:
+        slack = (self._margin + 0.5) * abs(self._step) + self._most_error
+        if self._sign * (self.estimate - target) > slack:
+            return False
+        state, value = self.best(self._population.states(best=True))
+        miss = self._sign * (value - target)
+        if miss <= 2 * math.ulp(value):
+            return True
+        # Exact values lie whole steps apart, and the next one is not a rounding of this one.
+        if miss > self._most_error or (not self._margin and miss > abs(self._step) / 4):
+            return False
+        return miss <= self._error(self._problem._size_of_terms(state))
+
+    def _error(self, size_of_terms: float) -> float:
+        return max(_SUM_ERROR * size_of_terms, _PRINTING_ERROR * abs(self._target or 0))
 
     def best(self, states: Bits, starts: Bits | None = None) -> tuple[NDArray[np.int8], float]:
         """The best of these states by the user's own coefficients, and its value.

@@ -5,11 +5,14 @@ import io
 import json
 import math
 import sys
+import warnings
 from dataclasses import replace
 from typing import TYPE_CHECKING
 
+from ._errors import complain
+
 if TYPE_CHECKING:
-    from ..anneal import Problem
+    from ..anneal import Problem, Result
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -32,7 +35,20 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(arguments: argparse.Namespace) -> int:
-    from .. import anneal  # not at the top, so that other commands start fast
+    from ..anneal.interrupt import Interrupt  # not at the top, so that other commands start fast
+
+    with Interrupt() as interrupt, warnings.catch_warnings():
+        warnings.showwarning = lambda message, *_, **__: complain(f"warning: {message}")
+        interrupt.raises = True
+        result = _solve(arguments)
+        interrupt.raises = False  # so that no Ctrl-C comes between the result and its printing
+        _print(result, arguments.json)
+        sys.stdout.flush()
+    return 130 if interrupt.pending or result.stop_reason == "interrupted" else 0
+
+
+def _solve(arguments: argparse.Namespace) -> "Result":
+    from .. import anneal
 
     options = {name: getattr(arguments, name) for name in ("format", "index", "kind", "decimal")}
     options |= {"upper": True} if arguments.upper else {}
@@ -43,9 +59,12 @@ def run(arguments: argparse.Namespace) -> int:
     else:
         problem = replace(_built_in(), sense=arguments.sense or "min")
     names = "time_limit", "target", "sweeps", "seed", "device", "replicas", "tempering"
-    result = anneal.solve(problem, **{name: getattr(arguments, name) for name in names})
+    return anneal.solve(problem, **{name: getattr(arguments, name) for name in names})
 
-    if arguments.json:
+
+def _print(result: "Result", as_json: bool) -> None:
+    problem = result.problem
+    if as_json:
         facts = "stop_reason", "seconds", "timings", "device", "method", "sweeps", "seed"
         report = {
             "value": result.value,
@@ -53,6 +72,7 @@ def run(arguments: argparse.Namespace) -> int:
             **{name: getattr(result, name) for name in facts},
             "swap_rates": [None if math.isnan(rate) else rate for rate in result.swap_rates],
             "replicas": len(result.states),
+            "independent": result.independent,
             "labels": None if isinstance(problem.labels, range) else problem.labels,
             "state": result.state.tolist(),
         }
@@ -61,7 +81,6 @@ def run(arguments: argparse.Namespace) -> int:
         if isinstance(sys.stdout, io.TextIOWrapper):
             sys.stdout.reconfigure(errors="backslashreplace")  # labels may be in any script
         print(result)
-    return 130 if result.stop_reason == "interrupted" else 0
 
 
 def _built_in() -> "Problem":

@@ -1,7 +1,9 @@
-"""Writes that meet Ctrl-C or a full disk, inside libraries that would report another error."""
+"""Writes that meet Ctrl-C, a kill or a full disk, and the permissions that they leave."""
 
 import itertools
+import os
 import signal
+import subprocess
 import sys
 
 import numpy as np
@@ -81,3 +83,50 @@ def test_a_full_disk_is_named_and_the_old_file_stays(tmp_path, library, need_mod
     finally:
         resource.setrlimit(resource.RLIMIT_FSIZE, limits)
     assert {one: one.read_bytes() for one in tmp_path.iterdir()} == {path: b"old"}
+
+
+@pytest.mark.parametrize("mode", [0o600, 0o640, 0o755, 0o444], ids=oct)
+def test_a_file_keeps_its_permissions_throughout(tmp_path, mode):
+    path = tmp_path / "file"
+    path.write_bytes(b"old")
+    path.chmod(mode)
+    if os.geteuid() == 0:
+        os.chown(path, 1234, 5678)
+    before = path.stat()
+    with atomic_write(path) as file:
+        assert os.fstat(file.fileno()).st_mode == before.st_mode
+        file.write(b"new")
+    after = path.stat()
+    assert after.st_mode == before.st_mode
+    assert (after.st_uid, after.st_gid) == (before.st_uid, before.st_gid)
+    assert path.read_bytes() == b"new"
+
+
+def test_a_pipe_is_not_replaced(tmp_path):
+    os.mkfifo(tmp_path / "pipe")
+    with pytest.raises(ValueError, match="pipe, not a file"), atomic_write(tmp_path / "pipe"):
+        pass
+    assert (tmp_path / "pipe").is_fifo()
+
+
+def test_the_next_save_removes_what_a_killed_one_left_and_nothing_else(tmp_path):
+    def names_after_a_save():
+        with atomic_write(tmp_path / "other"):
+            pass
+        return {path.name for path in tmp_path.iterdir()} - {"other"}
+
+    # One is the user's, and two are of writers on other hosts.
+    kept, old = {".notes.tmp", ".fffe00000001aaaa.tmp"}, ".fffe00000002aaaa.tmp"
+    for name in *kept, old:
+        (tmp_path / name).touch()
+    for name in ".notes.tmp", old:
+        os.utime(tmp_path / name, (0, 0))
+    code = f"""from research_lib._files import atomic_write
+with atomic_write({str(tmp_path / "file")!r}):
+    input("writing\\n")"""
+    pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE}
+    with subprocess.Popen([sys.executable, "-c", code], **pipes) as writer:
+        writer.stdout.readline()
+        assert len(names_after_a_save() - kept) == 1
+        writer.kill()
+    assert names_after_a_save() == kept

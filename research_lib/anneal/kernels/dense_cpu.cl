@@ -31,14 +31,30 @@ OUT_OF_LINE void measure_replica(const Replica r, GLOBAL const FIELD *bias) {
 OUT_OF_LINE void anneal_replica(const Replica r, int replica, const Schedule schedule) {
     i64 energy = *r.energy;
     FIELD thresholds[TABLE_LENGTH];
+    float scaled_for = -1; // the temperature of all the thresholds, if they have one
     Queue ups = {{0}, 0}, downs = {{0}, 0};
 
     for (int sweep = 0; sweep < schedule.sweeps; sweep++) {
-        scale_table(thresholds, schedule, sweep, replica);
+        const float temperature = TEMPERATURE(schedule.steps, sweep, replica);
+        if (!EXACT && temperature != scaled_for) {
+            scaled_for = lasts(schedule, sweep, replica, r.n) ? temperature : -1;
+            if (scaled_for >= 0)
+                scale(thresholds, HIGHEST(schedule.table), temperature, 0, TABLE_LENGTH);
+        }
+        const int is_scaled = scaled_for >= 0;
         const Words key = sweep_key(schedule, sweep, replica);
 
         for (int v = 0; v < r.n / LANES; v++) {
-            const u32 slot = table_slot(key, r.first_run + v * LANES / RUN) + v * LANES % RUN;
+            const u32 position = r.first_run * RUN + v * LANES;
+            const u32 slot = EXACT ? 0 : dense_entry(key, position);
+            if (EXACT) {
+                for (int lane = 0; lane < LANES; lane++) {
+                    const u32 entry = dense_entry(key, position + lane);
+                    thresholds[lane] = threshold(temperature, HIGHEST(schedule.table)[entry]);
+                }
+            } else if (!is_scaled) {
+                scale(thresholds, HIGHEST(schedule.table), temperature, slot, LANES);
+            }
             const Fields limit = ((const UnalignedFields *)(thresholds + slot))->values;
             const Fields mask = CONVERT(r.state[v], Fields);
             Fields field = r.field[v];
@@ -48,14 +64,17 @@ OUT_OF_LINE void anneal_replica(const Replica r, int replica, const Schedule sch
             u32 accepted, later = ~0u;
             while ((accepted = later & lane_bits(BELOW(FLIP_COST(field, mask), limit)))) {
                 const int lane = LOWEST_BIT(accepted), i = v * LANES + lane;
-                const Fields own_row = CONVERT(ROW(r, i)[v], Fields);
                 GLOBAL i8 *x = (GLOBAL i8 *)r.state + i;
-                energy += FLIP_COST(LANE(field, lane), *x);
+                const FIELD cost = FLIP_COST(LANE(field, lane), *x);
+                later = ~1u << lane;
+                const u32 entry = EXACT ? dense_entry(key, position + lane) : slot + lane;
+                if (!is_accepted(cost, schedule, sweep, replica, position + lane, entry)) continue;
+                const Fields own_row = CONVERT(ROW(r, i)[v], Fields);
+                energy += cost;
                 field += FLIP_COST(own_row, (FIELD)*x);
                 if (*x) enqueue(r.field, r.n, &downs, ROW(r, i), -1);
                 else enqueue(r.field, r.n, &ups, ROW(r, i), 1);
                 *x = ~*x;
-                later = ~1u << lane;
             }
         }
 

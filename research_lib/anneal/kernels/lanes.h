@@ -28,10 +28,18 @@ typedef struct __attribute__((packed)) {
     Fields values;
 } UnalignedFields;
 
-FUNCTION void scale_table(FIELD *thresholds, const Schedule schedule, int sweep, int replica) {
-    const float temperature = TEMPERATURE(schedule.steps, sweep, replica);
-    if (sweep > 0 && temperature == TEMPERATURE(schedule.steps, sweep - 1, replica)) return;
-    for (int k = 0; k < TABLE_LENGTH; k++) thresholds[k] = threshold(temperature, schedule.table[k]);
+FUNCTION void scale(FIELD *thresholds, GLOBAL const float *column, float temperature, u32 first,
+                    int count) {
+    thresholds += first, column += first;
+    for (int k = 0; k < count; k++) thresholds[k] = threshold(temperature, column[k]);
+}
+
+// Whether this sweep's temperature lasts for as many proposals as the table has entries. If not,
+// scaling the entries as they are read costs less than scaling them all.
+FUNCTION int lasts(const Schedule schedule, int sweep, int replica, i64 proposals_in_a_sweep) {
+    const int last = sweep + (int)(TABLE_SIZE / proposals_in_a_sweep);
+    return last < schedule.sweeps && TEMPERATURE(schedule.steps, last, replica) ==
+                                         TEMPERATURE(schedule.steps, sweep, replica);
 }
 
 // Bit k is set where lane k is.

@@ -45,10 +45,11 @@ KERNEL anneal(PROBLEM, REPLICAS, SCHEDULE_ARGUMENTS) {
         for (int colour = 0; colour < colours; colour++) {
             const int end = colour_start[colour + 1];
             for (int i = colour_start[colour] + ITEM_ID; i < end; i += GROUP_SIZE) {
-                const float minus_log_u = table[table_slot(key, i) + GROUP_ID % RUN];
+                const u32 entry = table_slot(key, i) + GROUP_ID % RUN;
                 const FIELD field = gather_field(i, state, n, row_start, neighbour, coupling, bias);
                 const FIELD cost = FLIP_COST(field, state[i]);
-                if (cost < threshold(temperature, minus_log_u)) {
+                if (cost < threshold(temperature, HIGHEST(table)[entry]) &&
+                    is_accepted(cost, schedule, sweep, GROUP_ID, i, entry)) {
                     state[i] = ~state[i];
                     change += cost;
                 }

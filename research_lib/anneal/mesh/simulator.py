@@ -85,35 +85,42 @@ def simulate(
         block.load(matrix, start, sum_words, seed)
 
     ready = perf_counter()
-    elapsed = _run(blocks, steps, temperatures, ladder, costs, n, progress)
-    bests = problem._from_bits(np.array([block.collect(best=True) for block in blocks]))
-    values = [problem.value(state) for state in bests]
-    value = min(values) if problem.sense == "min" else max(values)
-    final_states = problem._from_bits(np.array([block.collect(best=False) for block in blocks]))
-    grid = [[pe for block in blocks for pe in block.grid[y]] for y in range(height)]
-    sizes = element_bytes(np.diff(rows)[:, None], np.diff(columns), matrix.itemsize)
-    return TiledResult(
-        state=bests[values.index(value)],
-        value=value,
-        labels=problem.labels,
-        final_states=final_states[ladder.order] if ladder else final_states,
-        stop_reason="steps" if blocks[0].steps == steps else "interrupted",
-        proposals=sum(block.steps for block in blocks),
-        flips=sum(block.flips for block in blocks),
-        schedule=levels,
-        swap_rates=ladder.swap_rates if ladder else np.empty(0),
-        rows=rows,
-        columns=columns,
-        tile_bytes=np.tile(sizes, replicas),
-        elapsed=elapsed,
-        totals={p: np.array([[pe.totals[p] for pe in row] for row in grid]) for p in PHASES},
-        trace=Trace((s for block in blocks for pe in block.elements for s in pe.spans), "cycles"),
-        timings={"prepare": ready - began, "simulate": perf_counter() - ready},
-        method=f"simulated PEs, {matrix.dtype} couplings, "
-        f"{'rounded' if prepared.encoding.noise else 'exact'}, "
-        f"{elapsed / costs.clock_hz:.3g} s at {costs.clock_hz / 1e6:g} MHz",
-        seed=seed,
-    )
+    interrupt = Interrupt()
+
+    def search() -> TiledResult:
+        elapsed = _run(blocks, steps, temperatures, ladder, costs, n, progress, interrupt)
+        bests = problem._from_bits(np.array([block.collect(best=True) for block in blocks]))
+        values = [problem.value(state) for state in bests]
+        value = min(values) if problem.sense == "min" else max(values)
+        final_states = problem._from_bits(np.array([block.collect(best=False) for block in blocks]))
+        grid = [[pe for block in blocks for pe in block.grid[y]] for y in range(height)]
+        sizes = element_bytes(np.diff(rows)[:, None], np.diff(columns), matrix.itemsize)
+        return TiledResult(
+            state=bests[values.index(value)],
+            value=value,
+            labels=problem.labels,
+            final_states=final_states[ladder.order] if ladder else final_states,
+            stop_reason="steps" if blocks[0].steps == steps else "interrupted",
+            proposals=sum(block.steps for block in blocks),
+            flips=sum(block.flips for block in blocks),
+            schedule=levels,
+            swap_rates=ladder.swap_rates if ladder else np.empty(0),
+            rows=rows,
+            columns=columns,
+            tile_bytes=np.tile(sizes, replicas),
+            elapsed=elapsed,
+            totals={p: np.array([[pe.totals[p] for pe in row] for row in grid]) for p in PHASES},
+            trace=Trace(
+                (s for block in blocks for pe in block.elements for s in pe.spans), "cycles"
+            ),
+            timings={"prepare": ready - began, "simulate": perf_counter() - ready},
+            method=f"simulated PEs, {matrix.dtype} couplings, "
+            f"{'rounded' if prepared.encoding.noise else 'exact'}, "
+            f"{elapsed / costs.clock_hz:.3g} s at {costs.clock_hz / 1e6:g} MHz",
+            seed=seed,
+        )
+
+    return interrupt.around(search)
 
 
 def _run(
@@ -124,11 +131,12 @@ def _run(
     costs: MeshCosts,
     steps_between_swaps: int,
     progress: bool | None,
+    interrupt: Interrupt,
 ) -> float:
     """Step 7, the loop. Returns the cycle at which the last PE finished."""
     elements = [pe for block in blocks for pe in block.elements]
     traced_steps = max(2, _TRACED_ELEMENT_STEPS // len(elements))
-    with progress_bar(progress) as bar, Interrupt() as interrupt:
+    with progress_bar(progress) as bar:
         for step in range(steps):
             if step == traced_steps:
                 for pe in elements:

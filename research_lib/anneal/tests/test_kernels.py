@@ -1,5 +1,7 @@
 """Each kernel against a slow replay of its chain, and against the Boltzmann distribution."""
 
+import math
+
 import numpy as np
 import pytest
 from scipy import sparse, stats
@@ -9,7 +11,7 @@ from research_lib.anneal import kernel_chains
 from research_lib.anneal.chains import NumpyChains
 from research_lib.anneal.encode import LIMITS, Encoding, encodings
 from research_lib.anneal.kernel_chains import KERNELS, KernelChains, kernel_macros
-from research_lib.anneal.thresholds import TABLE_BITS, threshold_table
+from research_lib.anneal.thresholds import TABLE_BITS, Rule, threshold_table
 from research_lib.compute.source import assemble
 
 from .helpers import all_states, quadratic
@@ -37,9 +39,9 @@ def make_encoding(n, dense, widths, uniform=None):
     )
 
 
-def replay(matrix, bias, state, order, temperatures, seed, replica, dense):
+def replay(matrix, bias, state, order, temperatures, seed, replica, dense, exact=True):
     """One replica's chain, a proposal at a time, with every field summed afresh."""
-    table, x = threshold_table(), state.astype(np.int64)
+    ranks, x = np.random.default_rng(0).permutation(8192), state.astype(np.int64)
     best = x.copy()
 
     def energy(x):
@@ -47,12 +49,17 @@ def replay(matrix, bias, state, order, temperatures, seed, replica, dense):
 
     for sweep, temperature in enumerate(temperatures):
         key = compute.philox([sweep, 0, replica if dense else replica // 32, 0], seed).tolist()
+        own = compute.philox([[sweep, 0, replica, 1 + step] for step in range(len(x))], seed)
         for step, i in enumerate(order):
-            run, lane = divmod(step, 32) if dense else (step, replica % 32)
+            run, lane = (
+                (step, replica % 32) if not dense else (step, 0) if exact else divmod(step, 32)
+            )
             bits = (run ^ key[0]) * 0x9E3779B1 % 2**32
             slot = (bits ^ bits >> 15 ^ key[1]) * 0x85EBCA6B % 2**32 >> 32 - TABLE_BITS
-            with np.errstate(over="ignore"):
-                threshold = float(temperature * table[slot + lane])
+            u = (ranks[(slot + lane) % 8192] + (own[step, 0] + 0.5) / 2**32) / 7936
+            if not exact and not dense and u < 1:  # the end of its interval
+                u = math.ceil(u * 7936) / 7936 - 1e-12
+            threshold = float(temperature) * (-math.log(u) if u < 1 else -1e30)
             if int((1 - 2 * x[i]) * (bias[i] + matrix[i] @ x)) < threshold:
                 x[i] ^= 1
         if energy(x) < energy(best):
@@ -60,9 +67,9 @@ def replay(matrix, bias, state, order, temperatures, seed, replica, dense):
     return x, best, energy(best)
 
 
-def check_replay(device, dense, gpu_shape, widths, n=77, replicas=35, uniform=None):
+def check_replay(device, dense, gpu_shape, widths, n=77, replicas=35, uniform=None, exact=True):
     encoding, matrix = make_encoding(n, dense, widths, uniform)
-    chains = KernelChains(encoding, device, gpu_shape)
+    chains = KernelChains(encoding, device, gpu_shape, rule=Rule(exact=exact))
     starts = np.random.default_rng(1).random((replicas, n)) < 0.5
     temperatures = (np.array([1e3, 2, 2, 0.5, 0, 0, 1.5]) * widths[2]).astype(np.float32)
     seed = 2**63 + 5
@@ -72,7 +79,8 @@ def check_replay(device, dense, gpu_shape, widths, n=77, replicas=35, uniform=No
     order = range(n) if dense else chains.order
     for k in {0, replicas // 2, replicas - 1}:
         bias = encoding.bias.astype(np.int64)
-        last, best, lowest = replay(matrix, bias, starts[k], order, temperatures, seed, k, dense)
+        kind = dense, exact or (gpu_shape and not dense)  # that kernel has no shortcut
+        last, best, lowest = replay(matrix, bias, starts[k], order, temperatures, seed, k, *kind)
         assert np.array_equal(chains.states(best=False)[k], last)
         assert np.array_equal(chains.states(best=True)[k], best)
         assert energies[k] == lowest
@@ -82,6 +90,13 @@ def check_replay(device, dense, gpu_shape, widths, n=77, replicas=35, uniform=No
 @shapes
 @pytest.mark.parametrize("widths", WIDTHS, ids=str)
 def test_kernel_runs_exactly_the_sequential_chain(kernel_device, dense, gpu_shape, widths):
+    check_replay(kernel_device, dense, gpu_shape, widths, exact=False)
+
+
+@layouts
+@shapes
+@pytest.mark.parametrize("widths", [WIDTHS[0], WIDTHS[5], WIDTHS[8]], ids=str)
+def test_so_does_the_kernel_for_sampling(kernel_device, dense, gpu_shape, widths):
     check_replay(kernel_device, dense, gpu_shape, widths)
 
 
@@ -101,7 +116,40 @@ def test_fewer_lanes_and_prefetching_change_nothing(opencl, monkeypatch, cache_b
 @pytest.mark.parametrize("value", [-2, -1, 1, 2, 3])
 @pytest.mark.parametrize("widths", WIDTHS[:2], ids=str)
 def test_equal_couplings_take_a_shortcut_to_the_same_chain(opencl, widths, value):
-    check_replay(opencl, False, False, widths, uniform=value)
+    check_replay(opencl, False, False, widths, uniform=value, exact=False)
+
+
+@layouts
+@shapes
+def test_rare_flips_are_as_rare_as_they_should_be(kernel_device, dense, gpu_shape):
+    """Spins in fields of 8 to 13 times the temperature: probabilities from 3e-4 to 2e-6."""
+    device, n, sweeps = kernel_device, 1024, 1000
+    couplings = np.zeros((n, n), np.int16)
+    bias = np.linspace(8000, 13000, n).astype(np.int16)
+    encoding = Encoding(
+        couplings if dense else sparse.csr_array(couplings), bias, bias, 1, 1.0, 0.0
+    )
+    chains = KernelChains(encoding, device, gpu_shape)
+    chains.start(np.zeros((32, n), bool), seed=5)
+    excited = np.zeros(n)
+    for _ in range(sweeps):
+        chains.run(np.float32([1000]))
+        excited += chains.states(best=False).sum(axis=0)
+    expected = 32 * sweeps / (1 + np.exp(bias / 1000))
+    for found, wanted in zip(
+        excited.reshape(4, -1).sum(1), expected.reshape(4, -1).sum(1), strict=True
+    ):
+        assert abs(found - wanted) < 4 * wanted**0.5
+    assert wanted > 16  # so that none at all would fail
+
+
+@pytest.mark.parametrize("rule", [Rule(), Rule(skips=False), Rule(skips=False, gibbs=True)])
+def test_the_table_holds_the_ends_of_equal_intervals(rule):
+    highest, lowest, ranks = threshold_table(rule)[:-2].reshape(3, -1)[:, :8192].astype(float)
+    used = np.argsort(ranks)[: rule.intervals]
+    above = stats.logistic.sf if rule.gibbs else stats.expon.sf
+    assert above(highest[used]) == pytest.approx(ranks[used] / len(used), rel=3e-6, abs=1e-16)
+    assert above(lowest[used]) == pytest.approx((ranks[used] + 1) / len(used), rel=3e-6)
 
 
 def check_culling(device, gpu_shape, replicas=64):
@@ -146,7 +194,8 @@ def test_no_race_and_no_overrun(under_oclgrind, dense, gpu_shape):
         device = compute.get_device("opencl")
         device.is_gpu, device.max_group_size = {gpu_shape}, 16
         for widths in WIDTHS[0], WIDTHS[5]:
-            check_replay(device, {dense}, {gpu_shape}, widths, n=45, replicas=2)
+            exact = widths == WIDTHS[5]
+            check_replay(device, {dense}, {gpu_shape}, widths, n=45, replicas=2, exact=exact)
         if not {dense}:
             check_culling(device, {gpu_shape}, replicas=32)
     """)
@@ -157,6 +206,7 @@ def test_no_race_and_no_overrun(under_oclgrind, dense, gpu_shape):
 def test_nvrtc_compiles_every_kernel(compile_for_cuda, path):
     for widths in WIDTHS:
         macros = kernel_macros(make_encoding(77, True, widths)[0], lanes=1) | {"SHARE": 4}
+        macros |= {"RANDOM_ORDER": int(widths == WIDTHS[1]), "EXACT": int(widths in WIDTHS[1::2])}
         assert compile_for_cuda(assemble(path, 256, macros)).startswith(b"\x7fELF")
 
 

@@ -1,14 +1,17 @@
 import itertools
 import math
+import signal
+import sys
 
 import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from scipy import sparse
+from tqdm import tqdm
 
 from research_lib import anneal
-from research_lib.anneal import chains, prepare, recombine, search, solver, tracker
+from research_lib.anneal import chains, interrupt, prepare, recombine, run, search, solver, tracker
 
 from .helpers import all_states, quadratic, random_graph, spin_glass
 
@@ -113,6 +116,52 @@ def test_a_target_within_the_rounding_error_is_not_claimed(kernel_device):
         assert result.stop_reason == reason
 
 
+@pytest.mark.parametrize("seed", range(8))
+def test_a_target_that_rounding_alone_misses_is_met(device, seed):
+    matrix = spin_glass(14, seed) * 10.0**seed
+    optimum = quadratic(matrix, all_states(14)).min()
+    for offset, target in [
+        (0, optimum * (1 + 4e-15)),
+        (0, float(f"{optimum:.12g}")),  # as a result prints it
+        (-optimum, optimum * 2e-15),  # all but nothing is left after the terms cancel
+    ]:
+        problem = anneal.qubo(matrix, offset=offset)
+        assert (
+            anneal.solve(problem, sweeps=300, target=target, device=device).stop_reason == "target"
+        )
+
+
+@pytest.mark.parametrize(
+    ("matrix", "target"), [(np.diag([-1e13, -1]), -1e13 - 2), ([[-np.pi, 1e9], [0, -1]], -3.1416)]
+)
+def test_large_terms_do_not_loosen_a_target(device, matrix, target):
+    result = anneal.solve(anneal.qubo(matrix), sweeps=50, target=target, device=device)
+    assert result.stop_reason == "sweeps"
+
+
+def test_arithmetic_on_the_best_state_does_not_wrap():
+    problem = anneal.qubo(-np.eye(300))
+    results = (
+        anneal.solve(problem, sweeps=2, device="numpy"),
+        anneal.simulate(problem, (1, 1), 3000, memory=None),
+    )
+    for state in (result.state for result in results):
+        assert state @ state == np.count_nonzero(state) > 127
+    state = anneal.solve_exact(anneal.qubo(-np.eye(3))).state
+    assert state @ np.full((3, 3), 100, np.int8) @ state == 900
+
+
+@pytest.mark.filterwarnings("error")
+@pytest.mark.parametrize("scale", [1e-303, 1e-310, 1e-321])
+@pytest.mark.parametrize("blocks", [1, 8])
+def test_denormal_coefficients_are_solved(device, scale, blocks):
+    matrix = spin_glass(10) * scale
+    problem = anneal.qubo(sparse.block_diag([sparse.coo_array(matrix)] * blocks))
+    optimum = blocks * quadratic(matrix, all_states(10)).min()
+    result = anneal.solve(problem, sweeps=300, target=optimum, device=device)
+    assert result.value == pytest.approx(optimum, rel=1e-9, abs=0)
+
+
 @pytest.mark.parametrize("sweeps", [None, 10**9])
 @pytest.mark.parametrize("limit", [0.3, 2, 60])
 @problems
@@ -127,7 +176,7 @@ def test_the_time_limit_is_kept_and_used(monkeypatch, problem, limit, sweeps):
         return self._best_energies.copy()
 
     monkeypatch.setattr(chains.NumpyChains, "run", pretend)
-    for module in prepare, recombine, search, solver, tracker:
+    for module in prepare, recombine, run, search, solver, tracker:
         monkeypatch.setattr(module, "perf_counter", lambda: now[0])
     result = anneal.solve(problem, time_limit=limit, sweeps=sweeps, device="numpy")
     assert 0.95 * limit < now[0] < 1.01 * limit + 0.01
@@ -135,27 +184,60 @@ def test_the_time_limit_is_kept_and_used(monkeypatch, problem, limit, sweeps):
     assert used[-1] == 0
 
 
-def test_ctrl_c_returns_the_best_so_far(device, run_python):
-    code = f"""
-        import os, signal, threading
-        from research_lib import anneal
-        from research_lib.anneal import tracker
-        from research_lib.anneal.tests.test_solve import SPARSE
+def test_ctrl_c_returns_the_best_so_far(device, monkeypatch):
+    update, calls = tracker.Tracker.update, itertools.count(1)
 
-        update, calls = tracker.Tracker.update, []
-        def update_then_interrupt(*arguments):
-            calls.append(1)
-            if len(calls) == 40:
-                threading.Timer(0.02, os.kill, [os.getpid(), signal.SIGINT]).start()
-            return update(*arguments)
-        tracker.Tracker.update = update_then_interrupt
-        for _ in range(2):
-            calls.clear()
-            result = anneal.solve(SPARSE, time_limit=float("inf"), device="{device.name}")
-            assert result.value == SPARSE.value(result.state) == result.values.max() > 200
-            print(result.stop_reason)
-    """
-    assert run_python(code).stdout.split() == ["interrupted"] * 2
+    def update_then_interrupt(*arguments):
+        if next(calls) == 40:
+            signal.raise_signal(signal.SIGINT)
+        return update(*arguments)
+
+    monkeypatch.setattr(tracker.Tracker, "update", update_then_interrupt)
+    for _ in range(2):
+        calls = itertools.count(1)
+        result = anneal.solve(SPARSE, time_limit=float("inf"), device=device)
+        assert result.value == SPARSE.value(result.state) == result.values.max() > 200
+        assert result.stop_reason == "interrupted"
+
+
+@pytest.mark.parametrize("solver", ["solve", "simulate"])
+def test_a_second_ctrl_c_at_any_moment_loses_nothing(monkeypatch, solver):
+    problem, update = anneal.qubo(-np.eye(3)), tqdm.update
+
+    def second_at(moment):
+        def profile(frame, event, argument):
+            if event == "return" and frame.f_code is interrupt.Interrupt.__exit__.__code__:
+                sys.setprofile(None)  # from here on, the result is the caller's to keep
+            elif event in ("call", "c_return") and next(points) == moment:
+                sent.append(moment)
+                signal.raise_signal(signal.SIGINT)
+
+        def first(*arguments):
+            update(*arguments)
+            try:
+                signal.raise_signal(signal.SIGINT)
+            finally:
+                sys.setprofile(profile)
+
+        points = itertools.count()
+        monkeypatch.setattr(tqdm, "update", first)
+        try:
+            if solver == "solve":
+                return anneal.solve(problem, sweeps=10**9, schedule=0, device="numpy")
+            return anneal.simulate(problem, (1, 1), steps=10**9)
+        except KeyboardInterrupt:
+            pytest.fail(f"the result was lost at moment {moment}")
+        finally:
+            sys.setprofile(None)
+
+    for moment in itertools.count(step=3):
+        sent = []
+        result = second_at(moment)
+        assert (result.stop_reason, result.value) == ("interrupted", problem.value(result.state))
+        if not sent:
+            break
+    assert moment > 100
+    assert signal.getsignal(signal.SIGINT) is signal.default_int_handler
 
 
 @problems
@@ -188,6 +270,8 @@ def test_a_list_of_temperatures_is_followed_sweep_by_sweep(monkeypatch):
     )
     anneal.solve(anneal.qubo([[1]]), sweeps=5, schedule=[4, 1, 3, 0, 2], device="numpy")
     assert used[-5:] == [4, 1, 3, 0, 2]
+    anneal.solve(anneal.qubo([[1]]), sweeps=300, schedule=[4, 1, 3], device="numpy")
+    assert used[-300:] == [4] * 100 + [1] * 100 + [3] * 100
 
 
 @pytest.mark.parametrize("stray", [1e-30, 1e-12, 1e9])
@@ -228,8 +312,9 @@ def test_a_big_m_penalty_does_not_drown_the_objective(kernel_device, big, sense,
 def test_coefficients_that_64_bits_cannot_span_get_a_warning(device):
     matrix = spin_glass(30)
     matrix[0, 1] = 1e30
-    with pytest.warns(UserWarning, match="lose the rest"):
+    with pytest.warns(UserWarning, match="lose the rest") as caught:
         anneal.solve(anneal.ising(None, matrix), sweeps=1, device=device)
+    assert caught[0].filename == __file__
 
 
 def test_numpy_scalars_serve_as_arguments(device):

@@ -12,7 +12,16 @@ from numpy.typing import NDArray
 
 from ..encode import LIMITS, RUN, SMALL, Integers, narrowest, spread_sample
 from ..problem import Problem
-from ..units import Bounds, common_unit, keeps_values_apart, loses_most, misfits, penalty_bounds
+from ..units import (
+    SMALLEST_FLOAT,
+    SMALLEST_NORMAL,
+    Bounds,
+    common_unit,
+    keeps_values_apart,
+    loses_most,
+    misfits,
+    penalty_bounds,
+)
 from .lazy import LazyQubo, as_slice, pieces
 
 Source: TypeAlias = Problem | LazyQubo
@@ -146,7 +155,7 @@ def choose_scale(
     weight, largest = 1 if source.kind == "qubo" else 2, max(part.largest for part in pairs)
     total = weight * sum(float(part.sums.sum()) for part in (linear, *pairs))
     # A power of two, since the last digits of the total depend on the grid.
-    finest = 2.0 ** math.ceil(math.log2(max(total / 2**60, 1e-300)))
+    finest = 2.0 ** math.ceil(math.log2(max(total / 2**60, SMALLEST_FLOAT)))
     samples = linear.sample, spread_sample(np.concatenate([part.sample for part in pairs]))
     units = [part.unit for part in (linear, *pairs)]
     unit = None if None in units else common_unit(np.array(units))
@@ -156,7 +165,7 @@ def choose_scale(
         serving = (
             step
             for step in coarse
-            if source.n > SMALL and finest < step < below
+            if source.n > SMALL and max(finest, SMALLEST_NORMAL) < step < below
             if all(keeps_values_apart(sample, step) for sample in samples)
         )
         unit = next(serving, finest)

@@ -1,0 +1,102 @@
+"""Ocean's parameters for simulated annealing, checked, and turned into temperatures."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from .limits import is_whole
+from .schedule import LEVELS
+
+SPACINGS = ("linear", "geometric", "custom")
+_MOST_BETAS = 2**16  # past this, neighbouring ones are as good as equal
+
+
+class WrongTypeError(TypeError, ValueError):
+    """Ocean raises the first for an argument of the wrong type, and this package the second."""
+
+
+def whole_number(name: str, value: Any, least: int, bits: int = 62) -> int:
+    if not is_whole(value, least, bits):
+        error = ValueError if isinstance(value, int | np.integer) else WrongTypeError
+        raise error(f"{name} must be a whole number from {least} to 2**{bits} - 1, not {value!r}")
+    return int(value)
+
+
+@dataclass(frozen=True)
+class Betas:
+    sweeps: int | None  # None if the clock paces the run
+    spacing: str
+    given: NDArray[np.float64] | None  # a range's two ends, or all of a custom schedule
+    count: int
+
+    def values(self, derived: NDArray[np.float64]) -> NDArray[np.float64]:
+        """One for each level. `derived` are the temperatures that `solve` would use."""
+        if self.spacing == "custom":
+            assert self.given is not None
+            return self.given
+        first, last = self.ends(derived)
+        if self.count <= 1:
+            return np.array([last])
+        return (np.linspace if self.spacing == "linear" else np.geomspace)(first, last, self.count)
+
+    def ends(self, derived: NDArray[np.float64]) -> list[float]:
+        ends = reciprocal(derived[derived > 0]) if self.given is None else self.given
+        return ends[[0, -1]].tolist() if len(ends) else [0.1, 1.0]  # any, with nothing to anneal
+
+
+def reciprocal(values: NDArray[np.float64]) -> NDArray[np.float64]:
+    """Between betas and temperatures. That of 0 is large but finite."""
+    return 1 / np.maximum(values, 1e-300)
+
+
+def check_betas(
+    beta_range: Any, spacing: Any, schedule: Any, sweeps: Any, per_beta: Any, is_timed: bool
+) -> Betas:
+    if spacing not in SPACINGS:
+        raise ValueError(f"beta_schedule_type must be linear, geometric or custom, not {spacing!r}")
+    per_beta = whole_number("num_sweeps_per_beta", per_beta, 1)
+    sweeps = None if sweeps is None else whole_number("num_sweeps", sweeps, 0)
+    ends = None if beta_range is None else _numbers("beta_range", beta_range)
+    if sweeps is None and is_timed and per_beta > 1:
+        raise ValueError("num_sweeps_per_beta needs num_sweeps: time_limit alone paces the betas")
+
+    if schedule is not None:
+        betas = _numbers("beta_schedule", schedule)
+        whole = len(betas) * per_beta
+        if spacing == "linear":  # "geometric" is the default, so it may not have been asked for
+            raise ValueError('beta_schedule needs beta_schedule_type="custom", not "linear"')
+        if ends is not None and ends.tolist() != [betas[0], betas[-1]]:
+            raise ValueError("beta_range must be None, or the two ends of beta_schedule")
+        if per_beta > 1 and sweeps not in (None, whole):
+            raise ValueError(f"num_sweeps must be {whole}: num_sweeps_per_beta for each beta")
+        sweeps = whole if sweeps is None and not is_timed else sweeps
+        return Betas(sweeps, "custom", betas, len(betas))
+
+    if spacing == "custom":
+        raise ValueError('beta_schedule_type="custom" needs a beta_schedule')
+    if ends is not None and (
+        len(ends) != 2 or np.isinf(ends).any() or (spacing == "geometric" and not ends.all())
+    ):
+        raise ValueError(
+            "beta_range must be two finite numbers, both positive if spaced geometrically"
+        )
+    if sweeps is None and is_timed:
+        return Betas(None, spacing, ends, LEVELS)
+    sweeps = 1000 if sweeps is None else sweeps
+    if sweeps % per_beta:
+        raise ValueError(f"num_sweeps, {sweeps}, must be a multiple of num_sweeps_per_beta")
+    # Each new beta costs a little time, which buys nothing where the user has not chosen them.
+    most = LEVELS if ends is None and per_beta == 1 else _MOST_BETAS
+    return Betas(sweeps, spacing, ends, min(sweeps // per_beta, most))
+
+
+def _numbers(name: str, values: Any) -> NDArray[np.float64]:
+    try:
+        betas = np.array(values, np.float64)
+    except (TypeError, ValueError):
+        betas = np.empty(0)
+    if betas.ndim != 1 or not betas.size or not (betas >= 0).all():
+        raise ValueError(f"{name} must be a list of numbers, none negative")
+    return betas
