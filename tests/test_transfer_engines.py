@@ -167,19 +167,27 @@ AFTER_A_TYPO = """
         files |= {f"/dev/shm/__KMP_REGISTERED_LIB_{pid}_{os.getuid()}" for pid in pids}
         Path("files").write_text(" ".join(files))
 
+        def occupy_rank_1(code, times):
+            "The clock then jumps ahead, that many times, when that engine alone is silent."
+            Path("busy").unlink(missing_ok=True)
+            cluster.client[cluster.view.targets[1]].execute(code.format("Path('busy').touch()"))
+            while not Path("busy").exists():
+                time.sleep(0.01)
+            busy, jumps = (cluster.client.session.key, [cluster.view.targets[1]]), []
+
+            def monotonic():
+                asking = sys._getframe(1).f_locals
+                if "silent" in asking and (asking["client"].session.key, asking["silent"]) == busy:
+                    jumps.extend([1000] * (len(jumps) < times))
+                return time.monotonic() + sum(jumps)
+
+            module.time = types.SimpleNamespace(monotonic=monotonic, sleep=time.sleep)
+
+        if not cluster.joined:
+            occupy_rank_1("{}; transfer.Channel(comm)", times=1)
+            assert connect().view["x"] == [("new", 3, False)] * 3
         # With SIGINT ignored, it cannot leave just before the call.
-        code = "import signal; signal.signal(2, signal.SIG_IGN); Path('stuck').touch(); comm.recv()"
-        cluster.client[cluster.view.targets[1]].execute(code)
-        while not Path("stuck").exists():
-            time.sleep(0.01)
-        # The clock jumps ahead whenever that engine alone is silent.
-        stuck, jumps = (cluster.client.session.key, [cluster.view.targets[1]]), [0]
-        def monotonic():
-            asking = sys._getframe(1).f_locals
-            if "silent" in asking and (asking["client"].session.key, asking["silent"]) == stuck:
-                jumps[0] += 1000
-            return time.monotonic() + jumps[0]
-        module.time = types.SimpleNamespace(monotonic=monotonic, sleep=time.sleep)
+        occupy_rank_1("import signal; signal.signal(2, signal.SIG_IGN); {}; comm.recv()", times=2)
         cluster = connect()
         assert not cluster.joined
         check(cluster, 3)
@@ -193,8 +201,9 @@ def files_left(folder):
 
 
 def test_its_own_engines_work_after_an_interrupt_or_are_replaced(run_python, tmp_path):
-    _, again, replaced = run_python(SHELL + AFTER_A_TYPO).stdout.splitlines()
+    _, again, freed, replaced = run_python(SHELL + AFTER_A_TYPO).stdout.splitlines()
     assert again == "Using the 3 MPI engines started earlier."
+    assert freed == f"Interrupted the engines, which were busy. {again}"
     assert STUCK in replaced
     assert "ended, with their variables. Started 3 MPI engines" in replaced
     assert not files_left(tmp_path)

@@ -64,27 +64,31 @@ class Channel:
         progress: Progress | None = None,
     ) -> None:
         """Returns once `obj` may be changed. A large message waits for its `recv`."""
-        self._check(self._rank("dest", dest), _name(tag), progress)
-        link, wait, packed = self._link, Wait(timeout), pack(obj)
-        if sending.is_small(link, packed, int(dest)):
-            sending.send_small(link, packed, int(dest), str(tag), wait, progress)
-        else:
-            sending.send_large(link, packed, [int(dest)], str(tag), wait, progress)
+        self._check(None, None, progress)
+        link, dest, tag = self._link, self._rank("dest", dest), _name(tag)
+        wait, packed = None if timeout is None else Wait(timeout), pack(obj)
+        if not sending.is_small(link, packed, dest):
+            sending.send_large(link, packed, [dest], tag, wait or Wait(), progress)
+            return
+        if len(link.unsent.requests) >= sending.MOST_UNSENT:
+            sending.wait_for_room(link, dest, wait or Wait())
+        sending.post_whole(link, packed, dest, tag, progress)
 
     def isend(
         self, obj: object, dest: int, tag: str = "", *, progress: Progress | None = None
     ) -> "Future[None]":
         """Leaves the sending to a thread. Keep `obj`'s arrays as they are until it is done."""
-        self._check(self._rank("dest", dest), _name(tag), progress)
+        self._check(None, None, progress)
+        dest, tag = self._rank("dest", dest), _name(tag)
         future: Future[None] = Future()
         future.set_running_or_notify_cancel()
         link, packed = self._link, pack(obj)
-        if sending.is_small(link, packed, int(dest)):
-            sending.send_small(link, packed, int(dest), str(tag), None, progress)
+        if sending.is_small(link, packed, dest):
+            sending.post_whole(link, packed, dest, tag, progress)
             future.set_result(None)
         else:
             with HeldInterrupt():
-                flow = Outgoing(link, packed, int(dest), str(tag))
+                flow = Outgoing(link, packed, dest, tag)
                 link.courier.add(sending.Background(flow, future, progress))
         return future
 
@@ -99,7 +103,7 @@ class Channel:
     ) -> Any:
         """The oldest message that matches; None matches all. With `out`, fills and returns it."""
         self._check(source, tag, progress)
-        return receive(self._link, source, tag, Wait(timeout), out, progress)
+        return receive(self._link, source, tag, timeout, out, progress)
 
     def recv_any(
         self,
@@ -111,7 +115,7 @@ class Channel:
     ) -> Message:
         """The oldest message from any rank, as `(source, tag, obj)`."""
         self._check(None, tag, progress)
-        message: Message = receive(self._link, None, tag, Wait(timeout), out, progress, Message)
+        message: Message = receive(self._link, None, tag, timeout, out, progress, Message)
         return message
 
     def poll(self, source: int | None = None, tag: str | None = None) -> Envelope | None:
@@ -133,9 +137,9 @@ class Channel:
     ) -> Any:
         """Returns the root's `obj` on every rank. The root ignores `out`, the others `obj`."""
         self._check(self._rank("root", root), None, progress)
-        wait = Wait(timeout)
         if self.rank != root:
-            return receive(self._link, root, BROADCAST, wait, out, progress, broadcast_object)
+            return receive(self._link, root, BROADCAST, timeout, out, progress, broadcast_object)
+        wait = Wait(timeout)
         others = [rank for rank in range(self.size) if rank != root]
         try:
             packed = pack(obj)
@@ -233,7 +237,7 @@ def check_communicator(comm: Any) -> None:
 def _name(tag: str) -> str:
     if not isinstance(tag, str):
         raise ValueError(f'tag must be a name such as "weights", not {tag!r}')
-    return tag
+    return str(tag)
 
 
 def _whole_number(name: str, value: Any, least: int, most: int = _NO_LIMIT) -> int:

@@ -3,6 +3,7 @@
 import math
 import pickle
 from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -16,7 +17,8 @@ _OUT_OF_BAND_BYTES = 2**15
 _ARRAY_TYPES = np.ndarray, np.memmap
 
 
-class Packed(NamedTuple):
+@dataclass(slots=True)  # quicker to make than a named tuple
+class Packed:
     """A pickle, in pieces, and its buffers. A bare array has a layout in place of a pickle."""
 
     pieces: list[bytes]

@@ -25,7 +25,7 @@ def receive(
     link: Link,
     source: int | None,
     tag: Tag | None,
-    wait: Wait,
+    timeout: float | None,
     out: Array | None,
     progress: Progress | None,
     finish: Callable[[int, str, Any], Any] | None = None,
@@ -36,6 +36,7 @@ def receive(
     """
     if out is not None and not (isinstance(out, np.ndarray) and out.flags.writeable):
         raise ValueError("out must be a writable NumPy array or memory map")
+    wait = None if timeout is None else Wait(timeout)  # the short cut has no need of a clock
     seen: list[Arrival] = []
     claimed: list[Incoming] = []
     opening = False
@@ -46,7 +47,7 @@ def receive(
             [(_, sender, (_, name, _, layout, buffers, _))], opening = seen, True
             obj = unpack(layout, buffers)
         else:
-            message = _take(link, source, tag, wait, out, progress, claimed)
+            message = _take(link, source, tag, wait or Wait(), out, progress, claimed)
             link.remove(message)
             sender, name, opening = message.source, message.tag, True
             obj = _open(message, out)

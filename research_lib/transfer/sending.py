@@ -11,7 +11,7 @@ from .waiting import Wait
 
 # Up to this size a message travels inside its header, and `send` does not wait for `recv`.
 _SMALL_BYTES = 2**18
-_MOST_UNSENT = 256
+MOST_UNSENT = 256
 
 
 def is_small(link: Link, packed: Packed, dest: int) -> bool:
@@ -22,22 +22,21 @@ def is_small(link: Link, packed: Packed, dest: int) -> bool:
     return False  # it is offered, so that both ranks learn of the refusal
 
 
-def send_small(
-    link: Link, packed: Packed, dest: int, tag: Tag, wait: Wait | None, progress: Progress | None
-) -> None:
-    while wait is not None and len(link.unsent.requests) >= _MOST_UNSENT:
+def wait_for_room(link: Link, dest: int, wait: Wait) -> None:
+    while len(link.unsent.requests) >= MOST_UNSENT:
         if wait.expired():
             raise TimeoutError(_not_sent([dest], wait))
         wait.pause()
-    post_whole(link, packed, dest, tag)
-    if progress:
-        progress(packed.nbytes, packed.nbytes)
 
 
-def post_whole(link: Link, packed: Packed, dest: int, tag: Tag) -> None:
+def post_whole(
+    link: Link, packed: Packed, dest: int, tag: Tag, progress: Progress | None = None
+) -> None:
     buffers = flatten(packed)
     crc = checksum(buffers) if link.checked[dest] else None
     link.post(dest, (WHOLE, tag, packed.nbytes, packed.layout, buffers, crc))
+    if progress:
+        progress(packed.nbytes, packed.nbytes)
 
 
 def send_large(

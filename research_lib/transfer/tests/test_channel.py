@@ -210,6 +210,7 @@ def test_isend_lets_two_ranks_swap_large_messages_with_one_thread(comm):
     with Channel(comm, chunk_bytes=MIB) as channel:
         sends = [channel.isend(noise(3 * MIB + k, comm.rank), other) for k in range(3)]
         assert len(set(threading.enumerate()) - before) == 1
+        barrier(comm)
         for k in range(3):
             assert_same(channel.recv(other), noise(3 * MIB + k, other))
     assert all(send.done() for send in sends)
