@@ -20,9 +20,13 @@ def check_memory(size: int, purpose: str) -> None:
         return
     if size > (available := available_memory()):
         raise ValueError(
-            f"{purpose} would need {size / 2**30:,.2f} GiB of memory, "
-            f"and {available / 2**30:,.2f} GiB is available"
+            f"{purpose} would need {_in_units(size)} of memory, "
+            f"and {_in_units(available)} is available"
         )
+
+
+def _in_units(size: int) -> str:
+    return f"{size / 2**30:,.1f} GiB" if size >= 2**30 else f"{size / 2**20:,.0f} MiB"
 
 
 def _under_ulimits() -> list[int]:

@@ -56,7 +56,7 @@ def kernel_macros(encoding: Encoding, lanes: int, rule: Rule = METROPOLIS) -> di
         "UNIFORM": 0 if encoding.is_dense else _uniform_value(encoding.couplings.data),
         "LOOK_AHEAD": _LOOK_AHEAD if outgrows_cache else 0,
         "TEMPERED": 0,
-        "EXACT": int(rule.exact),
+        "EXACT": int(rule.exact_dense if encoding.is_dense else rule.exact_sparse),
         "RANDOM_ORDER": int(rule.random_order),
     }
 

@@ -143,8 +143,9 @@ def _rule(criteria: Any, randomize_order: Any, are_thermal: bool) -> Rule:
         raise WrongTypeError(f"randomize_order must be True or False, not {randomize_order!r}")
     gibbs, random_order = criteria.lower() == "gibbs", bool(randomize_order)
     # One who chooses betas, an order or a rule gets Ocean's chain, with no proposal skipped.
-    is_search = not (are_thermal or gibbs or random_order)
-    return Rule(exact=not is_search, skips=is_search, gibbs=gibbs, random_order=random_order)
+    if are_thermal or gibbs or random_order:
+        return Rule(skips=False, gibbs=gibbs, random_order=random_order)
+    return Rule(exact_sparse=False, exact_dense=False)
 
 
 def _batches(

@@ -6,6 +6,7 @@ import secrets
 from time import perf_counter
 from typing import Any
 
+import numpy as np
 from numpy.typing import ArrayLike
 
 from ..compute import Device
@@ -72,6 +73,8 @@ def solve(
     if starts is not None and starts.ndim == 2:
         replicas = len(starts)
     rungs = count_rungs(tempering, problem.n, schedule, replicas)
+    # A schedule that stays at its last temperature is there to give samples.
+    is_held = given is not None and given[-1] > 0 and bool(np.ptp(given[-2:]) == 0)
 
     def levels(derived: Levels) -> Levels:
         if rungs > 1:
@@ -89,7 +92,7 @@ def solve(
         levels=levels,
         hottest=0.0 if given is None else float(given.max()),
         independent=independent,
-        rule=Rule(exact=given is not None or rungs > 1),
+        rule=Rule(exact_sparse=given is not None or rungs > 1, exact_dense=is_held or rungs > 1),
         rungs=rungs,
         progress=progress,
     )

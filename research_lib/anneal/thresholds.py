@@ -22,9 +22,9 @@ _NEVER = np.float32(-1e30)
 class Rule:
     """How flips are proposed and accepted."""
 
-    # False takes two shortcuts that bias samples but do no harm to a search. The sparse CPU kernel
-    # rounds probabilities down to multiples of 1e-4, and dense kernels read the table in runs.
-    exact: bool = True
+    # Either, if False, takes a shortcut that biases samples but does no harm to a search.
+    exact_sparse: bool = True  # or the CPU kernel rounds probabilities down to multiples of 1e-4
+    exact_dense: bool = True  # or the kernels read the table in runs
     skips: bool = True
     gibbs: bool = False  # in place of Metropolis
     random_order: bool = False  # each proposal draws its variable

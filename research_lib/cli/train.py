@@ -42,7 +42,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(arguments: argparse.Namespace) -> int:
     from .. import selfplay
-    from ..selfplay.text import printable
+    from .._text import printable
 
     comm = _world()
     leads = comm is None or comm.rank == 0

@@ -1,9 +1,10 @@
 """Figures of annealing results."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from typing import TYPE_CHECKING, Any
 
 from .._extras import need
+from .._text import printable
 from .style import COLOURS, axes
 
 if TYPE_CHECKING:
@@ -14,13 +15,20 @@ if TYPE_CHECKING:
 _MOST_LABELS = 80
 
 
-def history(results: "Result | Mapping[str, Result]", ax: "Axes | None" = None) -> "Axes":
-    """The best value so far against time, for one result or for several by name."""
-    named = results if isinstance(results, Mapping) else {"best so far": results}
+def history(
+    results: "Result | Iterable[Result] | Mapping[str, Result]", ax: "Axes | None" = None
+) -> "Axes":
+    """The best value so far against time, for one result, or several in a list or by name."""
+    if isinstance(results, Mapping):
+        named = results
+    elif isinstance(results, Iterable):
+        named = {f"run {number}": result for number, result in enumerate(results, 1)}
+    else:
+        named = {"best so far": results}
     if not named:
         raise ValueError("results is empty")
     if not all(hasattr(result, "history") for result in named.values()):
-        raise ValueError("results must be a result of anneal.solve, or a dict of them by name")
+        raise ValueError("results must be a result of anneal.solve, or a list or a dict of them")
     if ax is None:
         is_cut = all(result.problem.kind == "maxcut" for result in named.values())
         ax = axes("time since the call (s)", f"best {'cut' if is_cut else 'value'} so far")
@@ -31,8 +39,8 @@ def history(results: "Result | Mapping[str, Result]", ax: "Axes | None" = None) 
         lines += ax.step(*rows.T, where="post", marker="o", markevery=[-1])
     ax.set_xscale("log")
     ax.ticklabel_format(axis="y", useOffset=False)
-    legend = ax.legend(lines, [f"{name}: {result.value:,.8g}" for name, result in named.items()])
-    for text in legend.get_texts():
+    labels = [f"{printable(name)}: {result.value:,.8g}" for name, result in named.items()]
+    for text in ax.legend(lines, labels).get_texts():
         text.set_parse_math(False)
     return ax
 
@@ -63,7 +71,8 @@ def cut(graph: Any, result: "Result", positions: Any = None, ax: "Axes | None" =
         look = {"node_color": colour, "node_shape": shape, "label": f"side {is_one:d}"}
         nx.draw_networkx_nodes(graph, positions, nodes, 190 if is_small else 20, ax=ax, **look)
     if is_small:
-        for text in nx.draw_networkx_labels(graph, positions, font_size=8, ax=ax).values():
+        names = {node: printable(node) for node in graph}
+        for text in nx.draw_networkx_labels(graph, positions, names, font_size=8, ax=ax).values():
             text.set_parse_math(False)
     ax.legend(loc="upper left", bbox_to_anchor=(1, 1), frameon=False, labelspacing=1)
     ax.set_axis_off()

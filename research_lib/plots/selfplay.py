@@ -10,7 +10,7 @@ import numpy as np
 
 from .. import selfplay
 from .._extras import need
-from ..selfplay.text import printable
+from .._text import printable
 from .style import COLOURS, axes
 
 if TYPE_CHECKING:

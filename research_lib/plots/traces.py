@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any, TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
+from .._text import printable
 from ..trace import Trace
 from .style import COLOURS, axes
 
@@ -69,7 +70,7 @@ def timeline(
         labels[0.6 * top] = f"busiest: {lanes[row]}"
     ax.set(xlim=(first, last), ylim=(len(lanes) - 0.5, top))
     ax.grid(False)
-    ax.set_yticks(list(labels), labels.values(), parse_math=False)
+    ax.set_yticks(list(labels), map(printable, labels.values()), parse_math=False)
     shown = set(codes.tolist())
     _legend(ax, {phase: colour for phase, colour in colours.items() if code_of[phase] in shown})
     return ax
@@ -107,7 +108,7 @@ def phase_totals(
         ax.barh(places, widths, left=left, color=colours[phase])
         left = left + widths
     ax.set(ylim=(len(bars) - 0.5, -0.5), xlim=(0, None))
-    ax.set_yticks(places, list(bars), parse_math=False)
+    ax.set_yticks(places, list(map(printable, bars)), parse_math=False)
     _legend(ax, colours)
     return ax
 
@@ -202,6 +203,12 @@ def _legend(ax: "Axes", colours: Mapping[str, str]) -> None:
     from matplotlib.patches import Patch
 
     patches = [Patch(color=colour) for colour in colours.values()]
-    legend = ax.legend(patches, colours, loc="upper left", bbox_to_anchor=(1, 1), frameon=False)
+    legend = ax.legend(
+        patches,
+        list(map(printable, colours)),
+        loc="upper left",
+        bbox_to_anchor=(1, 1),
+        frameon=False,
+    )
     for text in legend.get_texts():
         text.set_parse_math(False)

@@ -12,6 +12,7 @@ from typing import Any
 import numpy as np
 
 from .._files import atomic_write
+from .._text import printable
 from .config import checked, real
 from .evaluation import Player, gather
 from .games.geese import episodes, view
@@ -19,7 +20,6 @@ from .interrupts import interruptible
 from .play import play
 from .run import Run
 from .seeds import seeded
-from .text import printable
 
 _COLOURS = ("#0072B2", "#E69F00", "#009E73", "#CC79A7")
 _CELL, _LINE = 36, 20

@@ -10,6 +10,7 @@ from typing import Any
 
 import torch
 
+from .._text import printable
 from ..trace import now
 from . import nets, run
 from .actors import Actor, RemoteActors, serve
@@ -21,7 +22,6 @@ from .games import make_game
 from .interrupts import interruptible
 from .run import Run
 from .scores import Score
-from .text import printable
 from .trainer import OutOfTime, Trainer
 
 _MAY_CHANGE = ("epochs", "eval_every", "eval_games", "save_every")

@@ -10,7 +10,7 @@ def test_a_ulimit_gives_a_refusal_before_memory_is_taken(run_python, resource, u
         from research_lib import anneal
         limit = psutil.Process().memory_info().{used} + 2**28
         resource.setrlimit(resource.{resource}, (limit, limit))
-        with pytest.raises(ValueError, match="need 0.75 GiB of memory, and 0.2. GiB is available"):
+        with pytest.raises(ValueError, match="need 763 MiB of memory, and 2.. MiB is available"):
             anneal.qubo(numpy.broadcast_to(1.0, (10_000, 10_000)))
     """)
 

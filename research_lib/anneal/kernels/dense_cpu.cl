@@ -28,6 +28,20 @@ OUT_OF_LINE void measure_replica(const Replica r, GLOBAL const FIELD *bias) {
     *r.energy = *r.best_energy = twice / 2;
 }
 
+// The highest thresholds of the LANES proposals from position `first` on.
+FUNCTION Fields limits(FIELD *thresholds, int is_scaled, const Schedule schedule, float temperature,
+                       Words key, u32 first) {
+    GLOBAL const float *highest = HIGHEST(schedule.table);
+    const u32 slot = EXACT ? 0 : dense_entry(key, first);
+    if (EXACT) {
+        for (int lane = 0; lane < LANES; lane++)
+            thresholds[lane] = threshold(temperature, highest[dense_entry(key, first + lane)]);
+    } else if (!is_scaled) {
+        scale(thresholds, highest, temperature, slot, LANES);
+    }
+    return ((const UnalignedFields *)(thresholds + slot))->values;
+}
+
 OUT_OF_LINE void anneal_replica(const Replica r, int replica, const Schedule schedule) {
     i64 energy = *r.energy;
     FIELD thresholds[TABLE_LENGTH];
@@ -45,17 +59,8 @@ OUT_OF_LINE void anneal_replica(const Replica r, int replica, const Schedule sch
         const Words key = sweep_key(schedule, sweep, replica);
 
         for (int v = 0; v < r.n / LANES; v++) {
-            const u32 position = r.first_run * RUN + v * LANES;
-            const u32 slot = EXACT ? 0 : dense_entry(key, position);
-            if (EXACT) {
-                for (int lane = 0; lane < LANES; lane++) {
-                    const u32 entry = dense_entry(key, position + lane);
-                    thresholds[lane] = threshold(temperature, HIGHEST(schedule.table)[entry]);
-                }
-            } else if (!is_scaled) {
-                scale(thresholds, HIGHEST(schedule.table), temperature, slot, LANES);
-            }
-            const Fields limit = ((const UnalignedFields *)(thresholds + slot))->values;
+            const u32 first = r.first_run * RUN + v * LANES;
+            const Fields limit = limits(thresholds, is_scaled, schedule, temperature, key, first);
             const Fields mask = CONVERT(r.state[v], Fields);
             Fields field = r.field[v];
             field += queued_sum(&ups, ups.count, v) - queued_sum(&downs, downs.count, v);
@@ -67,8 +72,8 @@ OUT_OF_LINE void anneal_replica(const Replica r, int replica, const Schedule sch
                 GLOBAL i8 *x = (GLOBAL i8 *)r.state + i;
                 const FIELD cost = FLIP_COST(LANE(field, lane), *x);
                 later = ~1u << lane;
-                const u32 entry = EXACT ? dense_entry(key, position + lane) : slot + lane;
-                if (!is_accepted(cost, schedule, sweep, replica, position + lane, entry)) continue;
+                const u32 entry = dense_entry(key, first + lane);
+                if (!is_accepted(cost, schedule, sweep, replica, first + lane, entry)) continue;
                 const Fields own_row = CONVERT(ROW(r, i)[v], Fields);
                 energy += cost;
                 field += FLIP_COST(own_row, (FIELD)*x);

@@ -3,13 +3,10 @@
 #include "metropolis.h"
 #include "cull.h"
 #include "lanes.h"
+#include "lane_thresholds.h"
 
 // Flip costs are added up in PARTIAL, which holds PARTIAL_TERMS of them, then moved to 64 bits.
 typedef VECTOR(PARTIAL) Partials;
-typedef VECTOR(float) Floats;
-typedef struct __attribute__((packed)) {
-    Floats values;
-} UnalignedFloats;
 
 typedef struct {
     int n;
@@ -77,73 +74,22 @@ OUT_OF_LINE void measure_replicas(const Replicas r) {
     *r.energy = *r.best_energy = twice / 2;
 }
 
-// Decides the `doubtful` lanes, whose costs lie within their intervals of the table.
-OUT_OF_LINE void settle(FIELD *accepted, const FIELD *costs, u32 doubtful, const Schedule schedule,
-                        int sweep, int first_replica, int position, u32 slot) {
-    for (; doubtful; doubtful &= doubtful - 1) {
-        const int lane = LOWEST_BIT(doubtful), replica = first_replica + lane;
-        const FIELD limit = exact_threshold(schedule, sweep, replica, position, slot + lane);
-        accepted[lane] = -(costs[lane] < limit);
-    }
-}
-
-// Unless EXACT is set, a cost that lies within its interval is refused, which saves a comparison.
 OUT_OF_LINE void anneal_replicas(const Replicas r, int first_replica, const Schedule schedule) {
     Energies energy = *r.energy;
-#if TEMPERED
-    // Lanes at different temperatures cannot share one scaled table.
-    Floats temperatures;
-    for (int lane = 0; lane < LANES; lane++)
-        LANE(temperatures, lane) = schedule.steps[first_replica + lane].temperature;
-    GLOBAL const float *lowest = LOWEST(schedule.table), *highest = HIGHEST(schedule.table);
-#define IS_BELOW(cost, column)                                                                     \
-    CONVERT(BELOW(CONVERT(cost, Floats),                                                           \
-                  temperatures * ((GLOBAL const UnalignedFloats *)(column))->values),              \
-            Fields)
-#else
-    FIELD lowest[TABLE_LENGTH], highest[TABLE_LENGTH];
-    float scaled_for = -1; // the temperature of all the thresholds, if they have one
-#define IS_BELOW(cost, column) BELOW(cost, ((const UnalignedFields *)(column))->values)
-#define SCALE(first, count)                                                                        \
-    {                                                                                              \
-        scale(lowest, LOWEST(schedule.table), temperature, first, count);                          \
-        if (EXACT) scale(highest, HIGHEST(schedule.table), temperature, first, count);             \
-    }
-#endif
+    Thresholds thresholds;
+    start_thresholds(&thresholds, schedule, first_replica);
 
     for (int sweep = 0; sweep < schedule.sweeps; sweep++) {
-#if !TEMPERED
-        if (schedule.steps[sweep].culls) energy = cull(r, energy);
-        const float temperature = schedule.steps[sweep].temperature;
-        if (temperature != scaled_for) {
-            const int is_worth_it = !EXACT || lasts(schedule, sweep, 0, (i64)r.n * LANES);
-            scaled_for = is_worth_it ? temperature : -1;
-            if (is_worth_it) SCALE(0, TABLE_LENGTH)
-        }
-        const int is_scaled = !EXACT || scaled_for >= 0;
-#endif
-        const Words key = sweep_key(schedule, sweep, first_replica / RUN);
+        if (!TEMPERED && schedule.steps[sweep].culls) energy = cull(r, energy);
+        const Sweep now = start_sweep(&thresholds, schedule, sweep, first_replica, r.n);
 
         for (int first = 0; first < r.n; first += PARTIAL_TERMS) {
             Partials change = 0;
             for (int position = first; position < min(r.n, first + PARTIAL_TERMS); position++) {
-                int i = position;
-                if (RANDOM_ORDER) // with one lane, so that each replica has an order of its own
-                    i = (u64)proposal_words(schedule, sweep, first_replica, position).z * r.n >> 32;
+                const int i = RANDOM_ORDER ? drawn_variable(now, position, r.n) : position;
                 const Fields field = gather_field(r, i), mask = CONVERT(r.state[i], Fields);
                 const Fields cost = FLIP_COST(field, mask);
-                const u32 slot = table_slot(key, position) + first_replica % RUN;
-#if !TEMPERED
-                if (!is_scaled) SCALE(slot, LANES)
-#endif
-                Fields accepted = IS_BELOW(cost, lowest + slot);
-                const u32 doubtful = EXACT ? lane_bits(IS_BELOW(cost, highest + slot) ^ accepted) : 0;
-                if (doubtful) {
-                    Fields copies[2] = {accepted, cost}; // so that these two stay in registers
-                    settle((FIELD *)copies, (FIELD *)(copies + 1), doubtful, schedule, sweep,
-                           first_replica, position, slot);
-                    accepted = copies[0];
-                }
+                const Fields accepted = accepting_lanes(&thresholds, now, position, cost);
                 r.state[i] ^= CONVERT(accepted, Masks);
                 change += CONVERT(cost & accepted, Partials);
             }

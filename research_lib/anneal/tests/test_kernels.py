@@ -69,7 +69,7 @@ def replay(matrix, bias, state, order, temperatures, seed, replica, dense, exact
 
 def check_replay(device, dense, gpu_shape, widths, n=77, replicas=35, uniform=None, exact=True):
     encoding, matrix = make_encoding(n, dense, widths, uniform)
-    chains = KernelChains(encoding, device, gpu_shape, rule=Rule(exact=exact))
+    chains = KernelChains(encoding, device, gpu_shape, rule=Rule(exact, exact))
     starts = np.random.default_rng(1).random((replicas, n)) < 0.5
     temperatures = (np.array([1e3, 2, 2, 0.5, 0, 0, 1.5]) * widths[2]).astype(np.float32)
     seed = 2**63 + 5

@@ -1,7 +1,11 @@
+import io
+from xml.etree import ElementTree
+
 import numpy as np
 import pytest
 
 from research_lib import anneal, plots
+from research_lib.trace import Span, Trace
 
 
 @pytest.fixture
@@ -18,6 +22,26 @@ def test_history_ends_at_the_value(graph):
     ax.figure.canvas.draw()
     assert np.asarray(ax.lines[0].get_ydata())[-1] == 3
     assert ax.get_ylabel() == "best cut so far"
+
+
+def test_history_of_a_list(graph):
+    results = [anneal.solve_exact(anneal.qubo([[k]])) for k in (-1, -2)]
+    legend = plots.history(results).get_legend()
+    assert [text.get_text() for text in legend.get_texts()] == ["run 1: -1", "run 2: -2"]
+
+
+@pytest.mark.filterwarnings("error")
+def test_a_control_character_in_a_name_leaves_an_svg_well_formed(graph):
+    graph.add_edge("d", "bell\a")
+    result, trace = (
+        anneal.solve_exact(anneal.maxcut(graph)),
+        Trace([Span("bell\a", "bell\a", 0, 1)]),
+    )
+    axes = plots.cut(graph, result), plots.history({"bell\a": result})
+    for ax in *axes, plots.timeline(trace), plots.phase_totals({"bell\a": trace}):
+        ax.figure.savefig(file := io.BytesIO(), format="svg")
+        assert ElementTree.fromstring(file.getvalue()).tag.endswith("svg")
+        assert b"bell" in file.getvalue()
 
 
 def test_cut_draws_the_cut_edges_apart_and_labels_as_text(graph):
@@ -40,6 +64,6 @@ def test_positions_may_be_an_array(graph):
 
 def test_the_wrong_thing_to_draw_is_named(graph):
     with pytest.raises(ValueError, match="or a dict of them"):
-        plots.history([anneal.solve_exact(anneal.maxcut(graph))])
+        plots.history([anneal.maxcut(graph)])
     with pytest.raises(ValueError, match="run must be"):
-        plots.learning_curves("folder")
+        plots.learning_curves(7)

@@ -1,0 +1,99 @@
+// Which of the LANES replicas in a vector accept a flip. Follows metropolis.h and lanes.h.
+// Unless EXACT is set, a cost that lies within its interval is refused, which saves a comparison.
+
+typedef struct {
+    Schedule schedule;
+    Words key;
+    int number, first_replica;
+    int is_scaled; // whether all the thresholds are ready, or must be scaled as they are read
+} Sweep;
+
+#if TEMPERED
+
+// Lanes at different temperatures cannot share one scaled table.
+typedef VECTOR(float) Floats;
+typedef struct __attribute__((packed)) {
+    Floats values;
+} UnalignedFloats;
+typedef struct {
+    Floats temperatures;
+} Thresholds;
+
+FUNCTION void start_thresholds(Thresholds *t, const Schedule schedule, int first_replica) {
+    for (int lane = 0; lane < LANES; lane++)
+        LANE(t->temperatures, lane) = schedule.steps[first_replica + lane].temperature;
+}
+
+FUNCTION int scale_if_worth_it(Thresholds *t, const Schedule schedule, int sweep, int n) { return 1; }
+
+FUNCTION Fields is_below(Thresholds *t, const Sweep now, Fields cost, u32 slot, int highest) {
+    GLOBAL const float *column = highest ? HIGHEST(now.schedule.table) : LOWEST(now.schedule.table);
+    const Floats limits = t->temperatures * ((GLOBAL const UnalignedFloats *)(column + slot))->values;
+    return CONVERT(BELOW(CONVERT(cost, Floats), limits), Fields);
+}
+
+#else
+
+typedef struct {
+    FIELD columns[1 + EXACT][TABLE_LENGTH]; // the lowest, and the highest
+    float scaled_for;                       // the temperature of them all, if they have one
+} Thresholds;
+
+FUNCTION void start_thresholds(Thresholds *t, const Schedule schedule, int first_replica) {
+    t->scaled_for = -1;
+}
+
+FUNCTION void scale_column(Thresholds *t, const Schedule schedule, int sweep, int highest, u32 first,
+                           int count) {
+    GLOBAL const float *column = highest ? HIGHEST(schedule.table) : LOWEST(schedule.table);
+    scale(t->columns[highest], column, schedule.steps[sweep].temperature, first, count);
+}
+
+FUNCTION int scale_if_worth_it(Thresholds *t, const Schedule schedule, int sweep, int n) {
+    if (t->scaled_for == schedule.steps[sweep].temperature) return 1;
+    t->scaled_for = -1;
+    if (EXACT && !lasts(schedule, sweep, 0, (i64)n * LANES)) return 0;
+    for (int k = 0; k <= EXACT; k++) scale_column(t, schedule, sweep, k, 0, TABLE_LENGTH);
+    t->scaled_for = schedule.steps[sweep].temperature;
+    return 1;
+}
+
+FUNCTION Fields is_below(Thresholds *t, const Sweep now, Fields cost, u32 slot, int highest) {
+    if (EXACT && !now.is_scaled) scale_column(t, now.schedule, now.number, highest, slot, LANES);
+    return BELOW(cost, ((const UnalignedFields *)(t->columns[highest] + slot))->values);
+}
+
+#endif
+
+FUNCTION Sweep start_sweep(Thresholds *t, const Schedule schedule, int sweep, int first_replica,
+                           int n) {
+    const Sweep now = {schedule, sweep_key(schedule, sweep, first_replica / RUN), sweep,
+                       first_replica, scale_if_worth_it(t, schedule, sweep, n)};
+    return now;
+}
+
+// For a vector of one lane, so that each replica has an order of its own.
+FUNCTION int drawn_variable(const Sweep now, int position, int n) {
+    return (u64)proposal_words(now.schedule, now.number, now.first_replica, position).z * n >> 32;
+}
+
+// Decides the `doubtful` lanes, whose costs lie within their intervals of the table.
+OUT_OF_LINE void settle(FIELD *accepted, const FIELD *costs, u32 doubtful, const Schedule schedule,
+                        int sweep, int first_replica, int position, u32 slot) {
+    for (; doubtful; doubtful &= doubtful - 1) {
+        const int lane = LOWEST_BIT(doubtful), replica = first_replica + lane;
+        const FIELD limit = exact_threshold(schedule, sweep, replica, position, slot + lane);
+        accepted[lane] = -(costs[lane] < limit);
+    }
+}
+
+FUNCTION Fields accepting_lanes(Thresholds *t, const Sweep now, int position, Fields cost) {
+    const u32 slot = table_slot(now.key, position) + now.first_replica % RUN;
+    const Fields accepted = is_below(t, now, cost, slot, 0);
+    const u32 doubtful = EXACT ? lane_bits(is_below(t, now, cost, slot, EXACT) ^ accepted) : 0;
+    if (!doubtful) return accepted;
+    Fields copies[2] = {accepted, cost}; // so that these two stay in registers
+    settle((FIELD *)copies, (FIELD *)(copies + 1), doubtful, now.schedule, now.number,
+           now.first_replica, position, slot);
+    return copies[0];
+}
