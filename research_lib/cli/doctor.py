@@ -112,10 +112,17 @@ def _mpi() -> Iterator[Finding]:
     if launcher is None:
         yield Finding("mpi", "missing", f"no mpiexec: {how_to_install('mpich')}")
         return
+    from ..transfer.own_cluster import OVERSUBSCRIBE
+
     command = [launcher, "-n", "2", sys.executable, "-c", _MPI_PROBE]
     try:
         done = subprocess.run(
-            command, stdin=subprocess.DEVNULL, capture_output=True, text=True, timeout=30
+            command,
+            stdin=subprocess.DEVNULL,
+            capture_output=True,
+            text=True,
+            timeout=30,
+            env=OVERSUBSCRIBE | os.environ,
         )
     except (OSError, subprocess.TimeoutExpired):
         yield Finding("mpi", "missing", "`mpiexec -n 2` does not start, or does not end in 30 s")

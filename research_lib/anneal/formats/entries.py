@@ -70,8 +70,9 @@ def read_entries(
     table = sheet.table(after, width, promised if more_follows else None)
     if promised is not None and len(table) != promised:
         hint = ": the file is cut short" if len(table) < promised else ""
-        if noun == "edges" and width == 2:
-            hint += f'. If line {after} is an edge too, pass format="coo" and kind="maxcut"'
+        if noun == "edges" and (width == 2 or len(table) > promised):
+            advice = 'pass format="coo" and kind="maxcut"' if width == 2 else "it needs a weight"
+            hint += f". If line {after} is an edge too, {advice}"
         raise ValueError(f"{promised:,} {noun} were promised and {len(table):,} found{hint}")
     return from_table(sheet, after, table, n, int(table[:, :2].all()) if base is None else base)
 

@@ -117,13 +117,16 @@ def _under_heading(sheet: Sheet, heading: Row, rows: list[Row]) -> Listing | Non
         return None
     # A column with no name holds the row numbers that pandas and R write.
     others = [k for k, word in enumerate(words) if word and k not in ends]
+    numeric = [
+        k for k in others if any(re.search(r"\d", "".join(r.cells[k : k + 1])) for r in rows)
+    ]
     values = (
         [k for k in others if words[k] == "weight"]
         or [k for k in others if words[k] in _VALUES]
-        or others
+        or numeric
     )
     doubt = ""
-    if len(values) > 1 or (len(others) > 1 and words[values[0]] not in _VALUES):
+    if len(values) > 1 or (values and len(others) > 1 and words[values[0]] not in _VALUES):
         listed = " or ".join(show(heading.cells[k]) for k in values[:4])
         doubt = f'line {heading.line}: the weights may be under {listed}: call theirs "weight"'
     columns = *ends, *values[:1]
@@ -161,6 +164,8 @@ def _without_heading(sheet: Sheet, rows: list[Row], width: int) -> Listing | Non
     last_title = next((a for a, b in pairwise(rows) if is_numbered(b)), None)
     start = next((k for k, row in enumerate(rows) if is_entry(row)), 0)
     first, doubt = rows[start], ""
+    if width == 2 and len(rows) == 1 and _are_graph_ends(*map(_plain, first.cells)):
+        return None  # a heading alone
     is_alone = all(nodes[cell] == 1 for cell in first.cells[:2])
     if has_names and width == 2 and is_alone and len(rows) > start + 1:
         doubt = (

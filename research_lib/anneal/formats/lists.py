@@ -1,6 +1,7 @@
 """Lists with no header of sizes: dimod's COO, and edge lists, whose nodes may have names."""
 
 import re
+import unicodedata
 from collections.abc import Hashable, Iterator
 from dataclasses import replace
 from fractions import Fraction
@@ -92,8 +93,19 @@ def _labels(listing: Listing) -> dict[str, Hashable] | None:
         listing.sheet.warnings.append(
             f'line {listing.after + 1} is read as an edge. If it is a title, put "#" before it'
         )
+    _warn_of_names_alike(listing, names)
     _warn_of_names_like_comments(listing, lines)
     return {cell: cell for cell in lines}
+
+
+def _warn_of_names_alike(listing: Listing, names: list[str]) -> None:
+    spellings: dict[str, str] = {}
+    for name in names:
+        plain = unicodedata.normalize("NFKC", name).casefold().rstrip(". ")
+        # Single letters in both cases are usually meant.
+        if (other := spellings.setdefault(plain, name)) != name and len(plain) > 1:
+            listing.sheet.warnings.append(f"{other!a:.40} and {name!a:.40} are read as two nodes")
+            return
 
 
 def _warn_of_names_like_comments(listing: Listing, names: dict[str, int]) -> None:

@@ -113,6 +113,11 @@ def test_what_networkx_writes(need_module, tmp_path, writer, maker):
     assert weights(problem) == expected(graph.edges(data="weight", default=1))
 
 
+def test_a_column_of_words_is_no_weight(read):
+    problem = read("g.csv", "source,target,type\na,b,road\nb,c,rail", kind="maxcut")
+    assert weights(problem) == expected([("a", "b"), ("b", "c")])
+
+
 def test_named_terms_of_a_qubo_or_an_ising_model(read):
     text = "u,v,bias\nx,x,-1\nx,y,3\ny,y,-2"
     assert read("q.csv", text, kind="qubo").value({"x": 1, "y": 1}) == 0
@@ -149,6 +154,7 @@ def test_ids_past_the_size_limit_become_labels(read):
         (as_text([*EDGES, ("O", 4, 1)]), "line 6 has 'O' among numbers"),
         ("a,b,1\n#c,a,2\nb,d,3", "'#c' is skipped as a comment"),
         ("Road network 2024\na b 1\nb c 2", "line 1 is read as an edge"),
+        ("Ash,Elm,1\nash,Oak,2\nElm,Oak,3", "'Ash' and 'ash' are read as two nodes"),
         ("# scale: 20\n" + as_text(EDGES), "which a cut does not take"),
     ],
 )
@@ -169,6 +175,10 @@ def test_what_may_be_a_misreading_gets_a_warning(read, text, words):
         ("source,target,year,size\na,b,2020,3\nb,c,2021,4", "'year' or 'size'"),
         ("9 12\n1 2\n2 3\n3 4\n4 5\n5 6", "cut short"),
         ("NAME: a\nNODE_COORD_SECTION\n1 5 7\n2 3 4\n3 8 1\n4 1 1", "TSPLIB"),
+        ("source,target,type,id\na,b,road,0\nb,c,rail,1", "may be under 'id'"),
+        ("source,target,km\na,b,3 km\nb,c,4 km", "line 2, column 3"),
+        ("source,target", "no rows"),
+        ("0,1,n/a\n1,2,3\n0,2,1", "If line 1 is an edge too, it needs a weight"),
         ("p edge 4 5\ne 1 2\ne 2 3", "cut short"),
         ("p edge 2 1\ne 0 1", "line 2: .* counts from 1"),
         ("p edge 99999999999 1\ne 1 2", "size limit"),

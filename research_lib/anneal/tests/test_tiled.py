@@ -325,6 +325,16 @@ def test_a_stored_checkpoint_of_version_1_goes_on(on_ranks, tmp_path):
     """)
 
 
+def test_denormal_coefficients_are_solved(on_ranks):
+    on_ranks("""
+        import warnings
+        warnings.simplefilter("error")
+        problem = anneal.qubo(whole_matrix(12) * 1e-315)
+        result = anneal.solve_tiled(problem, comm, sweeps=200, replicas=8, device="numpy")
+        assert result.value == anneal.solve_exact(problem).value < 0
+    """)
+
+
 def test_an_error_reaches_every_rank_and_leaves_them_usable(on_ranks):
     on_ranks("""
         from pathlib import Path
@@ -343,8 +353,8 @@ def test_an_error_reaches_every_rank_and_leaves_them_usable(on_ranks):
         fails("problem must come", None)
         fails("no variables", anneal.qubo(np.zeros((0, 0))))
         fails("device", device="tpu" if last else "numpy")
-        fails("would need 1,862.6.? GiB", anneal.random_qubo(10**6))
-        fails("would need 931.3.? GiB", anneal.lazy_qubo(lambda i, j: (i + j) % 3, 10**6))
+        fails("would need 1,862.6 GiB", anneal.random_qubo(10**6))
+        fails("would need 931.3 GiB", anneal.lazy_qubo(lambda i, j: (i + j) % 3, 10**6))
         nan = anneal.lazy_qubo(lambda i, j: np.where((i == 900) & (j == 950), np.nan, 1), 1000)
         fails(r"entry \\(900, 950\\) is nan", nan)
         fails("division", anneal.lazy_qubo(broken, 70), (ZeroDivisionError, RuntimeError))
