@@ -1,6 +1,5 @@
 """One solve, from its checked arguments to its result."""
 
-import hashlib
 import math
 from collections.abc import Callable
 from dataclasses import dataclass, replace
@@ -21,6 +20,7 @@ from .recombine import Population
 from .result import Result, StopReason
 from .schedule import in_steps
 from .search import Search
+from .streams import note_origin, stream
 from .tempering import Ladder, Tempering
 from .thresholds import Rule
 from .tracker import Tracker, progress_bar
@@ -46,6 +46,7 @@ class Plan:
     rule: Rule
     rungs: int = 1
     progress: bool | None = None
+    origin: int | None = None  # the stream of the call that ended at `starts`
 
 
 def run(problem: Problem, plan: Plan, began: float) -> Result:
@@ -68,7 +69,7 @@ def _search(
     problem: Problem, plan: Plan, prepared: Prepared, began: float, interrupt: Interrupt
 ) -> Result:
     encoding, sweeps, time_limit = prepared.encoding, plan.sweeps, plan.time_limit
-    levels, seed = plan.levels(prepared.schedule), _stream(plan.seed, plan.starts)
+    levels, seed = plan.levels(prepared.schedule), stream(plan.seed, plan.starts, plan.origin)
     replicas = plan.replicas or _default_replicas(problem, prepared, plan)
     _start(problem, prepared, plan.starts, replicas, seed)
     population = Population(prepared.chains, encoding, replicas)
@@ -122,12 +123,13 @@ def _search(
         final_states = final_states if search.samples is None else search.samples
         states, final_states = states[ladder.order], final_states[ladder.order]
         swap_rates = ladder.swap_rates
+    note_origin(final := problem._from_bits(final_states), seed)
     return Result(
         problem=problem,
         state=state,
         value=value,
         states=problem._from_bits(states),
-        final_states=problem._from_bits(final_states),
+        final_states=final,
         stop_reason=reason,
         history=tracker.history(value),
         timings={
@@ -144,14 +146,6 @@ def _search(
         swap_rates=swap_rates,
         independent=isinstance(search, Search) and not search.cooperates,
     )
-
-
-def _stream(seed: int, starts: Bits | None) -> int:
-    """The seed, mixed with the start: a call that goes on from another needs fresh numbers."""
-    if starts is None:
-        return seed
-    digest = hashlib.blake2b(np.packbits(starts).tobytes(), digest_size=8, key=seed.to_bytes(8))
-    return int.from_bytes(digest.digest())
 
 
 def _default_replicas(problem: Problem, prepared: Prepared, plan: Plan) -> int:

@@ -106,7 +106,13 @@ class Sampler(dimod.Sampler):  # type: ignore[misc]
             independent=True,
             rule=_rule(proposal_acceptance_criteria, randomize_order, are_thermal),
         )
-        results = list(_batches(problem, plan, began, interrupt_function))
+        results: list[Result] = []
+        try:
+            results += _batches(problem, plan, began, interrupt_function)
+        except KeyboardInterrupt:  # between two batches
+            if not results:
+                raise
+            results[-1] = replace(results[-1], stop_reason="interrupted")
         searched_ns, is_interrupted = perf_counter_ns(), results[-1].stop_reason == "interrupted"
         wants_last = are_thermal and not is_interrupted
         states = np.concatenate([r.final_states if wants_last else r.states for r in results])
@@ -166,7 +172,11 @@ def _batches(
         result = run(problem, replace(plan, replicas=size, starts=starts, seed=seed), began)
         done, began = done + len(result.states), perf_counter()
         for kept in range(1, len(result.states) + 1):
-            if result.stop_reason != "interrupted" and _asks_to_stop(should_stop):
+            try:
+                is_last = result.stop_reason != "interrupted" and _asks_to_stop(should_stop)
+            except KeyboardInterrupt:
+                result, is_last = replace(result, stop_reason="interrupted"), False
+            if is_last:
                 states, final_states = result.states[:kept], result.final_states[:kept]
                 yield replace(result, states=states, final_states=final_states)
                 return

@@ -16,6 +16,7 @@ from .problem import Problem, States, check_problem
 from .result import Result
 from .run import Levels, Plan, run
 from .schedule import check_schedule
+from .streams import origin_of
 from .tempering import count_rungs, rung_temperatures
 from .thresholds import Rule
 
@@ -95,6 +96,7 @@ def solve(
         rule=Rule(exact_sparse=given is not None or rungs > 1, exact_dense=is_held or rungs > 1),
         rungs=rungs,
         progress=progress,
+        origin=origin_of(initial),
     )
     return run(problem, plan, began)
 

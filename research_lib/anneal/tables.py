@@ -31,9 +31,11 @@ def square_table(table: Any, name: str) -> tuple[NDArray[Any], Sequence[Hashable
     if (places := _places(rows or numbers, columns or numbers)) is not None:
         values = table.to_numpy()
         return values if places == list(numbers) else values[:, places], rows or numbers
-    if rows is None or columns is None:
+    # A pivot table's axes have names, and their numbers are labels even where they count from 0.
+    is_pivot = all(axis.name is not None for axis in table.axes)
+    if (rows is None or columns is None) and not is_pivot:
         return table.to_numpy(), rows or columns or numbers
-    odd = next(label for label in rows if label not in table.columns)
+    odd = next(label for label in rows or numbers if label not in table.columns)
     raise ValueError(
         f"{name} has a row {odd!r} and no such column: give both the same labels, or pass "
         f"{name}.to_numpy() to go by position"

@@ -7,19 +7,19 @@ import numpy as np
 
 from ..build import ALLOWED, first_bad
 from ..problem import Kind, Problem
-from .sheet import Row, Sheet, is_number, show
+from .sheet import Row, Sheet, show
 
 VARTYPE = re.compile(
     rb"""^[ \t"#%/]*vartype(?:[ \t]*[=:][ \t"']*(?:Vartype\.)?|[ \t"',;]+(?=SPIN|BINARY))(\w+)""",
     re.IGNORECASE | re.MULTILINE,
 )
 # Zimpl writes "# ObjectiveOffset 40", and QUBOTools "c offset : 1.5" or "# scale : 2.0".
-_CONSTANT = re.compile(
-    rb'^[ \t"]*(?:[#%/]+|c\b)[ \t,;"]*'
-    rb"(scale|offset|objective ?offset|constant term of objective)"
-    rb'[ \t,;":=]+([^\s;"]*[^\s,;"])[ \t,;"]*$',
-    re.IGNORECASE | re.MULTILINE,
+_NAMES = r"(scale|objective ?offset|offset|constant term of objective)"
+_COMMENT = re.compile(
+    rb'^[ \t"]*(?:[#%/]+|c\b)(?=.{0,200}?(?:scale|offset|constant))(.{0,200})$', re.I | re.M
 )
+_CONSTANT = re.compile(_NAMES + r'[\s,;":=]+([-+]?(?:nan|inf\w*|[.,]?\d(?:[.,]?[\w+-])*\.?))', re.I)
+_ASIDE = re.compile(r"\s#.*|\(.*\)|vartype\W+\w+", re.I)
 
 
 def declared_kind(sheet: Sheet) -> Kind | None:
@@ -41,17 +41,22 @@ def declared_constants(sheet: Sheet) -> dict[str, float]:
     if not any(word in lowered for word in (b"scale", b"offset", b"constant")):
         return found
     line, position = 1, 0
-    for match in _CONSTANT.finditer(sheet.text):
-        name, cell = "scale" if match[1].lower() == b"scale" else "offset", match[2].decode()
+    for match in _COMMENT.finditer(sheet.text):
         line, position = line + sheet.text.count(b"\n", position, match.start()), match.start()
-        if is_number(cell) or re.match(r"[-+.]?\d", cell):  # else prose, as in "# scale: large"
+        comment = _ASIDE.sub("", match[1].decode())
+        if re.search(r"\w", _CONSTANT.sub("", comment)):  # prose, as in "# offset 3 from the last"
+            if re.search(_NAMES + r"\s*[:=]\s*[-+.]?\d", comment, re.I):
+                sheet.warnings.append(f"the comment in line {line} is taken for prose, and ignored")
+            continue
+        for word, cell in _CONSTANT.findall(comment):
+            name = "scale" if word.lower() == "scale" else "offset"
             value = sheet.number(Row(line, [name, cell]), 1)
             if found.setdefault(name, value) != value:
                 raise ValueError(f"line {line} gives another {name} than an earlier line")
     return found
 
 
-def with_constants(problem: Problem, sheet: Sheet) -> Problem:
+def with_constants(problem: Problem, sheet: Sheet, format: str | None) -> Problem:
     """The problem whose value is scale * (value + offset), as QUBOTools defines it."""
     constants = declared_constants(sheet)
     scale, offset = constants.get("scale", 1.0), constants.get("offset", 0.0)
@@ -59,6 +64,9 @@ def with_constants(problem: Problem, sheet: Sheet) -> Problem:
         return problem
     if problem.kind == "maxcut":  # there the words often mean a graph's size, or its first id
         sheet.warnings.append("a comment gives a scale or an offset, which a cut does not take")
+        return problem
+    if "offset" not in constants and format not in ("qbsolv", "biqmac", "qs"):
+        sheet.warnings.append('a comment gives a scale, which counts only beside an "offset" one')
         return problem
     with np.errstate(over="ignore"):
         linear, couplings = scale * problem.linear, scale * problem.couplings

@@ -14,7 +14,7 @@ from .entries import GRAPH_OR_QUBO, PASS_KIND
 from .listing import Listing, find_listing
 from .lists import read_listed
 from .matrices import read_csv
-from .sheet import Sheet, is_count, is_number
+from .sheet import Sheet, is_count, is_number, is_word
 from .stored import STORED_HEADER
 
 _QS_COMMENT = re.compile(rb'(?im)^[ \t"]*[#c][ \t,;"]*(ObjectiveOffset\b|Vars[ \t,;"]+Non-zeros)')
@@ -71,11 +71,12 @@ def _counted_format(
         return "orlib"
     if widths[0] != 2 or not all(map(is_count, rows[0][:2])):
         return None
-    if listing and listing.heading and listing.rows[0].line <= sheet.top[1].line:
+    has_heading = listing is not None and (listing.heading or listing.columns[0])
+    if listing and has_heading and listing.rows[0].line <= sheet.top[1].line:
         return None
     if widths[1:2] == [3]:
         return _graph_or_quadratic(sheet, suffix, kind)
-    if is_table or len(rows) == 2 or max(widths) != 2:
+    if suffix in _TABLES + _EDGE_LISTS or len(rows) == 2 or max(widths) != 2:
         return None
     if listing and not _may_give_sizes(sheet, listing):
         return None
@@ -124,6 +125,7 @@ def _is_list(sheet: Sheet, listing: Listing, suffix: str, kind: Kind | None) -> 
     matrix = None
     with suppress(ValueError):
         matrix, _ = read_csv(sheet)
+    sheet.warnings.clear()  # whichever reader is chosen gives its own
     if matrix is None and len(listing.rows) > listing.width + 1:
         return bool(listing.heading) or 2 * sum(map(_is_node, cells)) > len(cells)
     if matrix is None:
@@ -133,15 +135,18 @@ def _is_list(sheet: Sheet, listing: Listing, suffix: str, kind: Kind | None) -> 
         has_names = len(listing.rows) > 1 and not any(map(is_number, cells))
         is_even = all(len(row.cells) == listing.width for row in listing.rows)
         return has_names or (is_even and (bool(kind) or (are_counts and suffix not in _TABLES)))
+    if kind == "maxcut" and listing.is_headed_as_graph and not _is_adjacency(matrix, listing):
+        return True
     if not are_counts or len(matrix) > 3 or listing.doubt:
         return False
     is_table, rows = suffix in _TABLES, len(listing.rows)
-    if listing.heading or (listing.width == 3 and not is_table and rows != 3):
+    is_bare = listing.columns == (0, 1, 2)
+    if listing.heading or (is_bare and not is_table and rows != 3):
         return True
     if kind == "maxcut" and rows > 1:
         return not _is_adjacency(matrix, listing)
     # In a table, only four rows are in doubt: they may be column numbers above a 3 by 3 matrix.
-    if listing.width == 3 and rows == 3 + is_table:
+    if is_bare and rows == 3 + is_table:
         raise ValueError(
             'may be a matrix or a list of entries: pass format="csv" or format="coo", or '
             'kind="maxcut" if it lists edges'
@@ -150,7 +155,7 @@ def _is_list(sheet: Sheet, listing: Listing, suffix: str, kind: Kind | None) -> 
 
 
 def _is_node(cell: str) -> bool:
-    return is_count(cell) or not (cell == "" or is_number(cell))
+    return is_count(cell) or (bool(cell) and is_word(cell))
 
 
 def _is_adjacency(matrix: np.typing.NDArray[np.float64], listing: Listing) -> bool:

@@ -43,7 +43,7 @@ class Entries:
         matrix = sparse.csr_array((self.values, (self.rows, self.columns)), (self.n, self.n))
         return not (matrix != matrix.T).nnz
 
-    def only(self, chosen: NDArray[np.bool_] | NDArray[np.intp]) -> "Entries":
+    def only(self, chosen: NDArray[np.intp]) -> "Entries":
         return Entries(self.n, self.rows[chosen], self.columns[chosen], self.values[chosen])
 
     def problem(self, kind: Kind, sense: str, pairs_count_twice: bool = False) -> Problem:
@@ -165,10 +165,12 @@ def read_dimacs(sheet: Sheet) -> Entries:
     if promised not in (found, found / 2 if is_mirrored else 2 * found):
         hint = ": the file is cut short" if found < promised else ""
         raise ValueError(f"{promised:,} edges were promised and {found:,} found{hint}")
-    if width == 3:
-        return edges.only(edges.rows < edges.columns) if is_mirrored else edges
-    low, high = np.sort([edges.rows, edges.columns], axis=0).astype(np.int64)
-    return edges.only(np.unique(low * n + high, return_index=True)[1])
+    if promised == 2 * found > 0:
+        sheet.warnings.append(
+            f"it promises {promised:,} edges and lists {found:,}: is it cut short?"
+        )
+    ends = np.sort([edges.rows, edges.columns], axis=0)
+    return edges.only(np.unique([*ends, edges.values], axis=1, return_index=True)[1])
 
 
 def _p_line(sheet: Sheet, pattern: re.Pattern[bytes], example: str) -> Row:

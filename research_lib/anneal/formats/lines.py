@@ -2,7 +2,9 @@
 
 import io
 import re
+from collections import deque
 from collections.abc import Iterator
+from itertools import islice
 
 MAX_LINE_BYTES = 2**21
 _MOST_LINES_IN_A_CELL = 100
@@ -25,6 +27,18 @@ def check_lengths(text: bytes) -> None:
             line = text.count(b"\n", 0, start) + 1
             raise ValueError(f"line {line} is past the size limit of {MAX_LINE_BYTES:,} bytes")
         start = (end if end >= 0 else text.find(b"\n", start)) + 1 or len(text)
+
+
+def pieces(text: bytes, after: int) -> Iterator[tuple[int, bytes]]:
+    """The text below line `after`, in whole lines, each piece with the number of lines above it."""
+    file = io.BytesIO(text)
+    deque(islice(file, after), maxlen=0)
+    if text.find(b'"', file.tell()) >= 0 or text.count(b'"', 0, file.tell()) % 2:
+        yield 0, text  # a quoted cell could span two pieces
+        return
+    while piece := file.read(2**20) + file.readline():
+        yield after, piece
+        after += piece.count(b"\n")
 
 
 def records(text: bytes, after: int = 0) -> Iterator[tuple[int, str]]:

@@ -3,11 +3,11 @@
 import re
 from collections import Counter
 from dataclasses import dataclass
-from itertools import islice, pairwise, takewhile
+from itertools import islice, pairwise, permutations, takewhile
 
-from .sheet import Row, Sheet, is_number, show
+from .sheet import Row, Sheet, is_count, is_number, show
 
-_SAMPLE_ROWS = 100
+_SAMPLE_ROWS, _MOST_COLUMNS = 100, 30
 _GRAPH_ENDS = (
     {"source", "src", "from", "start", "origin", "tail", "u", "node1", "nodea", "vertex1"},
     {"target", "dst", "dest", "destination", "to", "end", "head", "v", "node2", "nodeb", "vertex2"},
@@ -15,6 +15,18 @@ _GRAPH_ENDS = (
 _MATRIX_ENDS = {("i", "j"), ("row", "col"), ("row", "column")}
 _COEFFICIENTS = {"bias", "value", "coefficient"}
 _VALUES = _COEFFICIENTS | {"weight", "w", "cost", "length", "distance", "capacity"}
+_NOT_VALUES = {
+    "id",
+    "key",
+    "index",
+    "edge",
+    "unnamed0",
+    "label",
+    "type",
+    "timestamp",
+    "date",
+    "year",
+}
 # What networkx's write_edgelist puts after the two nodes.
 _ATTRIBUTES = re.compile(rb"(?<=[ \t,;|])\{(?:'.*)?\}$", re.MULTILINE)
 _WEIGHT = re.compile(rb"'weight': (?:np\.\w+\()?([^,)}]*)")
@@ -28,7 +40,7 @@ class Listing:
     columns: tuple[int, ...]  # of the two ends, and of the value if there is one
     heading: tuple[str, ...] = ()  # of those columns, where it is in words that lists use
     doubt: str = ""  # why it cannot be read, should it be a list
-    may_start_with_title: bool = False  # such as "Road network 2024", among names and spaces
+    warning: str = ""
 
     @property
     def after(self) -> int:
@@ -101,20 +113,19 @@ def _under_heading(sheet: Sheet, heading: Row, rows: list[Row]) -> Listing | Non
     widest = max(len(row.cells) for row in rows)
     if widest > width or (widest < width and sheet.separator is None):
         return None  # a title
-    pairs = [ends for pair in pairwise(range(width)) for ends in (pair, pair[::-1])]
-    for ends in pairs:
-        names = words[ends[0]], words[ends[1]]
-        if _are_graph_ends(*names) or names in _MATRIX_ENDS:
-            break
-    else:
-        if width != 3 or words[2] not in _COEFFICIENTS | {"weight"} or not all(words):
-            return None
-        ends = 0, 1
-    rows = [row for row in rows if row.cells != heading.cells]
-    # Nodes, and a matrix's rows, may have these names too.
-    labels = {cell for row in rows for cell in (row.cells[0], *_ends(row, ends))}
-    if not rows or labels & set(_ends(heading, ends)) or any(map(is_number, heading.cells)):
+    ends = _end_columns(words, len(rows))
+    if ends is None or any(map(is_number, heading.cells)):
+        return _beside_row_numbers(sheet, heading, rows)
+    # A matrix's rows, and nodes, may have these names too.
+    if len(rows) <= width and {row.cells[0] for row in rows} <= set(heading.cells):
         return None
+    warning = ""
+    if width == 2 and {cell for row in rows for cell in row.cells} & set(heading.cells):
+        if len(words[0]) == 1:
+            return None
+        warning = (
+            f"line {heading.line} is read as a heading. If it is an edge, put a heading above it"
+        )
     # A column with no name holds the row numbers that pandas and R write.
     others = [k for k, word in enumerate(words) if word and k not in ends]
     numeric = [
@@ -123,14 +134,36 @@ def _under_heading(sheet: Sheet, heading: Row, rows: list[Row]) -> Listing | Non
     values = (
         [k for k in others if words[k] == "weight"]
         or [k for k in others if words[k] in _VALUES]
-        or numeric
+        or [k for k in numeric if words[k] not in _NOT_VALUES]
     )
     doubt = ""
     if len(values) > 1 or (values and len(others) > 1 and words[values[0]] not in _VALUES):
         listed = " or ".join(show(heading.cells[k]) for k in values[:4])
         doubt = f'line {heading.line}: the weights may be under {listed}: call theirs "weight"'
     columns = *ends, *values[:1]
-    return Listing(sheet, rows, width, columns, tuple(words[k] for k in columns), doubt)
+    return Listing(sheet, rows, width, columns, tuple(words[k] for k in columns), doubt, warning)
+
+
+def _end_columns(words: list[str], rows: int) -> tuple[int, int] | None:
+    for first, second in permutations(range(min(len(words), _MOST_COLUMNS)), 2):
+        names = words[first], words[second]
+        # Far apart, with no weight beside them, they may be two of a matrix's labels.
+        is_likely = abs(first - second) == 1 or _VALUES.intersection(words) or rows != len(words)
+        if is_likely and (_are_graph_ends(*names) or names in _MATRIX_ENDS):
+            return first, second
+    if len(words) == 3 and all(words):
+        for value, ends in (2, (0, 1)), (1, (0, 2)), (0, (1, 2)):
+            if words[value] in _COEFFICIENTS | {"weight"} and (value == 2 or rows != 3):
+                return ends
+    return None
+
+
+def _beside_row_numbers(sheet: Sheet, heading: Row, rows: list[Row]) -> Listing | None:
+    """As pandas and R save a table, whatever its columns are called."""
+    width, numbers = len(heading.cells), [row.cells[0] for row in rows]
+    if heading.cells[0] or width not in (3, 4) or not all(map(is_count, numbers)):
+        return None
+    return Listing(sheet, rows, width, tuple(range(1, width)))
 
 
 def _without_heading(sheet: Sheet, rows: list[Row], width: int) -> Listing | None:
@@ -178,5 +211,7 @@ def _without_heading(sheet: Sheet, rows: list[Row], width: int) -> Listing | Non
             f"line {first.line}, column {column}: {show(first.cells[column - 1])} is not a number. "
             'Put "#" before a title, or the heading "source,target,weight" above a list with names'
         )
-    may_be_title = has_names and is_alone and sheet.separator is None
-    return Listing(sheet, rows[start:], width, columns, (), doubt, may_be_title)
+    warning = ""
+    if has_names and is_alone and sheet.separator is None:  # such as "Road network 2024"
+        warning = f'line {first.line} is read as an edge. If it is a title, put "#" before it'
+    return Listing(sheet, rows[start:], width, columns, (), doubt, warning)

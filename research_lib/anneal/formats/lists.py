@@ -14,9 +14,10 @@ from ..problem import Kind, Problem
 from .comments import declared_kind
 from .entries import PASS_KIND, Entries, from_table, read_entries
 from .listing import Listing, find_listing
-from .sheet import Row, Sheet, is_count, is_number, show
+from .sheet import Row, RowLengthError, Sheet, is_count, is_number, is_word, show
 
 _FAILED_CELL = re.compile(r"#(N/A|[A-Z/0]+[!?])")
+_NAME_AND_COMMENT = re.compile(rb'(?m)(?<=[^\d\s,;|"]) # [^"\n]{0,60}$')
 _FEWEST_UNUSED = 8
 
 
@@ -49,24 +50,24 @@ def read_listed(
         raise ValueError(f"lists edges without weights: {PASS_KIND}")
     sheet, after = listing.sheet, listing.after
     sheet.first_entry_line = after + 1
-    table = sheet.plain_table(after, listing.width)
-    if table is not None:
-        table = table[:, listing.columns]
-    is_numbered = table is not None and table[:, :2].max() < MAX_VARIABLES
-    if may_name and not is_numbered and (labels := _labels(listing)):
-        return _labelled_entries(listing, labels)
-    if table is None:
-        numbers = (sheet.number(row, k) for row in _rows(listing) for k in listing.columns)
-        table = np.fromiter(numbers, np.float64).reshape(-1, len(listing.columns))
-    return from_table(sheet, after, table, None, 0), None
+    sheet.warnings += [listing.warning] if listing.warning else []
+    try:
+        if len(listing.columns) == listing.width:
+            table = sheet.table(after, listing.width)[:, listing.columns]
+        else:
+            numbers = (sheet.number(row, k) for row in _rows(listing) for k in listing.columns)
+            table = np.fromiter(numbers, np.float64).reshape(-1, len(listing.columns))
+        return from_table(sheet, after, table, None, 0), None
+    except ValueError as error:
+        if may_name and not isinstance(error, RowLengthError) and (labels := _labels(listing)):
+            return _labelled_entries(listing, labels)
+        raise
 
 
 def _rows(listing: Listing) -> Iterator[Row]:
     for row in listing.sheet.rows(listing.after):
         if not max(listing.columns) < len(row.cells) <= listing.width:
-            raise ValueError(
-                f"line {row.line} has {len(row.cells)} values, where a row needs {listing.width}"
-            )
+            raise RowLengthError(row, len(row.cells), listing.width)
         yield row
 
 
@@ -80,7 +81,9 @@ def _labels(listing: Listing) -> dict[str, Hashable] | None:
                     what = f"{show(cell)} is not a name" if cell else "the cell is empty"
                     raise ValueError(f"line {row.line}, column {k + 1}: {what}")
                 lines[cell] = row.line
-    names = [cell for cell in lines if not is_number(cell)]
+    # With no heading, a number such as 1.5 or -1 more likely shows that this is no list of edges.
+    is_name = (lambda cell: not is_count(cell)) if listing.heading else is_word
+    names = list(filter(is_name, lines))
     if not names:
         numbers: dict[str, Hashable] = {c: int(Fraction(c)) for c in lines if is_count(c)}
         are_large = any(float(cell) >= MAX_VARIABLES for cell in numbers)
@@ -89,12 +92,13 @@ def _labels(listing: Listing) -> dict[str, Hashable] | None:
         listing.sheet.warnings.append(
             f"line {lines[names[0]]} has {show(names[0])} among numbers, so all are read as names"
         )
-    if listing.may_start_with_title:
-        listing.sheet.warnings.append(
-            f'line {listing.after + 1} is read as an edge. If it is a title, put "#" before it'
-        )
     _warn_of_names_alike(listing, names)
     _warn_of_names_like_comments(listing, lines)
+    if listing.sheet.separator and (cut := _NAME_AND_COMMENT.search(listing.sheet.text)):
+        listing.sheet.warnings.append(
+            f"{show(cut[0].decode(errors='replace'))} is read as a comment. "
+            "If it is part of a name, put that in quotes"
+        )
     return {cell: cell for cell in lines}
 
 

@@ -77,6 +77,11 @@ def read_csv(sheet: Sheet) -> tuple[NDArray[np.float64], list[Hashable] | None]:
         matrix = np.fromiter(chain.from_iterable(rows), np.float64).reshape(n, -1)
 
     if has_names and len(columns) >= n:
+        if _is_counting(names) and _is_counting(columns[-n:]) and names != columns[-n:]:
+            sheet.warnings.append(
+                f"its rows count from {names[0]} and its columns from {columns[-n]}, "
+                "so they are matched by position, not by number"
+            )
         matrix = _in_order_of_rows(matrix, columns[-n:], names)
     labels = names if has_names else columns
     usable = len(set(labels)) == len(labels) == n and not _is_counting(labels)

@@ -91,11 +91,11 @@ def read(
             raise ValueError("is not a matrix, so upper=True does not apply")
         problem = upper_triangle(problem) if upper and problem.kind != "maxcut" else problem
         if isinstance(content, Sheet):
-            problem = with_constants(problem, content)
+            problem = with_constants(problem, content, format)
     except (ValueError, OSError) as error:
         cause = error.strerror if isinstance(error, OSError) else error
         raise ValueError(f"{path}{f' (read as {format})' if format else ''}: {cause}") from None
-    for warning in content.warnings if isinstance(content, Sheet) else ():
+    for warning in dict.fromkeys(content.warnings if isinstance(content, Sheet) else ()):
         warnings.warn(f"{path}: {warning}", stacklevel=2)
     return replace(problem, format=format, sense=chosen_sense or problem.sense)
 

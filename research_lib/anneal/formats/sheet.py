@@ -5,7 +5,7 @@ import io
 import math
 import re
 import warnings
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
 from fractions import Fraction
 from functools import cached_property
@@ -15,7 +15,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from .lines import check_lengths, records
+from .lines import check_lengths, pieces, records
 
 _NUMBER_LIKE = re.compile(r"[-+]?([.,]?\d[\d.,]*([ed][-+]?\d+)?|nan|inf(inity)?)", re.IGNORECASE)
 _UNSIGNED = re.compile(r"\+?[0-9]{1,30}(\.[0-9]{0,60})?([eE]\+?[0-9]{1,2})?")
@@ -36,6 +36,11 @@ def is_number(cell: str) -> bool:
     return _NUMBER_LIKE.fullmatch(cell) is not None
 
 
+def is_word(cell: str) -> bool:
+    """Not a number, nor one with its thousands marked: a name, or an IP address."""
+    return not is_number(cell) or (cell.count(".") > 1 and not _is_grouped(cell, "."))
+
+
 def is_count(cell: str) -> bool:
     """A whole number, also in the form 2.000e+00 that np.savetxt writes."""
     return _UNSIGNED.fullmatch(cell) is not None and Fraction(cell).denominator == 1
@@ -45,13 +50,18 @@ def show(cell: str) -> str:
     return repr(cell if len(cell) <= 30 else cell[:30] + "...")
 
 
+class RowLengthError(ValueError):
+    def __init__(self, row: Row, found: int, width: int) -> None:
+        super().__init__(f"line {row.line} has {found} values, where a row needs {width}")
+
+
 class Sheet:
     def __init__(self, text: bytes, decimal: str | None = None) -> None:
         check_lengths(text)
         self.text, self.given_decimal = text, decimal
         self.warnings: list[str] = []  # which `read` gives once it has a problem
         self.first_entry_line = 0  # set for a list, whose rows of names pass for titles in `top`
-        self._plain_tables: dict[int, NDArray[np.float64]] = {}
+        self._tables: dict[tuple[int, int], NDArray[np.float64]] = {}
         # Only a matrix has long rows, and it has as many rows as a row has cells.
         self._most_cells = max(4096, math.isqrt(len(text)) + 3)
         self._sample = [line[:2000] for _, line in islice(records(text), _SAMPLE_LINES)]
@@ -78,7 +88,10 @@ class Sheet:
 
     def rows(self, after: int = 0) -> Iterator[Row]:
         """The rows that start below line `after` and are neither empty nor comments."""
-        for number, line in records(self.text, after):
+        return self._rows(records(self.text, after))
+
+    def _rows(self, lines: Iterable[tuple[int, str]]) -> Iterator[Row]:
+        for number, line in lines:
             if len(cells := _split(line, self.separator)) > self._most_cells:
                 raise ValueError(
                     f"line {number} has {len(cells):,} cells: too many for a list, and for a "
@@ -154,30 +167,36 @@ class Sheet:
 
     def table(self, after: int, width: int, count: int | None = None) -> NDArray[np.float64]:
         """The numbers below line `after`, `width` to a row: all rows, or the first `count`."""
-        if count is None and (quick := self.plain_table(after, width)) is not None:
-            return quick
-        rows = islice(self.rows(after), count)
+        if count is not None:
+            return self._parsed(islice(self.rows(after), count), width)
+        if (known := self._tables.get((after, width))) is not None:
+            return known
+        # By pieces, so that one odd line does not send a whole large file to the slow parser.
+        parts = [np.empty((0, width))]
+        for above, piece in pieces(self.text, after):
+            if (part := self._plain(piece, width) if above >= after else None) is None:
+                lines = records(piece, after - above)
+                part = self._parsed(self._rows((above + k, line) for k, line in lines), width)
+            parts.append(part)
+        return self._tables.setdefault((after, width), np.concatenate(parts))
+
+    def _parsed(self, rows: Iterable[Row], width: int) -> NDArray[np.float64]:
         numbers = chain.from_iterable(self.numbers(row, width) for row in rows)
         return np.fromiter(numbers, np.float64).reshape(-1, width)
 
     def numbers(self, row: Row, width: int, skip: int = 0) -> list[float]:
         values = [self.number(row, column) for column in range(skip, len(row.cells))]
         if len(values) != width:
-            raise ValueError(f"line {row.line} has {len(values)} values, where a row needs {width}")
+            raise RowLengthError(row, len(values), width)
         return values
 
-    def plain_table(self, after: int, width: int) -> NDArray[np.float64] | None:
+    def _plain(self, text: bytes, width: int) -> NDArray[np.float64] | None:
         """NumPy's parser is twenty times as fast, but reads only clean text."""
-        if after not in self._plain_tables:
-            self._plain_tables[after] = np.empty((0, 0))
-            with suppress(ValueError), warnings.catch_warnings(action="ignore"):
-                source, separator = io.BytesIO(self.text), self.separator
-                self._plain_tables[after] = np.loadtxt(
-                    source, delimiter=separator, skiprows=after, ndmin=2, comments=None
-                )
-        table = self._plain_tables[after]
-        is_right = self.given_decimal != "," and table.shape[1] == width
-        return table if is_right and np.isfinite(table).all() else None
+        with suppress(ValueError), warnings.catch_warnings(action="ignore"):
+            table = np.loadtxt(io.BytesIO(text), delimiter=self.separator, ndmin=2, comments=None)
+            if self.given_decimal != "," and table.shape[1] == width and np.isfinite(table).all():
+                return table
+        return None
 
     def line_of(self, after: int, position: int) -> int:
         """The line of a row that `table` returned."""

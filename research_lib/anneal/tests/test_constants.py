@@ -15,7 +15,9 @@ FILES = {
     "mqlib.qubo": (f"# scale : 0.5\n# offset : 3.0\n{HALVED}", 0.5, 3),
     "terms.coo": (f"# vartype=BINARY\n# offset=6\n{WHOLE}", 1, 6),
     "last.coo": (f"{WHOLE}# Constant term of objective = 6\n", 1, 6),
-    "matrix.csv": ("# scale: -2\n-5 7.5\n0 -3\n", -2, 0),
+    "matrix.csv": ("# scale: -2, offset: 0\n-5 7.5\n0 -3\n", -2, 0),
+    "noted.qs": (f"# ObjectiveOffset 40 # note\n# scale = 2 (exact)\n{HALVED}", 2, 40),
+    "one-line.coo": (f"# vartype=BINARY offset=1.5\n{WHOLE}", 1, 1.5),
     "prose.qubo": (f"c scale: large\nc offset 3 from the last\np qubo 0 2 2 1\n{WHOLE}", 1, 0),
 }
 
@@ -59,3 +61,9 @@ def test_having_no_diagonal_does_not_make_a_graph(read, name, start, options, va
 def test_a_doubtful_file_is_refused(read, name, text, cause):
     with pytest.raises(ValueError, match=cause):
         read(name, text)
+
+
+@pytest.mark.parametrize("comment", ["# scale: 20", "# the offset = 3 was left out"])
+def test_a_comment_that_may_mean_something_else_gets_a_warning(read, comment):
+    with pytest.warns(UserWarning, match="comment"):
+        assert read("q.coo", f"{comment}\n{WHOLE}").value(all_states(2)).tolist() == PLAIN

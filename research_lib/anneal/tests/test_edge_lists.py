@@ -2,6 +2,7 @@
 
 import csv
 import io
+import itertools
 
 import pytest
 from hypothesis import given, settings
@@ -125,8 +126,43 @@ def test_named_terms_of_a_qubo_or_an_ising_model(read):
 
 
 def test_nodes_may_be_called_source_and_target(read):
-    rows = [("source", "target"), ("source", "a"), ("a", "target")]
-    assert weights(read("g.csv", as_text(rows), kind="maxcut")) == expected(rows)
+    rows = [("source", "target", 1), ("source", "a", 2), ("a", "target", 3), ("b", "a", 4)]
+    text = as_text([("source", "target", "weight"), *rows])
+    assert weights(read("g.csv", text, kind="maxcut")) == expected(rows)
+    pairs = [row[:2] for row in rows]
+    with pytest.warns(UserWarning, match="line 1 is read as a heading"):
+        assert weights(read("g.csv", as_text(pairs), kind="maxcut")) == expected(pairs[1:])
+
+
+@pytest.mark.parametrize(
+    ("heading", "count"),
+    [
+        *itertools.product([",a,b", ",0,1", ",a,b,w", "id,source,target", "src,w,dst"], [3, 5]),
+        ("source,target,key", 5),
+        ("weight,a,b", 5),
+    ],
+)
+def test_row_numbers_and_ids_are_neither_nodes_nor_weights(read, heading, count):
+    names, rows = heading.split(","), []
+    for k, (u, v, w) in enumerate(EDGES[:count]):
+        cells = {"w": w, "weight": w} | dict.fromkeys(["", "id", "key"], k)
+        ends = iter([u, v])
+        rows.append([cells[name] if name in cells else next(ends) for name in names])
+    width = 3 if {"w", "weight"} & set(names) else 2
+    problem = read("g.csv", as_text([names, *rows]), kind="maxcut")
+    assert weights(problem) == expected(edge[:width] for edge in EDGES[:count])
+
+
+@pytest.mark.parametrize("names", [["10.0.0.1", "10.0.0.2", "10.0.1.1"], ["-1", "1.1", "1.10"]])
+def test_names_may_look_like_numbers(read, names):
+    rows = [(names[u], names[v], w) for u, v, w in EDGES[:3]]
+    text = as_text([("source", "target", "weight"), *rows])
+    assert weights(read("g.csv", text, kind="maxcut")) == expected(rows)
+
+
+def test_a_name_for_edge_lists_decides_that_the_first_row_is_an_edge(read):
+    problem = read("g.edgelist", "4 3\n1 2\n2 3\n1 4", kind="maxcut")
+    assert weights(problem) == expected([(4, 3), (1, 2), (2, 3), (1, 4)])
 
 
 def test_a_small_adjacency_matrix_stays_one(read):
@@ -155,6 +191,9 @@ def test_ids_past_the_size_limit_become_labels(read):
         ("a,b,1\n#c,a,2\nb,d,3", "'#c' is skipped as a comment"),
         ("Road network 2024\na b 1\nb c 2", "line 1 is read as an edge"),
         ("Ash,Elm,1\nash,Oak,2\nElm,Oak,3", "'Ash' and 'ash' are read as two nodes"),
+        ("p edge 4 4\ne 1 2\ne 2 3", "promises 4 edges and lists 2"),
+        ("source,target\nA,Apt # 2\nB,Apt # 3", "' # 2' is read as a comment"),
+        ("u,1,2\n0,0,1\n1,0,0", "matched by position"),
         ("# scale: 20\n" + as_text(EDGES), "which a cut does not take"),
     ],
 )
@@ -172,10 +211,9 @@ def test_what_may_be_a_misreading_gets_a_warning(read, text, words):
         ("a,b\nb,c,2\nc,a,3", "line 1 has 2 values"),
         ("a,b,1\nb,c,2\nTotal,,3", "line 3, column 2: the cell is empty"),
         ("a,b,1\n#N/A,c,2\nc,a,3", "line 2, column 1"),
-        ("source,target,year,size\na,b,2020,3\nb,c,2021,4", "'year' or 'size'"),
+        ("source,target,year,size\na,b,2020,3\nb,c,2021,4", "under 'size'"),
         ("9 12\n1 2\n2 3\n3 4\n4 5\n5 6", "cut short"),
         ("NAME: a\nNODE_COORD_SECTION\n1 5 7\n2 3 4\n3 8 1\n4 1 1", "TSPLIB"),
-        ("source,target,type,id\na,b,road,0\nb,c,rail,1", "may be under 'id'"),
         ("source,target,km\na,b,3 km\nb,c,4 km", "line 2, column 3"),
         ("source,target", "no rows"),
         ("0,1,n/a\n1,2,3\n0,2,1", "If line 1 is an edge too, it needs a weight"),
@@ -195,7 +233,8 @@ def test_a_bad_or_ambiguous_list_names_the_cause(read, text, cause):
         "p edge 4 2\ne 1 2\ne 2 3",
         "p col 4 4\ne 1 2\nc between\ne 2 1\ne 2 3\ne 3 2",
         "p edge 4 2\ne 1 2\ne 2 1\ne 2 3\ne 3 2",
-        "p edges 4 4\nn 1 9\ne 1 2\ne 2 3",
+        "p edge 4 3\ne 1 2 1\ne 2 1 1\ne 2 3 1",
+        "p edges 4 2\nn 1 9\ne 1 2\ne 2 3",
         "p sp 4 4\na 1 2 1\na 2 1 1\na 2 3 1\na 3 2 1",
     ],
 )

@@ -263,6 +263,14 @@ def test_missing_and_oversized_files(read, tmp_path, monkeypatch):
             read("q", pack(b" " * 1001))
 
 
+def test_one_bad_line_does_not_slow_a_long_list(read, monkeypatch):
+    split, calls = sheet._split, []
+    monkeypatch.setattr(sheet, "_split", lambda a, b: (calls.append(1), split(a, b))[1])
+    with pytest.raises(ValueError, match="line 700001 has 2 values"):
+        read("g.csv", b"1,2,3\n" * 700_000 + b"1,2\n", kind="maxcut")
+    assert len(calls) < 10_000
+
+
 def test_a_file_that_a_browser_unpacked_may_keep_its_name(read):
     check_is(read("q.csv.gz", FILES["q.csv"][1]), Q)
 

@@ -174,6 +174,14 @@ def test_an_interrupt_function_is_asked_after_each_read(dimod, stop_at, reads):
     assert len(samples) == 1
 
 
+def test_ctrl_c_in_an_interrupt_function_keeps_the_reads(dimod):
+    with pytest.raises(KeyboardInterrupt) as caught:
+        anneal.Sampler().sample_qubo(
+            {(0, 0): -1}, num_reads=9, interrupt_function=lambda: signal.raise_signal(signal.SIGINT)
+        )
+    assert caught.value.samples.record.energy.tolist() == [-1]
+
+
 def test_ctrl_c_reaches_the_caller_with_the_best_so_far(dimod, monkeypatch):
     update, calls = tracker.Tracker.update, itertools.count()
 

@@ -25,6 +25,17 @@ def test_calls_that_go_on_from_each_other_sample_rightly(device, options):
     assert np.mean(energies[20:]) == pytest.approx(-math.tanh(0.5), abs=0.02)
 
 
+@pytest.mark.parametrize("pick", [slice(None), 0])
+def test_a_tiny_system_does_not_go_in_circles(pick):
+    problem, states, ones = anneal.qubo([[1]]), None, 0
+    for _ in range(300):
+        result = anneal.solve(
+            problem, sweeps=3, schedule=1, replicas=1, initial=states, device="numpy"
+        )
+        states, ones = result.final_states[pick], ones + result.final_states.sum(dtype=int)
+    assert ones / 300 == pytest.approx(1 / (1 + math.e), abs=0.08)
+
+
 def test_a_call_with_a_start_still_repeats(device):
     options = {"sweeps": 5, "schedule": 2.0, "initial": np.ones(64), "device": device}
     first, again, other = (anneal.solve(RING, seed=seed, **options) for seed in (3, 3, 4))

@@ -76,6 +76,12 @@ def test_labels_that_do_not_match_are_named(pd, rows, columns, cause):
         anneal.qubo(pd.DataFrame(MATRIX, list(rows), list(columns)))
 
 
+def test_a_pivot_table_that_lacks_a_row_is_refused(pd):
+    edges = pd.DataFrame({"u": [0, 1, 0], "v": [1, 2, 2], "w": [2, 3, 1]})
+    with pytest.raises(ValueError, match="a row 0 and no such column"):
+        anneal.maxcut(edges.pivot(index="u", columns="v", values="w").fillna(0))
+
+
 def test_a_series_with_other_labels_is_refused(pd):
     table, other = pd.DataFrame(MATRIX, list("abc"), list("abc")), pd.Series(1, list("abd"))
     with pytest.raises(ValueError, match="'d'"):
