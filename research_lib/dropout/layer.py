@@ -30,7 +30,6 @@ class _Origin(NamedTuple):
     """Where a layer got its seed."""
 
     process: int
-    seed: int
     is_drawn: bool
 
 
@@ -42,7 +41,7 @@ class Dropout:
     `rank` keeps the processes of a job apart; by default it is the one that their launcher gave.
     """
 
-    _origin = _Origin(0, 0, is_drawn=False)  # for pickles that hold none
+    _origin = _Origin(-1, is_drawn=False)  # for pickles that hold none
 
     def __init__(
         self,
@@ -61,7 +60,21 @@ class Dropout:
         self.step = 0
         self.training = True
         self._last: _Pass | None = None
-        self._origin = _Origin(os.getpid(), self.seed, is_drawn=seed is None)
+        self._origin = _Origin(os.getpid(), is_drawn=seed is None)
+
+    @property
+    def seed(self) -> int:
+        return vars(self)["seed"]
+
+    @seed.setter
+    def seed(self, seed: int) -> None:
+        vars(self).update(seed=seed, _origin=_Origin(os.getpid(), is_drawn=False))
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        """A layer that is loaded, and not sent to a worker, goes on with its masks."""
+        vars(self).update(state)
+        if not (is_loader_worker() or is_worker_of(self._origin.process)):
+            self._origin = self._origin._replace(process=os.getpid())
 
     def __repr__(self) -> str:
         state = ", ".join(f"{name}={getattr(self, name)}" for name in _STATE)
@@ -89,17 +102,16 @@ class Dropout:
 
     def _enter_process(self) -> None:
         """Each worker starts from the same copy of the layer, and so do the next epoch's."""
-        process, seed, is_drawn = self._origin
-        if self.seed == seed and is_worker_of(process):
-            if is_drawn:
-                self.seed = seed = secrets.randbits(64)
-            elif is_loader_worker():
-                warnings.warn(
-                    "this layer's seed was given, so DataLoader workers will repeat its masks: "
-                    "use seed=None, or set layer.seed = torch.initial_seed() in worker_init_fn",
-                    stacklevel=4,
-                )
-        self._origin = _Origin(os.getpid(), seed, is_drawn)
+        is_drawn = self._origin.is_drawn
+        if is_drawn:
+            self.seed = secrets.randbits(64)
+        elif is_loader_worker():
+            warnings.warn(
+                "this layer's seed was given or loaded, so DataLoader workers will repeat its "
+                "masks: use seed=None, or set layer.seed = torch.initial_seed() in worker_init_fn",
+                stacklevel=4,
+            )
+        self._origin = _Origin(os.getpid(), is_drawn)
 
     def __call__(self, x: Array, out: Array | None = None) -> Array:
         return self.forward(x, out)
@@ -140,7 +152,7 @@ class Dropout:
                 f"the state has version {state['version']!r}, but this release reads {_VERSION}"
             )
         vars(self).update(_checked(state), _last=None)
-        self._origin = _Origin(os.getpid(), self.seed, is_drawn=False)
+        self._origin = _Origin(os.getpid(), is_drawn=False)
 
 
 def _checked(state: Mapping[str, Any]) -> dict[str, Any]:

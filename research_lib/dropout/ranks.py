@@ -24,10 +24,15 @@ def current_rank() -> int:
 
 
 def is_worker_of(process: int) -> bool:
-    """Whether that process started this one, be it through multiprocessing's fork server."""
+    """Whether that process started this one, or is an ancestor of a multiprocessing worker."""
+    if process == os.getppid():
+        return True
     pools = sys.modules.get("multiprocessing")
-    parent = pools.parent_process() if pools else None
-    return process in (os.getppid(), parent and parent.pid)
+    if not (parent := pools and pools.parent_process()):
+        return False
+    import psutil
+
+    return process == parent.pid or any(process == p.pid for p in psutil.Process().parents())
 
 
 def is_loader_worker() -> bool:

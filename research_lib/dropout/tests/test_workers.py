@@ -88,3 +88,57 @@ def test_loader_workers_differ_from_each_other_and_from_epoch_to_epoch(torch, op
     before, after = done.stderr.split("unseeded workers")
     assert "will repeat its masks" not in before
     assert "will repeat its masks" in after
+
+
+def test_a_drawn_seed_differs_in_workers_however_the_layer_came(torch, run_python, tmp_path):
+    start = START + f"        import os, pickle\n        saved = {str(tmp_path / 'layer')!r}\n"
+    run_python(
+        start
+        + """
+        layer = dropout.Dropout(device="numpy")
+        with open(saved, "wb") as file:
+            pickle.dump((pickle.dumps(layer), layer(x)), file)
+        """
+    )
+    run_python(
+        start
+        + """
+        import torch
+
+        def in_a_loader(function):
+            loader = torch.utils.data.DataLoader(
+                [x] * 4, None, num_workers=2, collate_fn=lambda _: function(),
+                multiprocessing_context="fork", timeout=120,
+            )
+            return [result for _ in range(2) for result in loader]
+
+        def check(layer):
+            assert len(set(in_a_loader(lambda: layer(x).tobytes()))) == 8
+            with multiprocessing.get_context("fork").Pool(1) as pool:
+                assert len({pool.apply(layer, [x]).tobytes() for _ in range(2)}) == 2
+
+        def warns(layer):
+            with warnings.catch_warnings(record=True) as caught:
+                warnings.simplefilter("always")
+                layer(x)
+            return any("will repeat its masks" in str(each.message) for each in caught)
+
+        with open(saved, "rb") as file:
+            pickled, next_output = pickle.load(file)
+        assert np.array_equal(pickle.loads(pickled)(x), next_output)
+        check(pickle.loads(pickled))
+        assert len(set(in_a_loader(lambda: pickle.loads(pickled)(x).tobytes()))) == 8
+        fresh = dropout.Dropout(device="numpy")
+        child = multiprocessing.get_context("fork").Process(target=check, args=[fresh])
+        child.start()
+        child.join()
+        assert child.exitcode == 0
+
+        assigned, old = dropout.Dropout(device="numpy"), dropout.Dropout(device="numpy")
+        assigned.seed = 3
+        del old._origin  # as release 0c9a6c4 pickled it
+        old = pickle.loads(pickle.dumps(old))
+        for layer, expected in (assigned, 4), (old, 4), (fresh, 0):
+            assert sum(in_a_loader(lambda: warns(layer))) == expected
+        """
+    )
