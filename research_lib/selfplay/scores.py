@@ -89,12 +89,14 @@ def pairwise(outcomes: Array, seating: Array, agents: int) -> tuple[Array, Array
 
 def _stakes(outcomes: Array) -> Callable[[Array], Array]:
     """Gives the stake for each gap. In games that only rank the seats, all are the same."""
-    if np.isin(outcomes, (-1, 0, 1)).all() or not (spreads := np.ptp(outcomes, axis=1)).any():
+    if not (spreads := np.ptp(outcomes, axis=1)).any():
         return np.ones_like
     places = sum(np.sign(outcomes - other[:, None]) for other in outcomes.T)
     gaps = outcomes - outcomes.mean(axis=1, keepdims=True)
     per_place = abs(gaps).sum() / np.abs(places).sum()
     if np.allclose(gaps / per_place, places, rtol=0, atol=0.05):  # a third may be written 0.33
+        if np.isin(outcomes, (-1, 0, 1)).all():  # the stake of a batch of nothing but draws
+            return np.ones_like
         stake = float(f"{per_place * (outcomes.shape[1] - 1):.6g}")
         return lambda gaps: np.full(gaps.shape, stake)
     of_a_tie = spreads[spreads > 0].mean()

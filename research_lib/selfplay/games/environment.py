@@ -94,13 +94,27 @@ class EnvironmentGame(Game):
             raise ValueError(f"{self.name} has no net() method: add one, or pass net=")
         if isinstance(made, nn.Module) or not callable(made):
             return made
-        if _takes(made, 0):
-            return made()
-        if not (_takes(made, 1) or _takes(made, 2)):
+        counts = [count for count in range(3) if _takes(made, count)]
+        if not counts:
             raise ValueError(f"{self.name}: what net() gives must take nothing, or (env, args)")
-        fresh = self._create(0)  # the net may ask it for an observation
-        fresh.reset()
-        return made(fresh) if _takes(made, 1) else made(fresh, {"env": self._args})
+        if counts[0] == 0 and len(counts) > 1 and _first_parameter(made) in ("env", "environment"):
+            del counts[0]
+        return self._make_net(made, counts)
+
+    def _make_net(self, make: Callable[..., nn.Module], counts: list[int]) -> nn.Module:
+        """With the fewest of (env, args) that work: defaults and `*args` hide what it needs."""
+        count, *more = counts
+        arguments = []
+        if count:
+            fresh = self._create(0)  # the net may ask it for an observation
+            fresh.reset()
+            arguments = [fresh, {"env": self._args}][:count]
+        try:
+            return make(*arguments)
+        except (TypeError, AttributeError):
+            if not more:
+                raise
+            return self._make_net(make, more)
 
     def script(self, name: str) -> Script:
         kind, _, key = name.partition("-")
@@ -188,6 +202,12 @@ def _takes(function: Callable[..., Any], count: int) -> bool:
     except ValueError:  # compiled code may have no signature
         pass
     return True
+
+
+def _first_parameter(function: Callable[..., Any]) -> str:
+    with suppress(ValueError):  # compiled code may have no signature
+        return next(iter(inspect.signature(function).parameters), "")
+    return ""
 
 
 def _way_to_play(environment: Any) -> Callable[[Any, dict[Any, Any]], Any]:

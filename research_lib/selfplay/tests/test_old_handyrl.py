@@ -67,6 +67,41 @@ def test_an_old_form_trains_as_todays_does(tmp_path, game):
     assert selfplay.evaluate(old, games=20) == selfplay.evaluate(new, games=20)
 
 
+class ForwardingNet(TupleNet):
+    def __init__(self, *args, **options):
+        super().__init__(*args, **options)
+
+
+class ForwardingPlainNet(PlainNet):
+    def __init__(self, *args, **options):
+        super().__init__(*args, **options)
+
+
+class OptionalNet(games.Net):
+    def __init__(self, env=None, args=None):
+        super().__init__(len(env.observation()) if env else 1, 3)
+
+
+class OtherNamesNet(games.Net):
+    def __init__(self, game=None, settings=None):
+        super().__init__(len(game.observation()), 3)
+        self.settings = settings["env"]
+
+
+class WidthNet(games.Net):
+    def __init__(self, inputs=10):
+        super().__init__(inputs, 3)
+
+
+@pytest.mark.parametrize(
+    "kind", [ForwardingNet, ForwardingPlainNet, OptionalNet, OtherNamesNet, WidthNet]
+)
+def test_a_net_class_gets_what_it_needs_whatever_its_signature(kind):
+    net = selfplay.make_game(type("Game", (games.Nim,), {"net": lambda self: kind})).net()
+    assert type(net) is kind
+    assert [p.shape for p in net.parameters()] == [p.shape for p in PlainNet().parameters()]
+
+
 @pytest.mark.parametrize(("base", "stones"), [(Spring, [6, 3, 0]), (games.Nim, [7, 5, 3, 1, 0])])
 def test_chance_comes_before_each_turn_of_an_old_game_alone(base, stones):
     class Crumbling(base):

@@ -134,11 +134,21 @@ def test_games_that_only_rank_their_seats_score_the_share_beaten():
     geese, duel = places(draw(5, size=(300, 4))), draw(-1, 2, size=(300, 1)) * [1, -1]
     winner = np.eye(3)[draw(3, size=300)]
     for outcomes in (
-        *(geese, geese.round(2), 3 * geese + 7, draw(-1, 2, size=(300, 5))),
+        *(geese, geese.round(2), 3 * geese + 7, draw(2, size=(300, 5))),
         *(duel, 100 * duel, (duel + 1) / 2, winner, 1.5 * winner - 0.5),
+        (2 * winner - 1) * draw(2, size=(300, 1)),  # with some draws
     ):
         beaten = (stats.rankdata(outcomes, axis=1)[:, 0] - 1) / (outcomes.shape[1] - 1)
         assert score_of(outcomes, 300) == pytest.approx(selfplay.Score.of(beaten))
+
+
+@pytest.mark.parametrize("unit", [1, 0.5, 2])
+@pytest.mark.parametrize("others", [1, 2])
+def test_stakes_count_among_outcomes_of_one_and_zero_at_any_scale(unit, others):
+    outcomes = unit * np.array([[1, *[0] * others]] * 60 + [[-1, *[1] * others]] * 40)
+    assert score_of(outcomes, 100).mean == pytest.approx(60 / (60 + 2 * 40))
+    won, _ = pairwise(outcomes, np.tile([0, *[1] * others], (100, 1)), 2)
+    assert won[0, 1] / won.sum() == pytest.approx(60 / (60 + 2 * 40))
 
 
 @pytest.mark.parametrize("count", [20, 100, 400])
