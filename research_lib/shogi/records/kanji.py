@@ -14,7 +14,8 @@ PIECE = "|".join(KINDS)
 # What stands in a move's place when the game ends.
 END = re.compile(
     rf"{MARK}?(?:中断|投了|持将棋|(?:連続)?(?:王手の?)?千日手|詰み?|不詰|切れ負け|時間切れ|接続切れ"
-    r"|反則|入玉|(?:勝ち)?宣言|トライ|不戦|封じ手|最大手数|引き?分け?)"
+    r"|反則|入玉|(?:勝ち)?宣言|トライ|不戦|封じ手|最大手数|引き?分け?|中止|待った|エラー"
+    r"|(?i:time[- ]?(?:up|out)))"
 )
 SUMMARY = re.compile(r"まで、? ?(\d{1,9}) ?手")
 

@@ -20,6 +20,7 @@ _MARKED_MOVE = re.compile(rf"{MARK} ?(?:{_DIGIT}{{2}}|同)")
 _PLAY = re.compile(
     rf'"?(?:{MARK} ?(?:[1-9同]|{_DIGIT}{{2}}(?:{PIECE}))|(?:[1-9][{NUMERALS}]|同) *(?:{PIECE}))'
 )
+_LONGEST_TITLE, _MOST_MOVES_IN_A_TITLE = 100, 4
 _FORWARD = {"上": 1, "行": 1, "入": 1, "直": 1, "寄": 0, "引": -1}
 _RIGHTWARD = {"右": 1, "左": -1}
 
@@ -32,6 +33,16 @@ def holds_a_move(text: str) -> bool:
     """A damaged line must not pass for a remark, or the game would silently lose a move."""
     found = is_play(text) or _MARKED_MOVE.search(text.partition(":")[0])
     return bool(found) and not header.MOVES_SO_FAR.match(text)
+
+
+def could_be_a_title(text: str) -> bool:
+    """A few moves that run on into words, as in 4五角戦法."""
+    moves = list(_MOVE.finditer(text)) if len(text) <= _LONGEST_TITLE else []
+    if not 0 < len(moves) <= _MOST_MOVES_IN_A_TITLE:
+        return False
+    word = _NEXT_WORD.search(text, moves[-1].end())
+    rest = text[word.start() :] if word else "*"
+    return not (rest[0] == "*" or re.search(MARK, rest) or END.match(rest) or SUMMARY.search(rest))
 
 
 def parse(lines: list[Line]) -> Replay:

@@ -18,8 +18,15 @@ _MOVE_INSIDE = re.compile(rf"[{NUMERALS}同] ?(?:{PIECE})成?打|(?:{PIECE})成?
 
 
 def is_play(text: str) -> bool:
+    return numbering(text) is not None
+
+
+def numbering(text: str) -> tuple[int, bool] | None:
+    """The number of a move or an ending, and whether it is an ending."""
     numbered = _NUMBERED.fullmatch(text)
-    return bool(numbered and (_LOOKS_LIKE_A_MOVE.match(numbered[2]) or END.match(numbered[2])))
+    if numbered and _LOOKS_LIKE_A_MOVE.match(numbered[2]):
+        return int(numbered[1]), False
+    return (int(numbered[1]), True) if numbered and END.match(numbered[2]) else None
 
 
 def parse(lines: list[Line]) -> Replay:
@@ -36,19 +43,19 @@ def parse(lines: list[Line]) -> Replay:
         with at_line(line.number):
             text = line.text
             numbered = _NUMBERED.fullmatch(text)
+            is_opening = last is None and replay.start == START and not so_far
+            expected = 1 if is_opening else last and last + 1
             if summary := SUMMARY.match(text):
                 if last is not None:
                     counts = [last, last + so_far, last - so_far]
                     check_summary(summary, counts, slack=fouled)
             elif numbered and END.match(numbered[2]):
-                if last is not None and not ended and int(numbered[1]) > last + 1:
-                    raise ValueError(f"move {last + 1} is missing")
+                if expected and not ended and int(numbered[1]) > expected:
+                    raise ValueError(f"move {expected} is missing")
                 ended = True
             elif numbered and (match := _MOVE.match(numbered[2])):
                 if ended:
                     raise ValueError("a move follows the end of the game")
-                is_opening = last is None and replay.start == START and not so_far
-                expected = 1 if is_opening else last and last + 1
                 if expected and int(numbered[1]) != expected:
                     raise ValueError(f"move {expected} should come here, not move {numbered[1]}")
                 last = int(numbered[1])

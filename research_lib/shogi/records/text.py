@@ -13,7 +13,7 @@ _BYTES_PER_LINE = 200
 _LONGEST_GAME = 2**20  # characters; a real game has a few thousand
 # Not NFKC, which can make a text 18 times as long and take quadratic time.
 _PLAIN = {0xFF01 + k: chr(0x21 + k) for k in range(94)}
-_PLAIN |= {0x3000: " ", 0xA0: " ", 0xFF65: "・", 0xFEFF: ""}
+_PLAIN |= {0x3000: " ", 0xA0: " ", 0xFF65: "・", 0xFEFF: "", ord("仝"): "同"}
 
 
 class Line(NamedTuple):

@@ -177,6 +177,7 @@ def test_words_that_fit_no_single_move_are_refused(read, pieces, written, reason
         "▲7六歩△3四歩▲2二角成△同銀▲4五角",
         "☗76歩、☖34歩、☗22角成、☖同銀、☗45角打 まで5手で先手の勝ち",
         "▼七六歩\t▽三四歩\t▼二二角成\t▽二二同銀\t▼四五角",
+        "▲7六歩△3四歩▲2二角成△仝銀▲4五角",
         "7六歩 3四歩 2二角成 同 銀 4五角",
         "▲羽生 △谷川\n▲7六歩(77) ( 0:01/00:00:01)\n△3四歩 *good\n▲2二角成△2二銀▲4五角△投了",
         KI2.replace("4五角", "4五角 △5五歩").replace("先手の勝ち", "先手の反則勝ち"),
@@ -206,6 +207,16 @@ def test_several_games(read):
     assert read("".join(parts)) == [GAME] * len(parts)
 
 
+@pytest.mark.parametrize("note", ["備考:ここで休憩", "消費時間:10▲1△2", "封じ手:2六歩"])
+def test_a_note_among_the_moves_starts_no_game(read, note):
+    record = f"▲7六歩 △3四歩\n{note}\n▲2六歩 △8四歩\n"
+    wanted = shogi.Game(START, ["7g7f", "3c3d", "2g2f", "8c8d"])
+    assert read(record) == [wanted]
+    assert read(f"{record}{note}\n{record}") == [wanted] * 2
+    assert read(f"{record}変化:1手\n▲5六歩 △5四歩\n{note}\n▲1六歩\n") == [wanted]
+    assert read(KI2.replace("▲2二角成", "手合割:平手\n▲2二角成")) == [GAME]
+
+
 @pytest.mark.parametrize(
     ("record", "reason"),
     [
@@ -216,6 +227,8 @@ def test_several_games(read):
         (KI2.replace("▲4五角", ""), "should have 5 moves, but has 4"),
         (KI2.replace("▲4五角", "▲4五金"), "move 5, .* is illegal"),
         (KI2.replace("△同 銀", "△投了"), "a move follows the end"),
+        ("▲7六歩 △3四歩\n先手:a\n▲2六歩 △8四歩", "line 2: .* start a game or continue"),
+        ("▲7六歩 △3四歩です\n▲2六歩 △8四歩", "line 1: .* is not a KI2 move"),
         ("▲同歩", "square is unknown"),
     ],
     ids=lambda value: "",

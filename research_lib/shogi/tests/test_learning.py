@@ -52,15 +52,10 @@ def test_a_killed_rank_costs_one_epoch_and_workers_change_nothing(alone, run_ran
     """Epoch 1 runs on three workers, epoch 2 on two, and `alone` on none."""
     die_in_epoch_2 = """
     import os
-    from pathlib import Path
-    import psutil
     from research_lib.shogi import tables
 
     def search(kkp, kpp, game, real=tables.search, **window):
         if not window and kkp.any():
-            for mapping in psutil.Process().memory_maps():  # MPICH would leave its file behind
-                if mapping.path.startswith("/dev/shm/"):
-                    Path(mapping.path).unlink(missing_ok=True)
             os.kill(os.getpid(), 9)
         return real(kkp, kpp, game, **window)
 

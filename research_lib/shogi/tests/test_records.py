@@ -66,7 +66,9 @@ def test_other_spellings(read, record):
     assert read(record) == [GAME]
 
 
-@pytest.mark.parametrize("word", ["トライ", "△投了", "勝ち宣言", "引き分け", "連続王手の千日手"])
+@pytest.mark.parametrize(
+    "word", ["トライ", "△投了", "勝ち宣言", "引き分け", "連続王手の千日手", "中止", "Time-up"]
+)
 def test_kif_endings(read, word):
     assert read(KIF.replace("投了", word)) == [GAME]
 
@@ -78,6 +80,20 @@ def test_header_lines_after_the_moves_are_no_game(read, record, trailer):
     for content in record + trailer, main_line + trailer, record.replace("変化", trailer + "変化"):
         assert read(content) == [GAME]
         assert read(content * 2) == [GAME] * 2
+
+
+@pytest.mark.parametrize("header", ["手合割:平手", "開始日時:2026/01/02\n先手:a", "手数----指手--"])
+@pytest.mark.parametrize("below", ["   3 2二", "   6 投了", "   3 2六"])
+def test_a_kif_number_that_continues_the_game_belongs_to_it(read, header, below):
+    record = (KIF + "   3 2六歩(27)\n").replace(below, f"{header}\n{below}")
+    assert read(record * 2) == [GAME] * 2
+
+
+@pytest.mark.parametrize("title", ["4五角戦法", "▲7六歩の変化", "▲3七銀戦法 第1局\n△3四歩型\n序"])
+@pytest.mark.parametrize("record", [KIF, KI2], ids=["kif", "ki2"])
+def test_a_title_may_name_moves(read, title, record):
+    for game in record, record.partition("変化")[0]:
+        assert read(samples.full_width(f"{title}\n{game}" * 2)) == [GAME] * 2
 
 
 def test_a_second_game_may_have_no_moves(read):
@@ -173,6 +189,7 @@ def test_what_cshogi_writes_is_read_back(read, seed, skip):
         (CSA + "/\nV2.2\n", "no position and no move"),
         (KIF.replace("   3 2二", "   4 2二"), "move 3 should come here"),
         (KIF.replace("   5 4五角打", "*"), "move 5 is missing"),
+        ("手合割:平手\n3 投了", "move 1 is missing"),
         (KIF.replace("まで5", "まで9"), "should have 9 moves"),
         ("手合割:平手\n1 7六歩(77)\n> 2 3四歩(33)", "line 3: .* is not a KIF move"),
         ("手合割:平手\n> 1 7六歩(77)", "line 2: .* is not a KIF move"),
