@@ -231,6 +231,24 @@ def test_info_lines_keep_the_hold_and_bring_it_back(stepped):
     until_states("holding")
 
 
+@pytest.mark.parametrize(
+    ("lines", "talk", "expected"),
+    [
+        (["go infinite", "stop", "ucinewgame"], "info string alive", []),
+        (["isready", "usinewgame"], "info string alive", []),
+        (["go infinite"], "info string alive", ["holding"]),
+        (["go infinite", "stop", "ucinewgame"], "info nodes", ["holding"]),
+    ],
+)
+def test_only_a_search_keeps_the_hold_once_the_gui_has_moved_on(stepped, lines, talk, expected):
+    engine = stepped("cat")
+    echo(engine, *lines)
+    for count in range(6):
+        engine.look(LOOKS_UNTIL_IDLE // 2)
+        echo(engine, f"{talk} {count}", f"{talk} {count}")
+    assert states() == expected
+
+
 def test_a_silent_search_in_a_wrappers_child_keeps_the_hold(stepped):
     engine = stepped("sh", "-c", '("$0" -c "$1"; :) & cat', sys.executable, BURN)
     pid = int(engine.line())

@@ -6,6 +6,7 @@ from contextlib import suppress
 
 _SHORTEST_IDLE_SECONDS = 5.0  # longer than the usual gap between `info` lines
 _IDLE_SHARE_OF_A_CORE = 0.01  # a timer or a garbage collector stays below it
+_POLLING_SHARE_OF_A_CORE = 0.04  # so does a thread that wakes every millisecond
 
 
 def processor_seconds(pid: int) -> float:
@@ -31,7 +32,7 @@ class Activity:
         seconds = max(lease, _SHORTEST_IDLE_SECONDS)
         self._interval = min(max(lease / 4, 0.1), 1.0)
         self._looks_until_idle = math.ceil(seconds / self._interval)
-        self._least_work = seconds * _IDLE_SHARE_OF_A_CORE
+        self._seconds = seconds
         self.restart()
 
     @property
@@ -46,11 +47,15 @@ class Activity:
     def sleep_until_next_look(self) -> None:
         time.sleep(self._interval)
 
-    def look(self, used: float) -> bool:
-        """Takes the engine's `processor_seconds`, and says whether they show work. NaN does."""
+    def look(self, used: float, is_awaited: bool = True) -> bool:
+        """Takes the engine's `processor_seconds`, and says whether they show work. NaN does.
+
+        A search on a GPU may use little CPU time, so little is enough while its answer is awaited.
+        """
+        share = _IDLE_SHARE_OF_A_CORE if is_awaited else _POLLING_SHARE_OF_A_CORE
         if self._used_before is None:
             self._used_before = used
-        elif abs(used - self._used_before) < self._least_work:  # it falls if a child is lost
+        elif abs(used - self._used_before) < share * self._seconds:  # it falls if a child is lost
             self._quiet_looks += 1
             if not self._quiet_looks % self._looks_until_idle:  # a trickle must not add up
                 self._used_before = used

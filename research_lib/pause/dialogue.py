@@ -3,11 +3,16 @@
 import math
 from collections import Counter
 from collections.abc import Iterator
+from itertools import takewhile
 
 # Commands at which an engine may use the GPU. Most load their network at `isready`.
 STARTS_WORK = frozenset({b"isready", b"usinewgame", b"ucinewgame", b"go", b"ponderhit"})
 
 _REQUEST_OF = {b"readyok": b"isready", b"bestmove": b"go", b"checkmate": b"go"}
+_SUPERSEDES = {b"stop": [b"go"]} | {
+    command: [b"go", b"isready"] for command in (b"usinewgame", b"ucinewgame", b"gameover", b"quit")
+}
+_PROGRESS = frozenset({b"depth", b"nodes", b"score", b"pv", b"currmove"})
 _URGENT = frozenset({b"stop", b"ponderhit", b"gameover", b"quit"})
 _SHARE_OF_CLOCK = 0.02
 _LONGEST_WAIT_ON_THE_CLOCK = 1.0
@@ -68,6 +73,53 @@ def _numbers(words: list[bytes], *keys: bytes) -> list[int]:
     return [int(value) for key, value in zip(words, following, strict=True) if key in keys]
 
 
+class Awaited:
+    """The requests whose answers the GUI still wants, as it has not stopped them or moved on."""
+
+    def __init__(self) -> None:
+        self._wanted: Counter[bytes] = Counter()
+        self._superseded: Counter[bytes] = Counter()  # their answers would come first
+        self._answered: set[bytes] = set()  # since the latest request of that kind
+        self._progress: list[bytes] = []
+
+    def __bool__(self) -> bool:
+        return self._wanted.total() > 0
+
+    def told(self, words: list[bytes]) -> None:
+        command = words[0] if words else b""
+        for request in _SUPERSEDES.get(command, []):
+            self._superseded[request] += self._wanted.pop(request, 0)
+        if _is_request(words):
+            if command in self._answered:  # the GUI took that answer for the one that it wanted
+                self._answered.remove(command)
+                self._wanted[command] = 0
+            self._wanted[command] += 1
+
+    def heard(self, words: list[bytes]) -> bool:
+        """Whether the line is a sign of work. With nothing awaited, only a search's progress is."""
+        if request := _REQUEST_OF.get(words[0] if words else b""):
+            self._answered.add(request)
+            if self._superseded[request]:
+                self._superseded[request] -= 1
+            elif self._wanted[request]:
+                self._wanted[request] -= 1
+                self.expect_no_late_answers()
+            return True
+        keys = takewhile(b"string".__ne__, words)
+        if words[:1] == [b"info"] and words != self._progress and _PROGRESS.intersection(keys):
+            self._progress = words
+            return True
+        return bool(self)
+
+    def expect_no_late_answers(self) -> None:
+        self._superseded.clear()
+
+
+def _is_request(words: list[bytes]) -> bool:
+    """`go perft` has no `bestmove`."""
+    return bool(words) and words[0] in _REQUEST_OF.values() and b"perft" not in words
+
+
 class Dialogue:
     """Follows both sides. `told` and `heard` return for how long from now the GPU is needed.
 
@@ -100,7 +152,7 @@ class Dialogue:
             return min(_SECONDS_TO_EXIT, self._lease) if command == b"quit" else 0
         if command not in STARTS_WORK:
             return None
-        if command in _REQUEST_OF.values() and b"perft" not in words:  # which has no `bestmove`
+        if _is_request(words):
             self._pings += command == b"isready"
             self._searches += command == b"go"
             self._unanswered[command] += 1

@@ -13,7 +13,7 @@ from typing import IO, NamedTuple
 from . import child
 from .activity import Activity, processor_seconds
 from .board import Board, start_thread
-from .dialogue import STARTS_WORK, Dialogue, Lines, patience
+from .dialogue import STARTS_WORK, Awaited, Dialogue, Lines, patience
 from .holds import POLL_SECONDS, Claim, check_lease, check_timeout
 from .jobs import running_jobs
 
@@ -44,6 +44,7 @@ class Proxy:
         for claim in self._claims:
             claim.board.check()
         self._dialogue, self._activity, self._timeout = Dialogue(lease), Activity(lease), timeout
+        self._awaited = Awaited()
         self._lock = threading.Lock()  # keeps the claims in step with the dialogue
         self._queue: deque[Piece] = deque()
         self._queue_changed = threading.Condition()
@@ -97,6 +98,7 @@ class Proxy:
                     is_held = any(claim.stands for claim in self._claims)
                     was_searching = is_held and self._dialogue.is_searching
                     self._has_given_up &= is_held
+                    self._awaited.told(piece.words)
                     seconds = self._dialogue.told(piece.words)
                     if starts_work or is_held:  # `quit` must not revive a lapsed lease
                         self._need(seconds)
@@ -124,8 +126,10 @@ class Proxy:
                     return
                 _write(_STDOUT, chunk)  # first, since the clock is running
                 with self._lock:
-                    self._activity.restart()
                     for _, words in lines.cut(chunk):
+                        if not self._awaited.heard(words):
+                            continue
+                        self._activity.restart()
                         if (seconds := self._dialogue.heard(words)) is None:
                             self._hold_for_work()
                         self._need(seconds)
@@ -140,9 +144,10 @@ class Proxy:
             with self._lock:
                 if self._keeps_work_back:
                     continue
-                if self._activity.look(used):
+                if self._activity.look(used, bool(self._awaited)):
                     self._hold_for_work()
                 elif self._activity.is_idle and self._holds_until_answered:
+                    self._awaited.expect_no_late_answers()
                     self._need(0)
 
     def _hold_for_work(self) -> None:

@@ -18,6 +18,13 @@ def test_a_trickle_of_cpu_time_is_no_search(share_of_a_core, is_ever_idle, is_ev
     assert [any(column) for column in zip(*seen, strict=True)] == [is_ever_working, is_ever_idle]
 
 
+@pytest.mark.parametrize(("share_of_a_core", "is_work"), [(0.02, False), (0.08, True)])
+def test_polling_is_no_search_once_no_answer_is_awaited(share_of_a_core, is_work):
+    activity = Activity(lease=60)
+    seen = [activity.look(share_of_a_core * second, is_awaited=False) for second in range(600)]
+    assert (any(seen), activity.is_idle) == (is_work, not is_work)
+
+
 @pytest.mark.parametrize(("lease", "seconds"), [(0.01, 5), (2, 5), (60, 60), (600, 600)])
 def test_idle_means_quiet_for_the_lease_and_at_least_five_seconds(monkeypatch, lease, seconds):
     activity, slept = Activity(lease), []

@@ -4,7 +4,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from research_lib.pause.dialogue import Dialogue, Lines, patience
+from research_lib.pause.dialogue import Awaited, Dialogue, Lines, patience
 
 LEASE, BUSY = 60, math.inf
 
@@ -58,6 +58,30 @@ def test_what_each_line_means_for_the_hold(script):
     dialogue = Dialogue(LEASE)
     sides = {">": dialogue.told, "<": dialogue.heard}
     assert [(line, sides[line[0]](line[1:].encode().split())) for line, _ in script] == script
+
+
+@pytest.mark.parametrize(
+    ("script", "is_awaited"),
+    [
+        (">go >ponderhit >isready <readyok", True),
+        (">go >stop", False),
+        (">go >ucinewgame", False),
+        (">isready >stop", True),
+        (">isready >usinewgame", False),
+        (">ucinewgame >isready", True),
+        (">go >go <bestmove", True),
+        (">go >stop >go <bestmove", True),  # that may be the first search's answer
+        (">go >stop >go <bestmove <bestmove", False),
+        (">go >stop >go <bestmove >go <bestmove", False),
+        (">go >gameover >isready <readyok >go <bestmove", False),
+    ],
+)
+def test_whether_the_gui_still_wants_an_answer(script, is_awaited):
+    awaited = Awaited()
+    for line in script.split():
+        (awaited.told if line[0] == ">" else awaited.heard)([line[1:].encode()])
+    assert bool(awaited) == awaited.heard(b"info string depth 1".split()) == is_awaited
+    assert [awaited.heard(b"info nodes 5".split()) for _ in range(2)] == [True, is_awaited]
 
 
 @given(st.lists(st.sampled_from(["go", "isready", "gameover", "bestmove", "readyok"]), min_size=12))
