@@ -52,15 +52,28 @@ class _Prefixed(io.TextIOBase):
     def __init__(self, stream: TextIO, prefix: str, descriptor: int) -> None:
         self._stream, self._prefix, self._unfinished = stream, prefix, ""
         self._descriptor = descriptor
+        self._is_mid_line = False  # the prefix has gone out, but not the line's end
 
     def write(self, text: str) -> int:
         *lines, self._unfinished = (self._unfinished + text).split("\n")
         if lines:
-            self._stream.write("".join(f"{self._prefix}{line}\n" for line in lines))
-            self._stream.flush()
+            self._send([f"{line}\n" for line in lines])
         return len(text)
 
+    def _send(self, lines: list[str]) -> None:
+        self._stream.write(("" if self._is_mid_line else self._prefix) + self._prefix.join(lines))
+        self._stream.flush()
+        self._is_mid_line = not lines[-1].endswith("\n")
+
+    def make_way(self, data: bytes = b"") -> None:
+        """Sends the unfinished line, which must come before bytes that bypass this stream."""
+        if self._unfinished:
+            self._send([self._unfinished])
+            self._unfinished = ""
+        self._is_mid_line &= b"\n" not in data
+
     def fileno(self) -> int:
+        self.make_way()
         # A notebook's stream would name its server's log. The usual descriptor leads to the cell.
         if hasattr(self._stream, "buffer"):
             with suppress(io.UnsupportedOperation):
@@ -83,7 +96,7 @@ class _Prefixed(io.TextIOBase):
 
     @cached_property
     def buffer(self) -> "_Unprefixed":
-        return _Unprefixed(self._stream, self.fileno(), self.encoding)
+        return _Unprefixed(self._stream, self, "<stdout>" if self._descriptor == 1 else "<stderr>")
 
     def detach(self) -> Any:
         return self.buffer
@@ -92,27 +105,39 @@ class _Prefixed(io.TextIOBase):
         return getattr(self._stream, name)
 
     def end_line(self) -> None:
-        if self._unfinished:
+        if self._unfinished or self._is_mid_line:
             self.write("\n")
 
 
 class _Unprefixed(io.BufferedIOBase):
     """Bytes need not be lines, so they pass as they are, and at once."""
 
-    def __init__(self, stream: TextIO, descriptor: int, encoding: str) -> None:
-        self._stream, self._descriptor = stream, descriptor
-        self._decoder = codecs.getincrementaldecoder(encoding)("replace")
+    mode = "wb"
+
+    def __init__(self, stream: TextIO, text: _Prefixed, name: str) -> None:
+        self._stream, self._text = stream, text
+        self.name = getattr(stream, "name", name)
+        self._decoder = codecs.getincrementaldecoder(text.encoding)("replace")
+
+    @property
+    def raw(self) -> Any:
+        return self
+
+    def detach(self) -> Any:
+        return self
 
     def write(self, data: Any) -> int:
+        data = memoryview(data).tobytes()
+        self._text.make_way(data)
         if hasattr(self._stream, "buffer"):
             self._stream.buffer.write(data)
         else:
-            self._stream.write(self._decoder.decode(memoryview(data).tobytes()))
+            self._stream.write(self._decoder.decode(data))
         self._stream.flush()
-        return memoryview(data).nbytes
+        return len(data)
 
     def fileno(self) -> int:
-        return self._descriptor
+        return self._text.fileno()
 
     def isatty(self) -> bool:
         return self._stream.isatty()

@@ -241,6 +241,32 @@ def test_bytes_reach_a_stream_that_takes_only_text():
     assert text.getvalue() == "é\N{REPLACEMENT CHARACTER}"
 
 
+@pytest.mark.parametrize("ranks", [1, 2])
+def test_text_and_bytes_keep_their_order(mpi, ranks):
+    done = mpi.run(
+        """
+import os, sys
+
+def mix(task):
+    out = sys.stdout
+    print("a", end="", flush=True)
+    out.buffer.write(b"b")
+    print("c")
+    print("d", end="", flush=True)
+    out.buffer.raw.write(b"e\\n")
+    print("f", end="", flush=True)
+    os.write(out.fileno(), b"g")
+    return out.buffer.name, sys.stderr.buffer.raw.name, out.buffer.mode
+
+with transfer.Farm(comm) as farm:
+    assert farm is None or farm.map(mix, [0]) == [("<stdout>", "<stderr>", "wb")]
+""",
+        ranks,
+    )
+    lines = [f"[{ranks - 1}] {text}" for text in ("abc", "de", "fg")]
+    assert (done.returncode, done.stdout.splitlines()) == (0, lines), done.stderr
+
+
 def test_misuse_is_named():
     with Farm() as farm:
         with raises(ValueError, "work must be a function"):
