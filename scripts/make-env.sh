@@ -1,7 +1,7 @@
 #!/usr/bin/env bash
 # Builds or updates the environment in .venv/.
 # INSTALLER=micromamba|mamba|conda|pip picks the route; PYTHON picks the pip route's interpreter,
-# and TORCH_INDEX the index where it looks for a PyTorch for CPUs.
+# and TORCH_INDEX a mirror of PyTorch's index of builds for CPUs.
 set -euo pipefail
 cd "$(dirname "$0")/.."
 prefix=$PWD/.venv
@@ -21,15 +21,26 @@ install_cpu_torch() {
     pip install --quiet --no-deps "$@" "torch==$version"
 }
 
+# uv knows where PyTorch keeps its builds for CPUs.
+install_from_torch_index() {
+    if [ -n "${TORCH_INDEX:-}" ]; then
+        install_cpu_torch --index-url "$TORCH_INDEX"
+    else
+        pip install --quiet uv && "$prefix/bin/python" -m uv pip install --quiet --no-deps \
+            --python "$prefix/bin/python" --torch-backend cpu "torch>=2.4" &&
+            echo "No NVIDIA GPU was found: installed PyTorch for CPUs."
+    fi
+}
+
 # On Linux, PyPI's PyTorch is several GB, and needs a driver for CUDA 13.
 choose_torch() {
-    local index=${TORCH_INDEX:-https://download.pytorch.org/whl/cpu} cuda
+    local cuda
     cuda=$(ask 'cuda_of_driver()')
     if [ "$cuda" = 12 ]; then
         echo "This driver and GPU run CUDA 12: installing PyPI's last PyTorch for it."
         pip install --quiet "torch>=2.4,<2.11"
-    elif [ "$cuda" -lt 12 ] && ! install_cpu_torch && ! install_cpu_torch --index-url "$index"; then
-        echo "Neither pip's own sources nor TORCH_INDEX gave a PyTorch for CPUs, so PyPI's is"
+    elif [ "$cuda" -lt 12 ] && ! install_cpu_torch && ! install_from_torch_index; then
+        echo "Neither pip's own sources nor PyTorch's index gave a build for CPUs, so PyPI's is"
         echo "taken: it runs on CPUs too, but brings several GB of CUDA. To avoid that, press"
         echo "Ctrl-C, and set TORCH_INDEX to a mirror of PyTorch's CPU index or use micromamba."
     fi

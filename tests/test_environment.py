@@ -114,6 +114,7 @@ shift 2
 case "$*" in
     "index "*--index-url*) echo "Available versions: $ON_TORCH_INDEX" ;;
     "index "*) echo "Available versions: $ON_OWN_INDEX" ;;
+    "pip "*) echo "uv $*" >>pip.log && [ -n "$ON_TORCH_INDEX" ] ;;
     "show "*) [[ $INSTALLED = *$2* ]] ;;
     *) echo "$*" >>pip.log ;;
 esac
@@ -129,7 +130,7 @@ def pip_route(tmp_path):
     programs = tmp_path / ".venv/bin"
     programs.mkdir(parents=True)
 
-    def run(driver="N/A", torch=None, own="2.16.0", cpu_index="", installed=""):
+    def run(driver="N/A", torch=None, own="2.16.0", cpu_index="", installed="", mirror="MIRROR"):
         smi = f"#!/bin/sh\necho CUDA Version: {driver}"
         for name, text in {"python": PYTHON_WITH_FAKE_PIP, "pip": "", "nvidia-smi": smi}.items():
             (programs / name).write_text(text)
@@ -138,7 +139,7 @@ def pip_route(tmp_path):
         environment = {
             "PATH": f"{programs}{os.pathsep}{os.environ['PATH']}",
             "INSTALLER": "pip",
-            "TORCH_INDEX": "MIRROR",
+            "TORCH_INDEX": mirror,
             "REAL_PYTHON": sys.executable,
             "PYTHON": sys.executable,
             "ON_OWN_INDEX": own,
@@ -184,6 +185,15 @@ def test_the_pip_route_fits_pytorch_and_cupy_to_the_machine(
     assert words in said
     assert ("several GB" in said) == (words == "several GB")
     assert not [step for step in steps if step.startswith("uninstall")]
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="elsewhere PyPI's PyTorch has no CUDA")
+@pytest.mark.parametrize("cpu_index", ["2.16.0+cpu", ""], ids=["reached", "out of reach"])
+def test_with_no_mirror_uv_looks_for_a_pytorch_for_cpus(pip_route, cpu_index):
+    said, steps = pip_route(mirror="", cpu_index=cpu_index)
+    assert steps[0] == "install uv"
+    assert steps[1].endswith("--torch-backend cpu torch>=2.4")
+    assert ("several GB" in said) == (not cpu_index)
 
 
 def test_an_update_never_leaves_two_cupys(pip_route):
