@@ -75,7 +75,6 @@ def level_at(done: Any, total: float, levels: int) -> Any:
 
     Each level gets an equal share. If there are too few for that, the first and last still get one.
     """
-    done = np.asarray(done, np.float64)
     if total >= levels:
-        return (done * levels / total).astype(np.intp).clip(max=levels - 1)
+        return done * levels // total  # plain arithmetic, as the mesh calls this at every step
     return np.rint((levels - 1) * (done / (total - 1) if total > 1 else done + 1)).astype(np.intp)

@@ -121,7 +121,7 @@ class Search:
             hurried |= bool(by_clock[-1] > by_count[-1])
             finished = max(by_count[-1], by_clock[-1]) == 1
             levels = len(self._levels)
-            level = level_at(done + steps - 1, sweeps, levels)
+            level = level_at(done + steps - 1, sweeps, levels).astype(np.intp)
             # Where the clock is behind the count it must change nothing, or runs would not repeat.
             by_clock = np.where(by_clock > by_count, by_clock, 0)
             level = np.maximum(level, (by_clock * levels).astype(np.intp).clip(max=levels - 1))
