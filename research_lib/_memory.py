@@ -10,9 +10,7 @@ _OWN_CGROUP = Path("/proc/self/cgroup")
 
 def available_memory() -> int:
     """Bytes: the least that the machine, `ulimit -v`, `ulimit -d` and a container leave."""
-    return max(
-        0, min(psutil.virtual_memory().available, *_under_ulimits(), *_under_cgroups(), 2**62)
-    )
+    return max(0, min([psutil.virtual_memory().available, *_under_ulimits(), *_under_cgroups()]))
 
 
 def check_memory(size: int, purpose: str) -> None:

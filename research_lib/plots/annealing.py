@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Any
 
 from .._extras import need
 from .._text import printable
-from .style import COLOURS, axes
+from .style import COLOURS, axes, legend
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -39,9 +39,7 @@ def history(
         lines += ax.step(*rows.T, where="post", marker="o", markevery=[-1])
     ax.set_xscale("log")
     ax.ticklabel_format(axis="y", useOffset=False)
-    labels = [f"{printable(name)}: {result.value:,.8g}" for name, result in named.items()]
-    for text in ax.legend(lines, labels).get_texts():
-        text.set_parse_math(False)
+    legend(ax, lines, (f"{name}: {result.value:,.8g}" for name, result in named.items()))
     return ax
 
 

@@ -11,7 +11,7 @@ import numpy as np
 from .. import selfplay
 from .._extras import need
 from .._text import printable
-from .style import COLOURS, axes
+from .style import COLOURS, axes, legend
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -53,8 +53,7 @@ def learning_curves(
         ax = axes(_ALONG[x], "share of opponents beaten", size=(7 if alone else 8.5, 3.4))
     if alone:
         lines = [_draw(ax, curve, 0.2) for curve in runs[0][1].values()]
-        names = list(map(printable, runs[0][1]))
-        legend = ax.legend(lines, names, title="against", loc="lower right")
+        legend(ax, lines, runs[0][1], title="against", loc="lower right")
     else:
         opponents = dict.fromkeys(opponent for _, curves in runs for opponent in curves)
         dashes, colours = dict(zip(opponents, cycle(_DASHES))), _colours(len(runs))
@@ -65,16 +64,10 @@ def learning_curves(
         keys = [line([], [], color=colour, linewidth=4) for colour in colours]
         keys += [line([], [], color="0.3", linestyle=dash) for dash in dashes.values()]
         labels = [name for name, _ in runs] + [f"against {name}" for name in opponents]
-        legend = ax.legend(
-            keys,
-            list(map(printable, labels)),
-            loc="upper left",
-            bbox_to_anchor=(1, 1),
-            frameon=False,
-            ncols=-(-len(keys) // 13),
+        columns = -(-len(keys) // 13)
+        legend(
+            ax, keys, labels, loc="upper left", bbox_to_anchor=(1, 1), frameon=False, ncols=columns
         )
-    for text in legend.get_texts():
-        text.set_parse_math(False)
     ax.set_ylim(-0.02, 1.02)
     if x == "epoch":
         ax.locator_params(axis="x", integer=True)

@@ -1,8 +1,10 @@
 """The look of every figure."""
 
-from typing import TYPE_CHECKING
+from collections.abc import Iterable
+from typing import TYPE_CHECKING, Any
 
 from .._extras import need
+from .._text import printable
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -21,3 +23,9 @@ def axes(xlabel: str, ylabel: str, title: str = "", size: tuple[float, float] = 
     ax.spines[["top", "right"]].set_visible(False)
     ax.grid(color="0.92")
     return ax
+
+
+def legend(ax: "Axes", keys: Iterable[Any], names: Iterable[object], **look: Any) -> None:
+    """A legend of users' names, which stay text whatever they hold."""
+    for text in ax.legend(list(keys), list(map(printable, names)), **look).get_texts():
+        text.set_parse_math(False)

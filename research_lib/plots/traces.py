@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 from .._text import printable
 from ..trace import Trace
-from .style import COLOURS, axes
+from .style import COLOURS, axes, legend
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -203,12 +203,4 @@ def _legend(ax: "Axes", colours: Mapping[str, str]) -> None:
     from matplotlib.patches import Patch
 
     patches = [Patch(color=colour) for colour in colours.values()]
-    legend = ax.legend(
-        patches,
-        list(map(printable, colours)),
-        loc="upper left",
-        bbox_to_anchor=(1, 1),
-        frameon=False,
-    )
-    for text in legend.get_texts():
-        text.set_parse_math(False)
+    legend(ax, patches, colours, loc="upper left", bbox_to_anchor=(1, 1), frameon=False)

@@ -8,8 +8,9 @@ from itertools import islice
 
 MAX_LINE_BYTES = 2**21
 _MOST_LINES_IN_A_CELL = 100
-# But #N/A, #DIV/0! and their kin are a spreadsheet's failed cells, which must not vanish.
-_COMMENT = rb"[ \t\f\v]*(?:#(?!N/A|[A-Z/0]+[!?])|%|//|```|sep=.[ \t]*$)"
+# A spreadsheet's #N/A, #DIV/0! and their kin, which must pass for neither comments nor names.
+FAILED_CELL = r"#(?:N/A|[A-Z/0]+[!?])"
+_COMMENT = rf"[ \t\f\v]*(?:(?!{FAILED_CELL})#|%|//|```|sep=.[ \t]*$)".encode()
 _IS_COMMENT = re.compile(_COMMENT, re.MULTILINE)
 # As many lines as follow one another, so that millions of them cost no turn of a Python loop each.
 _SKIPPED = re.compile(rb"(?:\n++|(?:[ \t\f\v,;]*+|%b.*+)(?:\n|\Z))*+" % _COMMENT, re.MULTILINE)

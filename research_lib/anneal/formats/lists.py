@@ -13,10 +13,10 @@ from ..limits import MAX_VARIABLES
 from ..problem import Kind, Problem
 from .comments import declared_kind
 from .entries import PASS_KIND, Entries, from_table, read_entries
+from .lines import FAILED_CELL
 from .listing import Listing, find_listing
 from .sheet import Row, RowLengthError, Sheet, is_count, is_number, is_word, show
 
-_FAILED_CELL = re.compile(r"#(N/A|[A-Z/0]+[!?])")
 _NAME_AND_COMMENT = re.compile(rb'(?m)(?<=[^\d\s,;|"]) # [^"\n]{0,60}$')
 _FEWEST_UNUSED = 8
 
@@ -77,7 +77,7 @@ def _labels(listing: Listing) -> dict[str, Hashable] | None:
     for row in _rows(listing):
         for k in listing.columns[:2]:
             if (cell := row.cells[k]) not in lines:
-                if not cell or _FAILED_CELL.fullmatch(cell):
+                if not cell or re.fullmatch(FAILED_CELL, cell):
                     what = f"{show(cell)} is not a name" if cell else "the cell is empty"
                     raise ValueError(f"line {row.line}, column {k + 1}: {what}")
                 lines[cell] = row.line
