@@ -85,12 +85,12 @@ OUT_OF_LINE void anneal_replicas(const Replicas r, int first_replica, const Sche
 
         for (int first = 0; first < r.n; first += PARTIAL_TERMS) {
             Partials change = 0;
-            for (int position = first; position < min(r.n, first + PARTIAL_TERMS); position++) {
-                const int i = RANDOM_ORDER ? drawn_variable(now, position, r.n) : position;
-                const Fields field = gather_field(r, i), mask = CONVERT(r.state[i], Fields);
+            for (int i = first; i < min(r.n, first + PARTIAL_TERMS); i++) {
+                const int k = RANDOM_ORDER ? drawn_variable(now, i, r.n) : i;
+                const Fields field = gather_field(r, k), mask = CONVERT(r.state[k], Fields);
                 const Fields cost = FLIP_COST(field, mask);
-                const Fields accepted = accepting_lanes(&thresholds, now, position, cost);
-                r.state[i] ^= CONVERT(accepted, Masks);
+                const Fields accepted = accepting_lanes(&thresholds, now, i, cost);
+                r.state[k] ^= CONVERT(accepted, Masks);
                 change += CONVERT(cost & accepted, Partials);
             }
             energy += CONVERT(change, Energies);
