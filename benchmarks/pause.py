@@ -27,7 +27,7 @@ from pause_peers import METHODS, NAME, Ours
 from pause_stress import stress
 
 from research_lib import pause
-from research_lib._files import atomic_write
+from research_lib._support.files import atomic_write
 
 Record = dict[str, Any]
 

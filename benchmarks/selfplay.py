@@ -31,7 +31,7 @@ from report import Record, tidy
 from scipy import stats
 
 from research_lib import selfplay
-from research_lib._files import atomic_write
+from research_lib._support.files import atomic_write
 
 RECORDED_NET = Path(__file__).resolve().parent.parent / "data/selfplay/geese.pth"
 SPEED_GOALS = {"hungry_geese": 100, "hungry_geese_handyrl": 2}

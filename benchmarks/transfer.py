@@ -25,7 +25,7 @@ import numpy as np
 import psutil
 from report import Record, peak_megabytes, tidy
 
-from research_lib._files import atomic_write
+from research_lib._support.files import atomic_write
 from research_lib.transfer import Channel
 
 MIB, GIB = 2**20, 2**30

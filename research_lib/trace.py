@@ -10,7 +10,7 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import NamedTuple
 
-from ._files import atomic_write
+from ._support.files import atomic_write
 
 __all__ = ["Span", "Trace", "now"]
 

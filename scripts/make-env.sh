@@ -9,7 +9,7 @@ installer=${INSTALLER:-}
 
 fail() { echo "make-env: $*" >&2; exit 1; }
 pip() { "$prefix/bin/python" -m pip "$@"; }
-ask() { "$prefix/bin/python" -c "from research_lib._extras import *; print($1)"; }
+ask() { "$prefix/bin/python" -c "from research_lib._support.extras import *; print($1)"; }
 export PIP_ROOT_USER_ACTION=ignore
 
 # Only a version that ends in +cpu is sure to be one: pip may also see PyPI's, which are newer.

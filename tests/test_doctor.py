@@ -6,7 +6,8 @@ from types import SimpleNamespace
 
 import pytest
 
-from research_lib import _extras, compute
+from research_lib import compute
+from research_lib._support import extras
 from research_lib.cli import doctor, main
 
 
@@ -31,7 +32,7 @@ def test_the_drivers_cuda(tmp_path, monkeypatch, header, capabilities, expected)
     if header:
         write_nvidia_smi(tmp_path, header, capabilities)
     monkeypatch.setenv("PATH", str(tmp_path))
-    assert _extras.cuda_of_driver() == expected
+    assert extras.cuda_of_driver() == expected
 
 
 @pytest.fixture
@@ -114,6 +115,6 @@ def test_a_driver_too_old_for_pytorch_is_named(report):
     ],
 )
 def test_advice_names_what_an_extra_cannot_bring(monkeypatch, system, machine, extra, ending):
-    monkeypatch.setattr(_extras, "sys", SimpleNamespace(platform=system))
+    monkeypatch.setattr(extras, "sys", SimpleNamespace(platform=system))
     monkeypatch.setattr(platform, "machine", lambda: machine)
-    assert _extras.how_to_install(extra).endswith(ending)
+    assert extras.how_to_install(extra).endswith(ending)

@@ -124,7 +124,11 @@ esac
 @pytest.fixture
 def pip_route(tmp_path):
     """Runs make-env.sh. Returns what it said, and what it had pip do."""
-    for name in "scripts/make-env.sh", "research_lib/__init__.py", "research_lib/_extras.py":
+    for name in (
+        "scripts/make-env.sh",
+        "research_lib/__init__.py",
+        "research_lib/_support/extras.py",
+    ):
         (tmp_path / name).parent.mkdir(exist_ok=True)
         shutil.copy(ROOT / name, tmp_path / name)
     programs = tmp_path / ".venv/bin"

@@ -2,12 +2,12 @@
 
 from typing import TYPE_CHECKING, Any
 
-from .build import from_dimod, ising, maxcut, qubo
 from .exact import solve_exact
 from .formats import read, write
 from .mesh import MeshCosts, mesh_cycles, simulate
-from .problem import Problem
-from .result import Result
+from .model.build import from_dimod, ising, maxcut, qubo
+from .model.problem import Problem
+from .model.result import Result
 from .solver import solve
 from .tiled import LazyQubo, lazy_qubo, random_qubo, solve_tiled
 from .tiling import TiledResult

@@ -14,8 +14,8 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy import sparse
 
-from .limits import check_memory
-from .problem import Matrix, Problem
+from .model.limits import check_memory
+from .model.problem import Matrix, Problem
 from .units import (
     SMALLEST_FLOAT,
     SMALLEST_NORMAL,

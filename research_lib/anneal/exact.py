@@ -4,8 +4,8 @@ from time import perf_counter
 
 import numpy as np
 
-from .problem import Problem, check_problem
-from .result import Result
+from .model.problem import Problem, check_problem
+from .model.result import Result
 
 MAX_EXACT = 30
 _BLOCK_BITS = 12

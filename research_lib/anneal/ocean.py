@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from .limits import is_whole
+from .model.limits import is_whole
 from .schedule import LEVELS
 
 SPACINGS = ("linear", "geometric", "custom")

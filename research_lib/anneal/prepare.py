@@ -10,8 +10,8 @@ from ..compute import Device, KernelDevice
 from .chains import Bits, Chains, NumpyChains
 from .encode import Encoding, encodings, spread_sample
 from .kernel_chains import KernelChains
-from .limits import check_memory
-from .problem import Problem
+from .model.limits import check_memory
+from .model.problem import Problem
 from .schedule import derive_schedule
 from .thresholds import METROPOLIS, Rule
 

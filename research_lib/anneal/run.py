@@ -8,16 +8,16 @@ from time import perf_counter
 import numpy as np
 from numpy.typing import NDArray
 
+from .._support.interrupts import StopRequest as Interrupt
 from ..compute import Device, get_device
 from ..compute.choose import first_with_room
 from .chains import Bits
 from .exact import solve_exact
-from .interrupt import Interrupt
-from .limits import check_memory
+from .model.limits import check_memory
+from .model.problem import Problem
+from .model.result import Result, StopReason
 from .prepare import Prepared, prepare, random_states
-from .problem import Problem
 from .recombine import Population
-from .result import Result, StopReason
 from .schedule import in_steps
 from .search import Search
 from .streams import note_origin, stream

@@ -13,11 +13,11 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from numpy.typing import NDArray
 
-from .._extras import need
-from .build import from_dimod
+from .._support.extras import need
+from .model.build import from_dimod
+from .model.problem import Problem
+from .model.result import Result
 from .ocean import SPACINGS, WrongTypeError, check_betas, reciprocal, whole_number
-from .problem import Problem
-from .result import Result
 from .run import Plan, run
 from .solver import check_limits
 from .thresholds import Rule

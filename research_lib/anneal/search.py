@@ -8,8 +8,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from .encode import RUN
+from .model.result import StopReason
 from .recombine import Population
-from .result import StopReason
 from .schedule import LEVELS, level_at
 
 _LONGEST_LAUNCH = 0.05  # seconds; also keeps a GPU that drives a display from timing out

@@ -11,9 +11,9 @@ from numpy.typing import ArrayLike
 
 from ..compute import Device
 from .chains import Bits
-from .limits import check_counts
-from .problem import Problem, States, check_problem
-from .result import Result
+from .model.limits import check_counts
+from .model.problem import Problem, States, check_problem
+from .model.result import Result
 from .run import Levels, Plan, run
 from .schedule import check_schedule
 from .streams import origin_of

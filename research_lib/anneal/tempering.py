@@ -9,9 +9,9 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from .chains import Bits
-from .limits import is_whole
+from .model.limits import is_whole
+from .model.result import StopReason
 from .recombine import Population
-from .result import StopReason
 from .schedule import LEVELS, check_schedule
 
 # The stretch of an anneal's levels that a ladder spans. Above it nothing is decided yet, and below

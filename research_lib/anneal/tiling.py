@@ -8,8 +8,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ..trace import Trace
-from .limits import is_whole
-from .result import REASONS, StopReason, Summary, counted, describe_state, swap_row
+from .model.limits import is_whole
+from .model.result import REASONS, StopReason, Summary, counted, describe_state, swap_row
 
 PHASES = ("random numbers", "broadcast", "ΔE", "reduction", "update", "waiting")
 RANDOM, BROADCAST, DELTA, REDUCTION, UPDATE, WAITING = PHASES

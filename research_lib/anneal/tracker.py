@@ -10,7 +10,7 @@ from tqdm import tqdm
 
 from .chains import Bits
 from .encode import Encoding
-from .problem import Problem
+from .model.problem import Problem
 from .recombine import Population
 
 # How far off, in typical errors, the energy of a rounded problem is taken to be at worst.

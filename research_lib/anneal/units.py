@@ -11,7 +11,7 @@ from typing import Any, TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
-from .problem import Problem
+from .model.problem import Problem
 
 Bounds: TypeAlias = tuple[float, float]
 

@@ -12,7 +12,7 @@ from importlib import metadata
 from pathlib import Path
 from typing import Literal, NamedTuple
 
-from .._extras import cuda_extra, cuda_of_driver, cuda_of_torch, how_to_install
+from .._support.extras import cuda_extra, cuda_of_driver, cuda_of_torch, how_to_install
 
 _PACKAGES = {
     "ipyparallel": "mpi",

@@ -12,7 +12,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(arguments: argparse.Namespace) -> int:
     from .. import selfplay
-    from .._text import printable
+    from .._support.text import printable
 
     path = selfplay.export(arguments.run, arguments.out, epoch=arguments.epoch)
     print(f"wrote {printable(path)} ({path.stat().st_size:,} bytes)")

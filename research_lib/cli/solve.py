@@ -9,6 +9,7 @@ import warnings
 from dataclasses import replace
 from typing import TYPE_CHECKING
 
+from .._support.interrupts import StopRequest
 from ._errors import complain
 
 if TYPE_CHECKING:
@@ -35,9 +36,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(arguments: argparse.Namespace) -> int:
-    from ..anneal.interrupt import Interrupt  # not at the top, so that other commands start fast
-
-    with Interrupt() as interrupt, warnings.catch_warnings():
+    with StopRequest() as interrupt, warnings.catch_warnings():
         warnings.showwarning = lambda message, *_, **__: complain(f"warning: {message}")
         interrupt.raises = True
         result = _solve(arguments)

@@ -7,7 +7,7 @@ import re
 from pathlib import Path
 from typing import Any
 
-from ._signals import terminate_as_interrupt
+from .._support.interrupts import terminate_as_interrupt
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:

@@ -8,8 +8,8 @@ from contextlib import nullcontext
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from .._support.interrupts import terminate_as_interrupt
 from ._errors import complain
-from ._signals import terminate_as_interrupt
 
 if TYPE_CHECKING:
     from ..selfplay import Config
@@ -42,7 +42,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(arguments: argparse.Namespace) -> int:
     from .. import selfplay
-    from .._text import printable
+    from .._support.text import printable
 
     comm = _world()
     leads = comm is None or comm.rank == 0

@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
-from .._extras import how_to_install
+from .._support.extras import how_to_install
 from . import forks
 from .device import (
     DeviceArray,

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from .. import compute
-from .._extras import need
+from .._support.extras import need
 from ..compute import cuda
 from .functions import forward
 from .masks import Mask

@@ -5,7 +5,7 @@ from typing import Any
 
 
 def _load_torch() -> Any:
-    from .._extras import need  # here, so that a gate alone loads little
+    from .._support.extras import need  # here, so that a gate alone loads little
 
     return need("torch", extra="torch")
 

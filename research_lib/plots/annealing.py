@@ -3,8 +3,8 @@
 from collections.abc import Iterable, Mapping
 from typing import TYPE_CHECKING, Any
 
-from .._extras import need
-from .._text import printable
+from .._support.extras import need
+from .._support.text import printable
 from .style import COLOURS, axes, legend
 
 if TYPE_CHECKING:

@@ -9,8 +9,8 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from .. import selfplay
-from .._extras import need
-from .._text import printable
+from .._support.extras import need
+from .._support.text import printable
 from .style import COLOURS, axes, legend
 
 if TYPE_CHECKING:

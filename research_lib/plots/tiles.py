@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from .._extras import need
+from .._support.extras import need
 from .style import axes
 
 if TYPE_CHECKING:

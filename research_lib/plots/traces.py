@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any, TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
-from .._text import printable
+from .._support.text import printable
 from ..trace import Trace
 from .style import COLOURS, axes, legend
 

@@ -3,7 +3,7 @@
 import importlib
 from typing import TYPE_CHECKING, Any
 
-from .._interrupt import HeldInterrupt
+from .._support.interrupts import HeldInterrupt
 from .config import Config
 
 if TYPE_CHECKING:

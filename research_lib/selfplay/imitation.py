@@ -13,8 +13,8 @@ from torch import nn
 from torch.nn import functional
 from tqdm import tqdm
 
-from .._files import plain_suffix
-from .._memory import available_memory
+from .._support.files import plain_suffix
+from .._support.memory import available_memory
 from . import nested, nets, weights
 from .agents import NetSource, new_net
 from .clock import Clock, GateSource, opened

@@ -3,36 +3,20 @@
 from collections.abc import Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
-from typing import Any
 
 import torch
 
-from .._interrupt import NotedInterrupt
+from .._support.interrupts import NotedInterrupt
 
-
-class Interrupts(NotedInterrupt):
-    saving = False
-    """Once set, Ctrl-C waits for the block's end. Setting it takes no call, so none can cut in."""
-
-    def _hold(self, *arguments: Any) -> None:
-        if self.saving:
-            self._held = arguments
-        else:
-            super()._hold(*arguments)
-
-    def forget(self) -> None:
-        self._held = ()
-
-
-_innermost: ContextVar[Interrupts | None] = ContextVar("interrupts", default=None)
+_innermost: ContextVar[NotedInterrupt | None] = ContextVar("interrupts", default=None)
 
 
 @contextmanager
-def interruptible() -> Iterator[Interrupts]:
+def interruptible() -> Iterator[NotedInterrupt]:
     """Also a decorator."""
     outer, gradients = _innermost.get(), torch.is_grad_enabled()
     try:
-        with Interrupts() as interrupts:
+        with NotedInterrupt() as interrupts:
             _innermost.set(interrupts)
             yield interrupts
     except KeyboardInterrupt as interrupt:

@@ -11,8 +11,8 @@ from typing import Any
 
 import numpy as np
 
-from .._files import atomic_write
-from .._text import printable
+from .._support.files import atomic_write
+from .._support.text import printable
 from .config import checked, real
 from .evaluation import Player, gather
 from .games.geese import episodes, view

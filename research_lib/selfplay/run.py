@@ -15,7 +15,7 @@ from typing import Any
 from filelock import FileLock, Timeout
 from torch import nn
 
-from .._files import atomic_write
+from .._support.files import atomic_write
 from ..trace import Trace
 from . import nets, weights
 from .agents import NetSource, Stable, is_weights_file

@@ -13,7 +13,7 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from .._files import atomic_write
+from .._support.files import atomic_write
 from . import nets, numpy_net, weights
 from .agents import NetAgent, NetSource, Stable, is_weights_file
 from .games import make_game

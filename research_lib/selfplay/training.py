@@ -10,7 +10,7 @@ from typing import Any
 
 import torch
 
-from .._text import printable
+from .._support.text import printable
 from ..trace import now
 from . import nets, run
 from .actors import Actor, RemoteActors, serve

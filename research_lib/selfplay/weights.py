@@ -9,7 +9,7 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
-from .._files import atomic_write
+from .._support.files import atomic_write
 from .interrupts import interruptible
 
 Weights = dict[str, Tensor]

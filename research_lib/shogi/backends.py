@@ -2,8 +2,8 @@
 
 from typing import Any
 
-from .. import _extras
+from .._support import extras
 
 
 def need(module: str) -> Any:
-    return _extras.need(module, "shogi")
+    return extras.need(module, "shogi")

@@ -7,8 +7,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from .._files import atomic_write
-from .._memory import check_memory
+from .._support.files import atomic_write
+from .._support.memory import check_memory
 from .weights import ENTRIES, SHARING_BYTES, Weights, material_only
 
 _VERSION = 1

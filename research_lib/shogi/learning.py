@@ -10,8 +10,8 @@ from typing import Any
 
 import numpy as np
 
-from .._interrupt import NotedInterrupt
-from .._memory import check_memory
+from .._support.interrupts import NotedInterrupt
+from .._support.memory import check_memory
 from ..trace import Trace, now
 from ..transfer import Farm
 from . import checkpoint as stored

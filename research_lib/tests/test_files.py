@@ -9,9 +9,8 @@ import sys
 import numpy as np
 import pytest
 
-from research_lib._files import atomic_write
-from research_lib._interrupt import NotedInterrupt
-from research_lib.cli._signals import terminate_as_interrupt
+from research_lib._support.files import atomic_write
+from research_lib._support.interrupts import NotedInterrupt, terminate_as_interrupt
 
 # Longer than a file's buffer, so that the library's own write meets the disk.
 NUMBERS = np.arange(50_000)
@@ -121,7 +120,7 @@ def test_the_next_save_removes_what_a_killed_one_left_and_nothing_else(tmp_path)
         (tmp_path / name).touch()
     for name in ".notes.tmp", old:
         os.utime(tmp_path / name, (0, 0))
-    code = f"""from research_lib._files import atomic_write
+    code = f"""from research_lib._support.files import atomic_write
 with atomic_write({str(tmp_path / "file")!r}):
     input("writing\\n")"""
     pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE}

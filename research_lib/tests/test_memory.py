@@ -1,6 +1,6 @@
 import pytest
 
-from research_lib import _memory
+from research_lib._support import memory
 
 
 @pytest.mark.parametrize(("resource", "used"), [("RLIMIT_AS", "vms"), ("RLIMIT_DATA", "data")])
@@ -21,6 +21,6 @@ def test_the_tightest_limit_of_a_container_counts(tmp_path, monkeypatch):
         (tmp_path / group).mkdir()
         (tmp_path / group / "memory.max").write_text(f"{limit}\n")
         (tmp_path / group / "memory.stat").write_text("anon 1000\nfile 3000\nshmem 200\n")
-    monkeypatch.setattr(_memory, "_CGROUPS", tmp_path)
-    monkeypatch.setattr(_memory, "_OWN_CGROUP", tmp_path / "own")
-    assert _memory.available_memory() == 3800
+    monkeypatch.setattr(memory, "_CGROUPS", tmp_path)
+    monkeypatch.setattr(memory, "_OWN_CGROUP", tmp_path / "own")
+    assert memory.available_memory() == 3800

@@ -2,12 +2,12 @@
 
 from typing import Any
 
-from .. import _extras
+from .._support import extras
 from .shared_memory import unlink_mpich_file
 
 
 def need(module: str) -> Any:
-    return _extras.need(module, "mpi")
+    return extras.need(module, "mpi")
 
 
 def mpi() -> Any:

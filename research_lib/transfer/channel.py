@@ -7,7 +7,7 @@ from typing import Any, NamedTuple, Self
 
 import numpy as np
 
-from .._interrupt import HeldInterrupt
+from .._support.interrupts import HeldInterrupt
 from . import sending
 from .backends import mpi
 from .flows import CLOSING, Outgoing, Progress

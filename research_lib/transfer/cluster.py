@@ -5,7 +5,7 @@ import signal
 import time
 from typing import Any, Self
 
-from .._interrupt import HeldInterrupt
+from .._support.interrupts import HeldInterrupt
 from .backends import need
 from .duplicating import SET_ASIDE
 from .own_cluster import OwnCluster, silent_log

@@ -7,7 +7,7 @@ import threading
 from collections.abc import Callable
 from typing import Protocol
 
-from .._interrupt import HeldInterrupt
+from .._support.interrupts import HeldInterrupt
 from .waiting import Wait
 
 _LINGER_SECONDS = 1.0

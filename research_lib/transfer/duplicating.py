@@ -14,7 +14,7 @@ from typing import Any
 
 import numpy as np
 
-from .._interrupt import HeldInterrupt
+from .._support.interrupts import HeldInterrupt
 from .backends import mpi
 from .waiting import Wait, complete
 
@@ -25,16 +25,11 @@ _ASK, _HERE, _LEAVING, _GO, _CANCEL = range(5)
 _rounds = itertools.count()
 
 
-class _Held(HeldInterrupt):
-    def is_pending(self) -> bool:
-        return bool(self._held)
-
-
 @contextmanager
 def duplicated(comm: Any) -> Iterator[Any]:
     """Ctrl-C ends the wait for the other ranks. Once they have come, it waits for the block."""
-    with _Held() as interrupt:
-        while (copy := duplicate(comm, interrupt.is_pending)) is None:
+    with HeldInterrupt() as interrupt:
+        while (copy := duplicate(comm, interrupt.is_held)) is None:
             interrupt.release()
         yield copy
 

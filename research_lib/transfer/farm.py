@@ -10,7 +10,7 @@ from contextvars import ContextVar
 from dataclasses import dataclass
 from typing import Any, NamedTuple, Self
 
-from .._interrupt import HeldInterrupt
+from .._support.interrupts import HeldInterrupt
 from ..trace import Trace, now
 from .backends import need
 from .channel import Channel, check_communicator

@@ -18,7 +18,7 @@ from typing import Any
 
 import numpy as np
 
-from .._interrupt import HeldInterrupt
+from .._support.interrupts import HeldInterrupt
 from .backends import mpi
 from .courier import Courier
 from .duplicating import duplicated

@@ -5,8 +5,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from .._interrupt import HeldInterrupt
-from .._memory import available_memory
+from .._support.interrupts import HeldInterrupt
+from .._support.memory import available_memory
 from .flows import Incoming, Offered, Progress, Tag, TransferError, checksum
 from .link import Arrival, Link, whole_message
 from .packing import Array, unpack

@@ -2,7 +2,7 @@
 
 from concurrent.futures import Future
 
-from .._interrupt import HeldInterrupt
+from .._support.interrupts import HeldInterrupt
 from .flows import WHOLE, Outgoing, Progress, Tag, TransferError, checksum
 from .link import Link
 from .packing import Packed, flatten

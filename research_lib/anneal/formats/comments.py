@@ -5,8 +5,8 @@ from dataclasses import replace
 
 import numpy as np
 
-from ..build import ALLOWED, first_bad
-from ..problem import Kind, Problem
+from ..model.build import ALLOWED, first_bad
+from ..model.problem import Kind, Problem
 from .sheet import Row, Sheet, show
 
 VARTYPE = re.compile(

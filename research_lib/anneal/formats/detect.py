@@ -6,8 +6,8 @@ from itertools import islice
 
 import numpy as np
 
-from ..build import maxcut
-from ..problem import Kind
+from ..model.build import maxcut
+from ..model.problem import Kind
 from . import entries
 from .comments import VARTYPE, declared_constants
 from .entries import GRAPH_OR_QUBO, PASS_KIND

@@ -9,9 +9,9 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy import sparse
 
-from ..build import from_entries
-from ..limits import MAX_VARIABLES, check_variables
-from ..problem import Kind, Problem
+from ..model.build import from_entries
+from ..model.limits import MAX_VARIABLES, check_variables
+from ..model.problem import Kind, Problem
 from .sheet import Row, Sheet, is_count, is_number, show
 
 QBSOLV_HEADER = re.compile(rb'^[ \t"]*p[ \t,;"]+qubo\b(.*)$', re.IGNORECASE | re.MULTILINE)

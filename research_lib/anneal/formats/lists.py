@@ -9,8 +9,8 @@ from itertools import chain
 
 import numpy as np
 
-from ..limits import MAX_VARIABLES
-from ..problem import Kind, Problem
+from ..model.limits import MAX_VARIABLES
+from ..model.problem import Kind, Problem
 from .comments import declared_kind
 from .entries import PASS_KIND, Entries, from_table, read_entries
 from .lines import FAILED_CELL

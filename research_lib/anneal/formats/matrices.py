@@ -12,9 +12,9 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy import sparse
 
-from ..build import maxcut, qubo
-from ..limits import check_variables
-from ..problem import Kind, Matrix, Problem
+from ..model.build import maxcut, qubo
+from ..model.limits import check_variables
+from ..model.problem import Kind, Matrix, Problem
 from .entries import GRAPH_OR_QUBO, MTX_BANNER, MTX_EXAMPLE, PASS_KIND, counts, read_entries
 from .sheet import Row, Sheet, is_number, show
 

@@ -6,10 +6,10 @@ from dataclasses import replace
 from pathlib import Path
 from typing import cast
 
-from ..._files import plain_suffix, read_unpacked
-from ..build import check_sense, upper_triangle
-from ..limits import MAX_FILE_BYTES
-from ..problem import Kind, Problem
+from ..._support.files import plain_suffix, read_unpacked
+from ..model.build import check_sense, upper_triangle
+from ..model.limits import MAX_FILE_BYTES
+from ..model.problem import Kind, Problem
 from . import entries, matrices
 from .comments import with_constants
 from .content import NPY_MAGIC, clean_text

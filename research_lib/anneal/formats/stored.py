@@ -12,10 +12,10 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from ..._files import COMPRESSIONS, atomic_write
-from ..build import from_entries
-from ..limits import MAX_FILE_BYTES
-from ..problem import Problem, check_problem
+from ..._support.files import COMPRESSIONS, atomic_write
+from ..model.build import from_entries
+from ..model.limits import MAX_FILE_BYTES
+from ..model.problem import Problem, check_problem
 from .entries import read_entries
 from .sheet import Sheet
 

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from ..limits import check_counts, check_variables, is_whole
+from ..model.limits import check_counts, check_variables, is_whole
 from ..tiling import check_shape, cut
 
 WORD_BITS = 32

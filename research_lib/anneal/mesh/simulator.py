@@ -6,13 +6,13 @@ from time import perf_counter
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
+from ..._support.interrupts import StopRequest as Interrupt
 from ...compute import get_device
 from ...trace import Trace
 from ..encode import Encoding, Integers, spread_sample
-from ..interrupt import Interrupt
-from ..limits import check_counts, check_memory
+from ..model.limits import check_counts, check_memory
+from ..model.problem import Problem, check_problem
 from ..prepare import prepare, random_states
-from ..problem import Problem, check_problem
 from ..schedule import check_schedule, in_steps, level_at
 from ..tempering import Ladder, count_rungs, rung_temperatures
 from ..tiling import PHASES, RANDOM, REDUCTION, UPDATE, TiledResult, check_shape, cut

@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from ..._files import atomic_write
+from ..._support.files import atomic_write
 from ..chains import Bits
 
 VERSION = 1

@@ -11,7 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ..encode import LIMITS, RUN, SMALL, Integers, narrowest, spread_sample
-from ..problem import Problem
+from ..model.problem import Problem
 from ..units import (
     SMALLEST_FLOAT,
     SMALLEST_NORMAL,

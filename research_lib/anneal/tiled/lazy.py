@@ -10,9 +10,9 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 from scipy import sparse
 
-from ..build import ALLOWED, NOT_SYMMETRIC, as_real, check_sense, first_bad
-from ..limits import check_counts, check_variables
-from ..problem import Kind, Sense
+from ..model.build import ALLOWED, NOT_SYMMETRIC, as_real, check_sense, first_bad
+from ..model.limits import check_counts, check_variables
+from ..model.problem import Kind, Sense
 
 _PIECE = 512
 

@@ -9,7 +9,7 @@ import numpy as np
 
 from ...compute import Device
 from ..encode import Integers, aligned_zeros, dense_row_sums, narrowest
-from ..limits import check_memory
+from ..model.limits import check_memory
 from ..units import Bounds
 from . import uniform
 from .coefficients import (

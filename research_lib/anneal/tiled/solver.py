@@ -19,8 +19,8 @@ from ...compute.choose import device_for_rank
 from ...trace import Trace
 from ...transfer.backends import mpi
 from ...transfer.duplicating import duplicate
-from ..limits import check_counts, check_memory
-from ..problem import Problem, from_bits
+from ..model.limits import check_counts, check_memory
+from ..model.problem import Problem, from_bits
 from ..schedule import check_schedule, in_steps
 from ..tempering import count_rungs, rung_temperatures
 from ..tiling import PHASES, TiledResult, check_shape

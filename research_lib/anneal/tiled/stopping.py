@@ -11,7 +11,7 @@ from typing import Any
 
 import psutil
 
-from ..._interrupt import HeldInterrupt
+from ..._support.interrupts import HeldInterrupt
 
 _PATIENCE_SECONDS = 5.0
 
@@ -25,7 +25,7 @@ class StopRequest(HeldInterrupt):
         if not self.pending:
             self._since, self.pending = monotonic(), True
 
-    def _hold(self, *arguments: Any) -> None:
+    def _on_signal(self, *arguments: Any) -> None:
         self.note()
         if monotonic() - self._since > _PATIENCE_SECONDS:
             self._handler(*arguments)

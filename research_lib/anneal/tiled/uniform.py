@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from ...compute import Device, KernelDevice, philox
 from ..kernel_chains import KERNELS
-from ..limits import check_counts, check_variables
+from ..model.limits import check_counts, check_variables
 from .lazy import LazyQubo, as_slice
 
 UNIT, LARGEST = 2.0**-15, 2**15 - 1

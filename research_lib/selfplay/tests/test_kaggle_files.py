@@ -166,7 +166,7 @@ def test_replays_as_people_keep_them(replays, tmp_path):
 
 
 def test_replays_past_the_available_memory_are_refused(replays, tmp_path, monkeypatch):
-    monkeypatch.setattr("research_lib._memory._under_ulimits", lambda: [10**6])
+    monkeypatch.setattr("research_lib._support.memory._under_ulimits", lambda: [10**6])
     with pytest.raises(ValueError, match="more memory than is available"):
         selfplay.imitate(replays, tmp_path / "1.pth")
 

@@ -12,7 +12,7 @@ from typing import NamedTuple
 
 from tqdm import tqdm
 
-from ..._files import read_unpacked
+from ..._support.files import read_unpacked
 from ..backends import need
 from . import csa, japanese, usi
 from .game import Game

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import NamedTuple
 
-from ..._memory import check_memory
+from ..._support.memory import check_memory
 
 _MOST_LINES = 4_000_000
 _BYTES_PER_LINE = 200

@@ -6,7 +6,8 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from research_lib import _memory, shogi
+from research_lib import shogi
+from research_lib._support import memory
 from research_lib.shogi import checkpoint, learning
 
 from .samples import OWN_GAMES, START
@@ -177,6 +178,6 @@ def test_too_little_memory_is_refused_before_the_work(own_games, monkeypatch):
         (180, lambda: shogi.load(STORED), "npz: its tables"),
         (100, lambda: shogi.load(STORED), "npz: reading it"),
     ]:
-        monkeypatch.setattr(_memory, "available_memory", lambda size=megabytes: size * 10**6)
+        monkeypatch.setattr(memory, "available_memory", lambda size=megabytes: size * 10**6)
         with pytest.raises(ValueError, match=f"{purpose} would need .* of memory"):
             work()

@@ -7,7 +7,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from research_lib import _memory, shogi
+from research_lib import shogi
+from research_lib._support import memory
 from research_lib.shogi.records import reader, text
 
 from . import samples
@@ -254,7 +255,7 @@ def test_a_small_compressed_file_cannot_take_much_memory(read, monkeypatch):
     for game in "7g7f " * 2**18, "+7776FU," * 2**18, "▲7六歩" * 2**19:
         with pytest.raises(ValueError, match="line 1: the game is past the size limit"):
             read(gzip.compress(game.encode(), 1))
-    monkeypatch.setattr(_memory, "available_memory", lambda: 2**25)
+    monkeypatch.setattr(memory, "available_memory", lambda: 2**25)
     for content in b" " * 2**22, b"\n" * 2**20:
         with pytest.raises(ValueError, match=r"would need .* of memory"):
             read(gzip.compress(content))
@@ -275,7 +276,8 @@ def test_ctrl_c_keeps_the_games_so_far(read, monkeypatch):
 
 def test_a_missing_extra_is_named(run_python):
     code = """
-        from research_lib import _memory, shogi
+        from research_lib import shogi
+        from research_lib._support import memory
         assert "mpi4py" not in sys.modules
         try:
             shogi.read(".")

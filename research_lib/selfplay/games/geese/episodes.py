@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ...._files import read_unpacked
+from ...._support.files import read_unpacked
 from ..base import Array
 from . import view
 from .bots import CONFIGURATION

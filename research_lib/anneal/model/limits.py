@@ -3,7 +3,7 @@
 import numbers
 from typing import Any
 
-from .._memory import check_memory as check_memory
+from ..._support.memory import check_memory as check_memory
 
 MAX_VARIABLES = 50_000_000
 MAX_COUPLINGS = 1_000_000_000  # both triangles must be countable in 32 bits

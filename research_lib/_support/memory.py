@@ -13,11 +13,11 @@ def available_memory() -> int:
     return max(0, min([psutil.virtual_memory().available, *_under_ulimits(), *_under_cgroups()]))
 
 
-def check_memory(size: int, purpose: str) -> None:
+def check_memory(size: int, purpose: str, error: type[ValueError] = ValueError) -> None:
     if size < 2**24:  # not worth asking the system
         return
     if size > (available := available_memory()):
-        raise ValueError(
+        raise error(
             f"{purpose} would need {_in_units(size)} of memory, "
             f"and {_in_units(available)} is available"
         )

@@ -14,8 +14,8 @@ from typing import BinaryIO
 
 import psutil
 
-from ._interrupt import HeldInterrupt
-from ._memory import check_memory
+from .interrupts import HeldInterrupt
+from .memory import check_memory
 
 COMPRESSIONS = (".gz", ".bz2", ".xz", ".zst")
 

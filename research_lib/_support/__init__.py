@@ -1,0 +1,1 @@
+"""What every topic needs and no library does. Nothing here is public."""
