@@ -3,12 +3,15 @@
 READY := .venv/.ready
 RUN := PATH="$$PWD/.venv/bin:$$PATH"
 TOPICS := annealing tiled transfer shogi dropout pause selfplay
+WORKERS := logical
 
-.PHONY: help env lab test demo lint notebooks bench gpu
+.PHONY: help env lab test test-all docs demo lint notebooks bench gpu
 
 help:
 	@echo "make lab        open JupyterLab on the notebooks"
-	@echo "make test       run the tests"
+	@echo "make test       run the tests in parallel, but for the slow ones"
+	@echo "make test-all   run those, and then the slow ones"
+	@echo "make docs       build the manual and the API reference in build/docs"
 	@echo "make demo       solve a 4,096-variable problem in the terminal"
 	@echo "make lint       run ruff, mypy and the import rules"
 	@echo "make notebooks  execute the notebooks again, in place"
@@ -25,8 +28,24 @@ $(READY): environment.yml pyproject.toml scripts/make-env.sh
 lab: $(READY)
 	$(RUN) jupyter lab --ip=127.0.0.1 --FileContentsManager.preferred_dir=notebooks $(ARGS)
 
+# Many tests start a Python of their own, so the package is compiled once for all of them.
+# Each worker has one core, so PyTorch and BLAS get one thread. It takes whole files, in their
+# order, so that the fixtures of a file or a package are seldom built twice.
 test: $(READY)
-	$(RUN) pytest $(ARGS)
+	$(RUN) python -m compileall -q research_lib
+	$(RUN) OMP_NUM_THREADS=1 pytest -m "not slow" --numprocesses $(WORKERS) --maxprocesses 4 \
+		--dist loadfile --no-loadscope-reorder $(ARGS)
+
+# One at a time, as they time things and take gigabytes.
+test-all: test
+	$(RUN) pytest -m slow $(ARGS)
+
+# The manual's pages link to the README, so the source folder is the whole checkout.
+docs: $(READY)
+	rm -rf build/docs docs/api
+	$(RUN) sphinx-build --quiet --fail-on-warning --conf-dir docs --doctree-dir build/docs/.doctrees \
+		. build/docs $(ARGS)
+	@echo "Open build/docs/index.html"
 
 demo: $(READY)
 	@$(RUN) research-lib solve --time-limit 5 $(ARGS)

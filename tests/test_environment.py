@@ -63,6 +63,7 @@ def lab(tmp_path_factory):
         yield server
 
 
+@pytest.mark.slow
 def test_make_lab_serves_the_notebooks_on_loopback_behind_a_token(lab):
     assert lab["hostname"] == "127.0.0.1"
     direct = urllib.request.build_opener(urllib.request.ProxyHandler({}))
@@ -72,6 +73,7 @@ def test_make_lab_serves_the_notebooks_on_loopback_behind_a_token(lab):
         direct.open(url)
 
 
+@pytest.mark.slow
 def test_a_notebook_runs_in_a_real_browser(lab, need_module, need_program):
     panel = "jupyterapp.shell.currentWidget"
     with need_module("playwright.sync_api").sync_playwright() as playwright:
@@ -90,6 +92,7 @@ def test_a_notebook_runs_in_a_real_browser(lab, need_module, need_program):
         assert sum("image/png" in output.get("data", {}) for output in outputs) >= 4
 
 
+@pytest.mark.slow
 def test_ipcluster_start_gives_engines_that_have_the_package(need_program, need_module, tmp_path):
     parallel, profile = need_module("ipyparallel"), tmp_path / "profile_default"
     with running(

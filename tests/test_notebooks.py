@@ -31,6 +31,7 @@ def test_notebook_is_saved_from_one_clean_run(path):
     check_outputs(json.loads(path.read_text(encoding="utf-8")))
 
 
+@pytest.mark.slow
 @notebooks
 def test_notebook_runs_without_the_public_data(path, opencl, need_module, monkeypatch):
     for name in "RESEARCH_LIB_DATA", "MPLBACKEND":
