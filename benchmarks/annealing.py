@@ -244,12 +244,14 @@ def main() -> int:
     parser.add_argument("--no-target", action="store_true", help="quality: use all of the time")
     parser.add_argument("--peers", nargs="*", default=PEERS, choices=PEERS)
     options = report.parse(parser, parts)
-    if set(options.parts) - {"memory", "scaling"} and "RESEARCH_LIB_DATA" not in os.environ:
+    chosen = set(options.parts or parts)
+    if chosen - {"memory", "scaling"} and "RESEARCH_LIB_DATA" not in os.environ:
         parser.error(
             "set RESEARCH_LIB_DATA to the folder of public problems: see docs/performance.md"
         )
-    peers = {name: metadata.version(name) for name in options.peers if "speed" in options.parts}
-    return report.run(parts, options, peers=peers, cap=CAP_SECONDS, tuned_cap=TUNED_CAP_SECONDS)
+    peers = {name: metadata.version(name) for name in options.peers if "speed" in chosen}
+    about = {"peers": peers, "cap": CAP_SECONDS, "tuned_cap": TUNED_CAP_SECONDS}
+    return report.run(parts, options, report.about_device(options.device) | about)
 
 
 if __name__ == "__main__":

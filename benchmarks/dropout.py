@@ -282,7 +282,7 @@ def main() -> int:
         parser.error("this measures kernels, so it needs OpenCL or CUDA")
     options.powers = options.powers or (GPU_POWERS if device.is_gpu else CPU_POWERS)
     options.seconds = 0.08 if device.is_gpu else 0.6  # for the samples of one method at one size
-    return report.run(parts, options, p=P)
+    return report.run(parts, options, report.about_device(options.device) | {"p": P})
 
 
 if __name__ == "__main__":

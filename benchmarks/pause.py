@@ -4,7 +4,6 @@ python benchmarks/pause.py [PART ...] [--out FILE]
 """
 
 import argparse
-import json
 import multiprocessing
 import os
 import platform
@@ -16,20 +15,19 @@ import tempfile
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
-from datetime import date
+from functools import partial
 from importlib import metadata
 from pathlib import Path
 from statistics import median
 from time import perf_counter
 from typing import Any
 
+import report
 from pause_peers import METHODS, NAME, Ours
 from pause_stress import stress
+from report import Record
 
 from research_lib import pause
-from research_lib._support.files import atomic_write
-
-Record = dict[str, Any]
 
 BATCH_SECONDS = 0.02
 GOALS = {  # the most that each median may be
@@ -274,48 +272,41 @@ ALONE = {
 }
 
 
-def missed_goals(results: Record) -> list[str]:
-    ours = {k: v for part in COMPARED for k, v in results.get(part, {}).get(Ours.label, {}).items()}
+def measure(part: str, options: argparse.Namespace) -> Iterator[Record]:
+    with tempfile.TemporaryDirectory() as folder:
+        os.environ["RESEARCH_LIB_PAUSE_DIR"] = folder
+        if part in ALONE:
+            yield ALONE[part](options.scale)
+        else:
+            for method in METHODS:
+                yield {method.label: COMPARED[part](method, options.scale)}
+
+
+def merged(records: list[Record]) -> Record:
+    return {name: value for record in records for name, value in record.items()}
+
+
+def count_missed(record: Record) -> int:
+    ours = record.get(Ours.label, {})
     medians = {k: v["median"] if isinstance(v, dict) else v for k, v in ours.items()}
-    return [name for name, most in GOALS.items() if medians.get(name, 0) > most]
+    missed = [name for name, most in GOALS.items() if medians.get(name, 0) > most]
+    for name in missed:
+        print(f"missed: {name} is to be at most {GOALS[name]}")
+    return len(missed)
 
 
 def main() -> int:
+    parts = {part: partial(measure, part) for part in COMPARED | ALONE}
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("parts", nargs="*", help=", ".join(COMPARED | ALONE))
     parser.add_argument("--scale", type=float, default=1, help="multiplies the number of trials")
-    parser.add_argument("--out", type=Path, help="record the results as JSON")
-    arguments = parser.parse_args()
-    if unknown := set(arguments.parts) - {*COMPARED, *ALONE}:
-        parser.error(f"no such part: {', '.join(unknown)}")
-    results: Record = {
-        "version": 1,
-        "date": str(date.today()),
+    options = report.parse(parser, parts, has_device=False)
+    about = {
         "machine": f"{os.cpu_count()} cores, {platform.machine()}, {platform.system()}",
-        "python": platform.python_version(),
         "filelock": metadata.version("filelock"),
-        "scale": arguments.scale,
+        "scale": options.scale,
         "batch_ms": 1000 * BATCH_SECONDS,
     }
-    try:
-        for part in arguments.parts or COMPARED | ALONE:
-            with tempfile.TemporaryDirectory() as folder:
-                os.environ["RESEARCH_LIB_PAUSE_DIR"] = folder
-                if part in ALONE:
-                    results[part] = ALONE[part](arguments.scale)
-                    print(f"{part:<9} {results[part]}", flush=True)
-                    continue
-                for method in METHODS:
-                    record = COMPARED[part](method, arguments.scale)
-                    results.setdefault(part, {})[method.label] = record
-                    print(f"{part:<9} {method.label:<29} {record}", flush=True)
-    finally:  # Ctrl-C keeps what has been measured
-        if arguments.out:
-            with atomic_write(arguments.out) as file:
-                file.write(json.dumps(results, indent=1).encode() + b"\n")
-    missed = missed_goals(results)
-    print(f"{len(missed)} goals missed", *missed)
-    return 1 if missed else 0
+    return report.run(parts, options, about, combine=merged, count_missed=count_missed)
 
 
 if __name__ == "__main__":

@@ -4,34 +4,32 @@
 
 `speed` and `handyrl` need a checkout of DeNA's HandyRL. `geese` trains the net that `kaggle`
 scores and `pools` uses as an unseen opponent; without it they use data/selfplay/geese.pth.
+In the file, each part replaces its own records and leaves the others.
 """
 
 import argparse
 import itertools
-import json
 import multiprocessing
 import os
-import platform
 import shutil
 import subprocess
 import sys
 import tempfile
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ProcessPoolExecutor
-from datetime import date
 from functools import cache
 from pathlib import Path
 from typing import Any
 
 import numpy as np
+import report
 import selfplay_handyrl
 import selfplay_kaggle
 import torch
-from report import Record, tidy
+from report import Record
 from scipy import stats
 
 from research_lib import selfplay
-from research_lib._support.files import atomic_write
 
 RECORDED_NET = Path(__file__).resolve().parent.parent / "data/selfplay/geese.pth"
 SPEED_GOALS = {"hungry_geese": 100, "hungry_geese_handyrl": 2}
@@ -223,15 +221,11 @@ def parse() -> argparse.Namespace:
         description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
     )
     add = parser.add_argument
-    add("parts", nargs="*", help=f"of {', '.join(PARTS)}; by default all that can run")
     add("--handyrl", type=lambda path: Path(path).resolve(), help="a checkout of HandyRL")
     add("--bots", nargs="+", default=[], help="Kaggle agents' files, as further opponents")
     add("--work", type=Path, help="keeps the runs, so that untimed parts resume")
-    add("--out", type=Path, help="a JSON file, in which each part replaces its own records")
-    options = parser.parse_args()
+    options = report.parse(parser, PARTS, has_device=False)
     lacking = set() if options.handyrl else {"speed", "handyrl"}
-    if unknown := set(options.parts) - set(PARTS):
-        parser.error(f"there is no part {unknown.pop()!r}")
     if lacking & set(options.parts):
         parser.error("speed and handyrl need --handyrl")
     if options.handyrl and not (options.handyrl / "handyrl/train.py").exists():
@@ -241,24 +235,11 @@ def parse() -> argparse.Namespace:
 
 
 def main() -> int:
-    options, missed = parse(), 0
-    about = {"version": 1, "date": str(date.today()), "cores": len(os.sched_getaffinity(0))}
-    about |= {"python": platform.python_version(), "torch": torch.__version__}
+    options, about = parse(), {"cores": report.cores(), "torch": torch.__version__}
     with tempfile.TemporaryDirectory() as scratch:
         options.work = (options.work or Path(scratch)).resolve()
         options.work.mkdir(parents=True, exist_ok=True)
-        for part in options.parts:
-            records = []
-            for record in map(tidy, PARTS[part](options)):
-                print(part, {k: v for k, v in record.items() if k != "curve"}, flush=True)
-                missed += not record.get("met", True)
-                records.append(record)
-            if options.out:
-                old = json.loads(options.out.read_bytes()) if options.out.exists() else {}
-                with atomic_write(options.out) as file:
-                    file.write(json.dumps(old | about | {part: records}, indent=1).encode() + b"\n")
-    print(f"{missed} goals missed")
-    return 1 if missed else 0
+        return report.run(PARTS, options, about, keep_other_parts=True)
 
 
 if __name__ == "__main__":

@@ -20,7 +20,6 @@ import report
 from report import Record
 
 from research_lib import shogi
-from research_lib.shogi.tables import credit, usable
 from research_lib.trace import Trace
 
 OWN_GAMES = Path(__file__).parent.parent / "data/shogi/selfplay.usi"
@@ -41,8 +40,8 @@ if result := shogi.learn(train, MPI.COMM_WORLD, **options):
 
 
 def split(path: Path) -> tuple[list[shogi.Game], list[shogi.Game]]:
-    """The last fifth is held out. No setting of the learner was chosen by looking at it."""
-    games = usable(shogi.read(path))
+    """The last fifth of the distinct games is held out. No setting was chosen by looking at it."""
+    games = list({(game.start, *game.moves): game for game in shogi.read(path)}.values())
     return games[: len(games) * 4 // 5], games[len(games) * 4 // 5 :]
 
 
@@ -58,10 +57,11 @@ def on_farm(
         return shogi.load(Path(folder, "run")), Trace.load(Path(folder, "trace"))
 
 
-def positions(game: shogi.Game) -> Iterator[str]:
+def turns(game: shogi.Game) -> Iterator[tuple[str, str]]:
+    """Each position, without its move number, and the move that was played there."""
     board = cshogi.Board(game.start)
     for move in game.moves:
-        yield board.sfen().rsplit(" ", 1)[0]
+        yield board.sfen().rsplit(" ", 1)[0], move
         board.push_usi(move)
 
 
@@ -69,8 +69,9 @@ def compare(tables: shogi.Tables, games: list[shogi.Game], leave_out: set[str]) 
     """The interval resamples whole games, as a game's positions are not independent."""
     material, rows = shogi.Tables(), []
     for game in games:
-        kept = np.array([position not in leave_out for position in positions(game)])
-        rows.append([kept.sum(), *(credit(t, game)[kept].sum() for t in (material, tables))])
+        kept = [shogi.Game(f"{at} 1", [move]) for at, move in turns(game) if at not in leave_out]
+        credits = [sum(t.agreement([turn]) for turn in kept) for t in (material, tables)]
+        rows.append([len(kept), *credits])
     count, before, after = np.sum(rows, axis=0)
     drawn = np.random.default_rng(0).choice(np.array(rows), (2000, len(rows))).sum(axis=1)
     low, high = np.quantile((drawn[:, 2] - drawn[:, 1]) / drawn[:, 0], [0.025, 0.975]).tolist()
@@ -91,7 +92,7 @@ def agreement(
     result, _ = on_farm(train, test, options.ranks, options.epochs)
     history = [row._asdict() for row in result.history]
     yield {"file": path.name, "games": len(train), "ranks": options.ranks, "history": history}
-    seen = {position for game in train for position in positions(game)}
+    seen = {position for game in train for position, _ in turns(game)}
     yield {"on": "held-out games", **compare(result.tables, test, set())}
     yield {"on": "their positions that no training game has", **compare(result.tables, test, seen)}
     for name, games in others.items():
@@ -129,10 +130,8 @@ def main() -> int:
     parts = {"own": own, "public": public, "workers": workers}
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("--epochs", type=int, default=5)
-    parser.add_argument("--ranks", type=int, default=len(os.sched_getaffinity(0)) + 1)
-    options = report.parse(parser, parts)
-    options.device = "numpy"  # for the record's heading: nothing here runs on a device
-    return report.run(parts, options)
+    parser.add_argument("--ranks", type=int, default=report.cores() + 1)
+    return report.run(parts, report.parse(parser, parts), report.about_device("numpy"))
 
 
 if __name__ == "__main__":

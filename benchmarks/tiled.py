@@ -156,7 +156,8 @@ def main() -> int:
     parts = {part.__name__: part for part in (protocols, ranks, memory, wafer)}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--n", type=int, default=32_768, help="variables, except for wafer")
-    return report.run(parts, report.parse(parser, parts))
+    options = report.parse(parser, parts)
+    return report.run(parts, options, report.about_device(options.device))
 
 
 if __name__ == "__main__":

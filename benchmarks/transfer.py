@@ -1,21 +1,18 @@
 """Channel beside mpi4py's own ways to send, between two ranks of one Linux machine.
 
-    python benchmarks/transfer.py [--out FILE] [--most-gib 2.5]
+    python benchmarks/transfer.py [PART ...] [--out FILE] [--most-gib 2.5]
 
 It needs a little over twice the largest message in memory. To measure another MPI, start it with
 that one's `mpiexec -n 2 python -m mpi4py`. FILE keeps a record for each MPI library.
 """
 
 import argparse
-import json
 import os
-import platform
 import subprocess
 import sys
 import time
 from collections import defaultdict
 from collections.abc import Callable, Iterator
-from datetime import date
 from pathlib import Path
 from statistics import median
 from typing import Any, NamedTuple
@@ -23,9 +20,9 @@ from typing import Any, NamedTuple
 import mpi4py
 import numpy as np
 import psutil
-from report import Record, peak_megabytes, tidy
+import report
+from report import Record, peak_megabytes
 
-from research_lib._support.files import atomic_write
 from research_lib.transfer import Channel
 
 MIB, GIB = 2**20, 2**30
@@ -89,10 +86,11 @@ def one_way(comm: Any, method: Method, array: Any, nbytes: int) -> tuple[float, 
     return seconds, max((peak_megabytes() - before) * 1e6 - kept, 0) / MIB, fingerprint(array)
 
 
-def throughput(comm: Any, ways: dict[str, Method], most: float) -> Iterator[Record]:
+def throughput(options: argparse.Namespace) -> Iterator[Record]:
     from mpi4py import MPI
 
-    for nbytes in (size for size in SIZES if size <= most):
+    comm, ways = options.comm, options.ways
+    for nbytes in (size for size in SIZES if size <= options.most_gib * GIB):
         array = None if comm.rank else np.arange(nbytes // 8, dtype=np.uint64).view(np.uint8)
         names = [name for name in ways if name != "send" or nbytes <= MOST_FOR_PICKLE]
         if nbytes >= 2 * GIB and MPI.Get_version() < (4, 0):  # it raises
@@ -123,7 +121,8 @@ def throughput(comm: Any, ways: dict[str, Method], most: float) -> Iterator[Reco
         yield record
 
 
-def round_trips(comm: Any, ways: dict[str, Method]) -> Iterator[Record]:
+def round_trips(options: argparse.Namespace) -> Iterator[Record]:
+    comm, ways = options.comm, options.ways
     messages = {
         "small dict": {"game": 17, "move": "7g7f", "score": 0.25},
         "1 kB bytes": bytes(1000),
@@ -153,9 +152,9 @@ def round_trips(comm: Any, ways: dict[str, Method]) -> Iterator[Record]:
         yield {"message": what, "microseconds": taken, "to_pkl5": ratio, "met": ratio <= 2}
 
 
-def waiting(comm: Any, ways: dict[str, Method]) -> Iterator[Record]:
+def waiting(options: argparse.Namespace) -> Iterator[Record]:
     """The CPU time of a receiver whose sender is late."""
-    percent = {}
+    comm, ways, percent = options.comm, options.ways, {}
     for name in "Channel", "pkl5":
         comm.Barrier()
         wall, cpu = time.perf_counter(), time.process_time()
@@ -168,50 +167,32 @@ def waiting(comm: Any, ways: dict[str, Method]) -> Iterator[Record]:
     yield {"percent_of_a_core": percent, "met": percent["Channel"] < 5}
 
 
+PARTS = {part.__name__: part for part in (round_trips, waiting, throughput)}
+
+
 def measure(comm: Any, options: argparse.Namespace) -> int:
     """Return 1 on rank 0 if a goal was missed."""
     from mpi4py import MPI
 
     library, version = MPI.get_vendor()
-    report: Record = {
-        "date": str(date.today()),
+    about = {
         "library": f"{library} {'.'.join(map(str, version))}",
         "mpi4py": mpi4py.__version__,
-        "python": platform.python_version(),
         "cores": psutil.cpu_count(),
     }
-    missed = 0
     with Channel(comm) as channel, Channel(comm, checksum=True) as checked:
-        ways = methods(comm, channel, checked)
-        parts = {
-            "round_trips": round_trips(comm, ways),
-            "waiting": waiting(comm, ways),
-            "throughput": throughput(comm, ways, options.most_gib * GIB),
-        }
-        for part, records in parts.items():
-            for record in map(tidy, records):
-                report.setdefault(part, []).append(record)
-                missed += not record.get("met", True)
-                if comm.rank == 0:
-                    print(part, record, flush=True)
-                    if options.out:
-                        save(options.out, library, report)
-    if comm.rank == 0:
-        print(f"{missed} goals missed on {report['library']}", flush=True)
-    return 1 if missed and comm.rank == 0 else 0
-
-
-def save(path: Path, library: str, report: Record) -> None:
-    document = json.loads(path.read_text()) if path.exists() else {"version": 1}
-    with atomic_write(path) as file:
-        file.write(json.dumps(document | {library: report}, indent=1).encode() + b"\n")
+        options.comm, options.ways = comm, methods(comm, channel, checked)
+        if comm.rank == 0:
+            return report.run(PARTS, options, about, section=library)
+        for part in options.parts or PARTS:
+            list(PARTS[part](options))
+        return 0
 
 
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
-    parser.add_argument("--out", type=Path, help="a JSON file, rewritten after each record")
     parser.add_argument("--most-gib", type=float, default=2.5, help="the largest message")
-    options = parser.parse_args()
+    options = report.parse(parser, PARTS, has_device=False)
     if not {"PMI_RANK", "PMIX_RANK"} & set(os.environ):
         return subprocess.call(["mpiexec", "-n", "2", sys.executable, "-m", "mpi4py", *sys.argv])
     from mpi4py import MPI
