@@ -11,6 +11,7 @@ import numpy as np
 
 from . import cuda, forks, opencl
 from .device import Device, DeviceUnavailableError, KernelDevice
+from .driver import DriverDevice
 from .random import philox
 
 T = TypeVar("T")
@@ -20,19 +21,63 @@ _BACK_ENDS = {"cuda": cuda, "opencl": opencl}
 
 
 def list_devices(back_end: str) -> list[KernelDevice]:
-    """List the devices of "cuda" or "opencl", or say why there are none."""
+    """List the devices of one back end, without testing them.
+
+    Parameters
+    ----------
+    back_end : {"cuda", "opencl"}
+        CUDA's cards are in CUDA's order. OpenCL's devices are in order of power, CPUs last.
+
+    Returns
+    -------
+    list of KernelDevice
+        At least one.
+
+    Raises
+    ------
+    DeviceUnavailableError
+        If there is none. The message says what to install.
+
+    Examples
+    --------
+    >>> from research_lib import compute
+    >>> compute.list_devices("opencl")[0].name
+    'opencl:0'
+    """
     if back_end not in _BACK_ENDS:
         raise ValueError(f'back_end must be "cuda" or "opencl", not {back_end!r}')
     return list(_BACK_ENDS[back_end].devices())
 
 
 def get_device(device: str | Device = "auto") -> Device:
-    """Return "numpy", "opencl", "cuda", a card such as "cuda:1", or for "auto" the best that works.
+    """Find a device by name, or the best one that works.
 
-    A device asked for by name never falls back on another.
+    Parameters
+    ----------
+    device : str or Device, default "auto"
+        ``"auto"`` takes the first that passes `check_device`: CUDA, OpenCL GPUs, OpenCL CPUs. If
+        only NumPy is left, it warns once. ``"cuda"``, ``"opencl"`` and ``"numpy"`` name a back
+        end's first device, and ``"cuda:1"`` or ``"opencl:1"`` another. A `Device` is returned
+        as it is.
+
+    Returns
+    -------
+    Device
+        The same object at every call. All but NumPy are a `KernelDevice`.
+
+    Raises
+    ------
+    DeviceUnavailableError
+        If a device asked for by name cannot be used. It never falls back on another.
+
+    Examples
+    --------
+    >>> from research_lib import compute
+    >>> compute.get_device("opencl").name
+    'opencl:0'
     """
-    if isinstance(device, KernelDevice):
-        device._check_process()
+    if isinstance(device, DriverDevice):
+        forks.check(device.back_end)
     if isinstance(device, Device):
         return device
     name = str(device).lower()
@@ -69,7 +114,7 @@ def device_for_rank(device: str | Device, local_rank: int) -> Device:
 def _in_order_for(local_rank: int, found: list[KernelDevice]) -> list[KernelDevice]:
     """Rotate the GPUs that are as good as the first, and put the other devices after them."""
     first = found[0]
-    # Half of the first GPU is what a rank would get by sharing it.
+    # A GPU of under half the first one's size gives a rank less than sharing the first would.
     equals = [first] + [
         device
         for device in found[1:]
@@ -81,7 +126,7 @@ def _in_order_for(local_rank: int, found: list[KernelDevice]) -> list[KernelDevi
     return equals[turn:] + equals[:turn] + [device for device in found if device not in equals]
 
 
-def device_of(array: object) -> KernelDevice | None:
+def device_of(array: object) -> DriverDevice | None:
     """Return the device that holds a pyopencl or CuPy array, or None for anything else.
 
     Kernels built on it run in the pyopencl array's own queue, or in CuPy's current stream.
@@ -94,7 +139,24 @@ def device_of(array: object) -> KernelDevice | None:
 
 
 def check_device(device: KernelDevice) -> None:
-    """Compile and run a small kernel, and raise DeviceUnavailableError unless it is right."""
+    """Compile and run a small kernel, and compare its answer with NumPy's.
+
+    Parameters
+    ----------
+    device : KernelDevice
+        The device to test.
+
+    Raises
+    ------
+    DeviceUnavailableError
+        If the kernel does not run, or gives a wrong answer.
+
+    Examples
+    --------
+    >>> from research_lib import compute
+    >>> compute.check_device(compute.get_device("opencl")) is None
+    True
+    """
     counters, key = np.arange(8).reshape(2, 4), 2**63 + 1
     try:
         right = np.array_equal(philox(counters, key, device), philox(counters, key))
@@ -123,7 +185,7 @@ def first_with_room(device: str | Device, load: Callable[[Device], T]) -> tuple[
 
 @cache
 def _for_auto(local_rank: int, is_forked: bool) -> Device:
-    """`is_forked` also keeps a child from the answer that its parent has cached."""
+    """`is_forked` is an argument so that a child does not get its parent's cached answer."""
     reasons = [f"drivers do not survive a fork, so {forks.USE_SPAWN}"]
     if not is_forked and (best := next(_working(local_rank, reasons), None)):
         return best

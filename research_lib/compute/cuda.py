@@ -3,7 +3,7 @@
 import ctypes
 import sys
 import threading
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from functools import cache
 from typing import Any, NamedTuple
@@ -13,12 +13,13 @@ from numpy.typing import DTypeLike, NDArray
 
 from .._support.extras import how_to_install
 from . import forks
-from .device import DeviceArray, DeviceUnavailableError, Extent, Kernel, KernelDevice, Program
+from .device import DeviceArray, DeviceUnavailableError, Kernel
+from .driver import DriverDevice, Extent
 
 _FIRST_USE = threading.Lock()  # threads that start together must get the same devices
 
 
-def devices() -> list[KernelDevice]:
+def devices() -> list["CudaDevice"]:
     forks.check("CUDA")
     with _FIRST_USE:
         return _discover()
@@ -26,7 +27,7 @@ def devices() -> list[KernelDevice]:
 
 @cache
 @forks.starting("CUDA")
-def _discover() -> list[KernelDevice]:
+def _discover() -> list["CudaDevice"]:
     try:
         import cupy
     except ImportError as error:
@@ -64,18 +65,20 @@ def _is_open(index: int) -> bool:
 
 
 class _ForeignStream(NamedTuple):
+    """Another library's stream, in the form that CuPy takes."""
+
     handle: int
 
     def __cuda_stream__(self) -> tuple[int, int]:
         return 0, self.handle  # the protocol's version comes first
 
 
-class CudaDevice(KernelDevice):
+class CudaDevice(DriverDevice):
     """CuPy works on the thread's current card, so every call makes this card current first."""
 
     is_gpu = True
     has_float64 = True
-    _family = "cuda"
+    back_end = _family = "CUDA"
 
     def __init__(self, index: int) -> None:
         import cupy
@@ -88,9 +91,6 @@ class CudaDevice(KernelDevice):
         self.max_group_size = properties["maxThreadsPerBlock"]
         self.max_array_bytes = self._memory_bytes = properties["totalGlobalMem"]
 
-    def _check_process(self) -> None:
-        forks.check("CUDA")
-
     @contextmanager
     def _current(self) -> Iterator[None]:
         """Unlike `with cupy.cuda.Device(1)`, this opens no context on card 0 when it ends.
@@ -98,7 +98,7 @@ class CudaDevice(KernelDevice):
         Every thread starts on card 0, and making a card current opens it. So the thread goes back
         to card 0 only if that is open already.
         """
-        self._check_process()
+        forks.check(self.back_end)
         runtime = self._cupy.cuda.runtime
         before = runtime.getDevice()
         runtime.setDevice(self._index)
@@ -108,7 +108,7 @@ class CudaDevice(KernelDevice):
             if before != self._index and (before != 0 or _is_open(0)):
                 runtime.setDevice(before)
 
-    def _compile(self, source: str, group_size: int) -> Program:
+    def _compile(self, source: str, group_size: int) -> Callable[[str], Kernel]:
         with self._current():
             module = self._cupy.RawModule(code=source)
             module.compile()
@@ -123,7 +123,7 @@ class CudaDevice(KernelDevice):
 
             return launch
 
-        return Program(find)
+        return find
 
     def empty(self, shape: int | tuple[int, ...], dtype: DTypeLike) -> DeviceArray:
         with self._current():
@@ -146,10 +146,10 @@ class CudaDevice(KernelDevice):
         with self._current():
             source.get(out=target)
 
-    def _is_contiguous(self, array: DeviceArray) -> bool:
+    def is_contiguous(self, array: DeviceArray) -> bool:
         return array.flags.c_contiguous
 
-    def _extent(self, array: DeviceArray) -> Extent:
+    def extent(self, array: DeviceArray) -> Extent:
         return Extent(0, array.data.ptr, array.data.ptr + array.nbytes)
 
     def copy(self, source: DeviceArray, target: DeviceArray) -> None:

@@ -16,11 +16,12 @@ USE_SPAWN = 'start workers with multiprocessing.get_context("spawn")'
 
 
 def check(back_end: str) -> None:
+    """Raise DeviceUnavailableError in a forked child that cannot use "OpenCL" or "CUDA"."""
     # Listing OpenCL's devices starts NVIDIA's driver too, which CUDA shares.
-    if inherited and (spoilt := inherited & {back_end, "OpenCL"}):
+    if inherited and (used := inherited & {back_end, "OpenCL"}):
         raise DeviceUnavailableError(
             f"{back_end} cannot work in a process forked from one that has used "
-            f"{max(spoilt)}: {USE_SPAWN}"
+            f"{max(used)}: {USE_SPAWN}"
         )
 
 

@@ -2,7 +2,7 @@
 
 import math
 import threading
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from functools import cache, lru_cache
 from typing import Any, NamedTuple
@@ -12,15 +12,8 @@ from numpy.typing import DTypeLike, NDArray
 
 from .._support.extras import how_to_install
 from . import forks
-from .device import (
-    DeviceArray,
-    DeviceUnavailableError,
-    Extent,
-    Kernel,
-    KernelDevice,
-    NoRoomError,
-    Program,
-)
+from .device import DeviceArray, DeviceUnavailableError, Kernel, NoRoomError
+from .driver import DriverDevice, Extent
 from .source import KERNELS
 
 _REMEDY = (
@@ -30,12 +23,12 @@ _REMEDY = (
 _NVIDIA, _AMD, _INTEL = 0x10DE, 0x1002, 0x8086  # PCI vendor ids
 # A "compute unit" is a whole multiprocessor to NVIDIA, and one vector engine to Intel.
 _LANES_PER_UNIT = {_NVIDIA: 128, _AMD: 64, _INTEL: 8}
-_ITEMS = {1: "i8", 2: "i16", 4: "u32", 8: "u64"}
+_TYPE_OF_SIZE = {1: "i8", 2: "i16", 4: "u32", 8: "u64"}
 # Threads that start together must get one device and one context: two cannot share an array.
 _FIRST_USE = threading.Lock()
 
 
-def devices() -> list[KernelDevice]:
+def devices() -> list["OpenCLDevice"]:
     """List the devices, the best first."""
     forks.check("OpenCL")
     with _FIRST_USE:
@@ -44,7 +37,7 @@ def devices() -> list[KernelDevice]:
 
 @cache
 @forks.starting("OpenCL")
-def _discover() -> list[KernelDevice]:
+def _discover() -> list["OpenCLDevice"]:
     try:
         import pyopencl as cl
     except ImportError as error:
@@ -77,25 +70,24 @@ def _lanes(handle: Any) -> int:
     return handle.max_compute_units * _LANES_PER_UNIT.get(handle.vendor_id, 32)
 
 
-def device_for(queue: Any) -> KernelDevice:
-    """Return a device that works in this queue, which need not be one of ours."""
+def device_for(queue: Any) -> "OpenCLDevice":
+    """Return a device that works in this queue, which may be one that the user made."""
     if queue is None:
         raise ValueError("this pyopencl array has no queue: pass array.with_queue(queue)")
     for device in devices():
-        ours = vars(device)["_queue"]  # without making one
-        if ours is not None and ours == queue:
+        if device.uses(queue):
             return device
-    return _guest_in(queue)
+    return _in_foreign_queue(queue)
 
 
 @lru_cache(maxsize=32)
-def _guest_in(queue: Any) -> KernelDevice:
-    names = {vars(device)["_handle"]: device.name for device in devices()}
+def _in_foreign_queue(queue: Any) -> "OpenCLDevice":
+    names = {device.handle: device.name for device in devices()}
     return OpenCLDevice(names.get(queue.device, "opencl"), queue.device, queue)
 
 
 class _Borrowed(NamedTuple):
-    """A host array as a kernel's argument. A pyopencl array takes as long to make as a launch."""
+    """A host array as a kernel's argument. It is far quicker to make than a pyopencl array."""
 
     data: Any
     shape: tuple[int, ...]
@@ -103,14 +95,18 @@ class _Borrowed(NamedTuple):
     size: int
 
 
-class OpenCLDevice(KernelDevice):
+class OpenCLDevice(DriverDevice):
+    """`handle` is pyopencl's device. Without a `queue`, it makes its own at first use."""
+
+    back_end = "OpenCL"
+
     def __init__(self, name: str, handle: Any, queue: Any = None) -> None:
         import pyopencl as cl
         import pyopencl.array
 
         super().__init__(name, handle.name.strip())
         self._cl = cl
-        self._handle = handle
+        self.handle = handle
         self._launching = threading.Lock()
         self.is_gpu = bool(handle.type & pyopencl.device_type.GPU)
         self.compute_units = handle.max_compute_units
@@ -120,28 +116,29 @@ class OpenCLDevice(KernelDevice):
         self._memory_bytes = handle.global_mem_size
         self.has_float64 = "cl_khr_fp64" in handle.extensions.split()
         self._family = handle.platform, _tier(handle)
-        self._is_guest = queue is not None
+        self._has_foreign_queue = queue is not None
         self._queue = queue
 
-    def _check_process(self) -> None:
-        forks.check("OpenCL")
+    def uses(self, queue: Any) -> bool:
+        """Unlike a comparison with `self.queue`, this opens no context."""
+        return self._queue is not None and self._queue == queue
 
     @property
     def queue(self) -> Any:
-        self._check_process()
+        forks.check(self.back_end)
         if self._queue is None:
             with _FIRST_USE:
                 if self._queue is None:
-                    self._queue = self._cl.CommandQueue(self._cl.Context([self._handle]))
+                    self._queue = self._cl.CommandQueue(self._cl.Context([self.handle]))
         return self._queue
 
-    def _compile(self, source: str, group_size: int) -> Program:
-        cl = self._cl
+    def _compile(self, source: str, group_size: int) -> Callable[[str], Kernel]:
+        cl, is_foreign = self._cl, self._has_foreign_queue
         # -w: PoCL warns about the calling convention of wide vectors, which are all inlined.
         # cache_dir: PoCL and NVIDIA keep their own caches. pyopencl's, which it tries for
         # other drivers, fails with a long warning in version 2026.1.
         program = cl.Program(self.queue.context, source).build(
-            options=["-w"], devices=[self._handle], cache_dir=False
+            options=["-w"], devices=[self.handle], cache_dir=False
         )
 
         def find(name: str) -> Kernel:
@@ -153,8 +150,8 @@ class OpenCLDevice(KernelDevice):
                 nonlocal types_known
                 queue = self.queue
                 raw = [a.data if isinstance(a, wrapped) else a for a in arguments]
-                # Somebody else's queue may run out of order. Its arrays then say what to wait for.
-                arrays = [a for a in arguments if self._is_guest and isinstance(a, cl.array.Array)]
+                # A user's queue may run out of order, so wait for the events of its arrays.
+                arrays = [a for a in arguments if is_foreign and isinstance(a, cl.array.Array)]
                 earlier = [event for array in arrays for event in array.events]
                 sizes = (groups * group_size,), (group_size,)
                 # An OpenCL kernel object stores its arguments, so threads must take turns.
@@ -170,7 +167,7 @@ class OpenCLDevice(KernelDevice):
 
             return launch
 
-        return Program(find)
+        return find
 
     def _check_fits(self, size: int) -> None:
         limit = self.max_array_bytes
@@ -190,7 +187,7 @@ class OpenCLDevice(KernelDevice):
         return self._wrap(array, self._cl.mem_flags.COPY_HOST_PTR)
 
     def share(self, array: NDArray[Any]) -> DeviceArray:
-        aligned = array.ctypes.data % (self._handle.mem_base_addr_align // 8) == 0
+        aligned = array.ctypes.data % (self.handle.mem_base_addr_align // 8) == 0
         if self.is_gpu or not aligned or not array.flags.c_contiguous:
             return self.upload(array)
         return self._wrap(array, self._cl.mem_flags.USE_HOST_PTR | self._cl.mem_flags.READ_ONLY)
@@ -209,18 +206,19 @@ class OpenCLDevice(KernelDevice):
         self._cl.enqueue_copy(self.queue, target, source.data, wait_for=source.events)
 
     @contextmanager
-    def _borrow(
-        self, inputs: Sequence[NDArray[Any]], out: NDArray[Any]
+    def borrow(
+        self, out: NDArray[Any], inputs: Sequence[NDArray[Any]]
     ) -> Iterator[list[DeviceArray]]:
-        if self.is_gpu or self._is_guest:
-            with super()._borrow(inputs, out) as copies:
+        """A CPU works in the arrays' own memory, and copies nothing."""
+        if self.is_gpu or self._has_foreign_queue:
+            with super().borrow(out, inputs) as copies:
                 yield copies
             return
         flags = self._cl.mem_flags
         target = self._in_place(out, flags.READ_WRITE)
         sources = [target if a is out else self._in_place(a, flags.READ_ONLY) for a in inputs]
         try:
-            yield [*sources, target]
+            yield [target, *sources]
             # A driver that has used the memory itself, as PoCL does, only waits here.
             self._cl.enqueue_copy(self.queue, out, target.data)
         finally:
@@ -232,10 +230,10 @@ class OpenCLDevice(KernelDevice):
         data = self._cl.Buffer(self.queue.context, flags, hostbuf=array)
         return _Borrowed(data, array.shape, array.dtype, array.size)
 
-    def _is_contiguous(self, array: DeviceArray) -> bool:
+    def is_contiguous(self, array: DeviceArray) -> bool:
         return array.flags.c_contiguous and not array.offset
 
-    def _extent(self, array: DeviceArray) -> Extent:
+    def extent(self, array: DeviceArray) -> Extent:
         data = array.base_data
         if not isinstance(data, self._cl.MemoryObjectHolder):  # shared virtual memory
             return Extent(0, data.svm_ptr, data.svm_ptr + array.nbytes)
@@ -246,30 +244,21 @@ class OpenCLDevice(KernelDevice):
     def copy(self, source: DeviceArray, target: DeviceArray) -> None:
         item = source.dtype.itemsize
         steps = (source.offset, *source.strides, target.offset, *target.strides)
-        if item not in _ITEMS or any(step % item for step in steps):
+        if item not in _TYPE_OF_SIZE or any(step % item for step in steps):
             raise ValueError("a view must step in whole items, of 1, 2, 4 or 8 bytes")
         if not source.size:
             return
-        axes = [[1, 1, 1]]
-        for length, *strides in list(
-            zip(source.shape, source.strides, target.strides, strict=True)
-        )[::-1]:
-            inner, *inner_strides = axes[-1]
-            if strides == [inner * stride * item for stride in inner_strides]:
-                axes[-1][0] *= length  # one axis continues the other, which saves a division
-            else:
-                axes.append([length, *(stride // item for stride in strides)])
         size = self.max_group_size
-        self.build(KERNELS / "copy.cl", size, ITEM=_ITEMS[item]).kernel("copy_strided")(
+        self.build(KERNELS / "copy.cl", size, ITEM=_TYPE_OF_SIZE[item]).kernel("copy_strided")(
             -(-source.size // size),
             *self._buffer_and_start(source),
             *self._buffer_and_start(target),
-            self.upload(np.array(axes, np.int64)),
+            self.upload(_axes_to_copy(source, target)),
             np.int64(source.size),
         )
 
     def _buffer_and_start(self, view: DeviceArray) -> tuple[DeviceArray, np.int64]:
-        """A kernel takes a buffer from its beginning. It shares the view's list of events."""
+        """A kernel cannot take a view, so it gets the whole buffer and the view's first index."""
         buffer = self._cl.array.Array(
             self.queue, 1, view.dtype, data=view.base_data, events=view.events
         )
@@ -277,3 +266,16 @@ class OpenCLDevice(KernelDevice):
 
     def synchronize(self) -> None:
         self.queue.finish()
+
+
+def _axes_to_copy(source: DeviceArray, target: DeviceArray) -> NDArray[np.int64]:
+    """A row for each `Axis` of kernels/copy.cl: its length, and the two strides in items."""
+    item, axes = source.dtype.itemsize, [[1, 1, 1]]
+    for axis in reversed(range(source.ndim)):
+        length, strides = source.shape[axis], [source.strides[axis], target.strides[axis]]
+        inner, *inner_strides = axes[-1]
+        if strides == [inner * stride * item for stride in inner_strides]:
+            axes[-1][0] *= length  # one axis continues the other, which saves a division
+        else:
+            axes.append([length, *(stride // item for stride in strides)])
+    return np.array(axes, np.int64)

@@ -11,7 +11,30 @@ _GROUP_SIZE = 64
 
 
 def philox(counters: ArrayLike, key: int, device: Device | None = None) -> NDArray[np.uint32]:
-    """Return four random words for each counter of four 32-bit words, under a 64-bit key."""
+    """Compute the random words of Philox4x32-10, which are the same on every device.
+
+    Kernels get the same function from ``#include "philox.h"``.
+
+    Parameters
+    ----------
+    counters : array_like of int, shape (..., 4)
+        Each row is one counter: four words from 0 to ``2**32 - 1``.
+    key : int
+        The seed, from 0 to ``2**64 - 1``.
+    device : Device, optional
+        Where to compute. By default NumPy does.
+
+    Returns
+    -------
+    numpy.ndarray of uint32
+        Four words for each counter, in the shape of `counters`.
+
+    Examples
+    --------
+    >>> from research_lib import compute
+    >>> [f"{word:08x}" for word in compute.philox([0, 0, 0, 0], key=0)]
+    ['6627e8d5', 'e169c58d', 'bc57ac4c', '9b00dbd8']
+    """
     words = np.asarray(counters)
     if words.shape[-1:] != (4,) or words.dtype.kind not in "iu":
         raise ValueError(f"counters must be integers in rows of 4, not {words.dtype} {words.shape}")

@@ -6,18 +6,16 @@ from typing import Any
 import numpy as np
 
 from ..compute import KernelDevice
-from ..compute.device import DeviceArray, Program
+from ..compute.device import DeviceArray
 from .masks import BLOCK, Mask, scale_for
 from .reference import BAND
 
 KERNELS = Path(__file__).parent / "kernels"
-PLAIN, TUNED_CPU, TUNED_GPU, GRADIENT, STORED_MASK = (
-    KERNELS / f"{name}.cl"
-    for name in ("plain", "tuned_cpu", "tuned_gpu", "gradient", "stored_mask")
-)
+PLAIN, GRADIENT = KERNELS / "plain.cl", KERNELS / "gradient.cl"
+TUNED_CPU, TUNED_GPU = KERNELS / "tuned_cpu.cl", KERNELS / "tuned_gpu.cl"
 SPAN = 4096  # blocks for a CPU's work-item: long enough to stream, short enough to share out
 STREAM_BYTES = 2**25  # from this size on, a CPU writes its result around the caches
-CPU_COLUMNS = 1024
+CPU_COLUMNS = 1024  # for a CPU's work-item in the fused backward pass
 
 
 def group_size(device: KernelDevice) -> int:
@@ -28,26 +26,21 @@ def groups_for(items: int, per_group: int) -> int:
     return -(-items // per_group)
 
 
-def _drop_program(
-    device: KernelDevice, itemsize: int, fused: bool, tuned: bool
-) -> tuple[Program, int]:
-    """Returns the program, and how many blocks one of its work-groups does."""
-    macros = {"BYTES": itemsize, "FUSED": int(fused)}
-    if tuned and not device.is_gpu:
-        return device.build(TUNED_CPU, 1, SPAN=SPAN, STREAM_BYTES=STREAM_BYTES, **macros), SPAN
-    size = group_size(device)
-    return device.build(TUNED_GPU if tuned else PLAIN, size, **macros), size
-
-
 def drop(
     device: KernelDevice,
-    x: DeviceArray,
-    bias: DeviceArray | None,
+    tuned: bool,
     mask: Mask,
     out: DeviceArray,
-    tuned: bool,
+    x: DeviceArray,
+    bias: DeviceArray | None = None,
 ) -> None:
-    program, blocks = _drop_program(device, x.dtype.itemsize, bias is not None, tuned)
+    macros = {"BYTES": x.dtype.itemsize, "FUSED": int(bias is not None)}
+    if tuned and not device.is_gpu:
+        blocks = SPAN  # that one work-group does
+        program = device.build(TUNED_CPU, 1, SPAN=SPAN, STREAM_BYTES=STREAM_BYTES, **macros)
+    else:
+        blocks = group_size(device)
+        program = device.build(TUNED_GPU if tuned else PLAIN, blocks, **macros)
     program.kernel("drop")(
         groups_for(mask.offset % BLOCK + x.size, blocks * BLOCK),
         x,
@@ -57,13 +50,13 @@ def drop(
         np.int64(1 if bias is None else bias.size),
         np.uint64(mask.seed),
         np.uint64(mask.offset),
-        *map(np.uint32, (mask.step, mask.stream, *mask.cuts())),
+        *map(np.uint32, (mask.step, mask.stream, *mask.thresholds())),
         x.dtype.type(scale_for(mask.p)),
     )
 
 
 def gate_and_sum(
-    device: KernelDevice, dy: DeviceArray, y: DeviceArray, p: float, out: DeviceArray
+    device: KernelDevice, p: float, out: DeviceArray, dy: DeviceArray, y: DeviceArray
 ) -> DeviceArray:
     """Writes the input's gradient to `out`, and returns the bias's."""
     size, run = (group_size(device), 1) if device.is_gpu else (1, CPU_COLUMNS)

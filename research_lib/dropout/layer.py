@@ -10,9 +10,9 @@ import numpy as np
 
 from ..compute import Device
 from .functions import drop
-from .masks import Mask, probability, whole_number
+from .masks import Mask, probability, unsigned
 from .operands import Array, Operands
-from .ranks import LAYER_BITS, is_loader_worker, is_worker_of, stream_of
+from .ranks import LAYER_BITS, RANK_BITS, is_loader_worker, is_worker_of, stream_of
 
 _VERSION = 1
 _STATE = ("p", "seed", "stream", "step", "training")
@@ -27,21 +27,59 @@ class _Pass(NamedTuple):
 
 
 class _Origin(NamedTuple):
-    """Where a layer got its seed."""
+    """The process in which a layer got its seed, and whether that was drawn at random."""
 
     process: int
     is_drawn: bool
 
 
 class Dropout:
-    """Drops values with probability p while training, and passes them on after `eval()`.
+    """A layer that applies a new mask at each call, and passes values on after `eval`.
 
-    `seed=None` draws a fresh seed, and another in each worker process that gets a copy of the
-    layer. Layers that share a seed need different numbers as `stream`.
-    `rank` keeps the processes of a job apart; by default it is the one that their launcher gave.
+    Call it, or `forward`, on a NumPy, pyopencl or CuPy array. `backward` then applies the same
+    mask to the gradient. No mask is stored.
+
+    Parameters
+    ----------
+    p : float, default 0.5
+        The chance of dropping a value, from 0 to 1.
+    seed : int, optional
+        From 0 to ``2**64 - 1``. By default a fresh one is drawn, and another in each worker
+        process that gets a copy of the layer.
+    device : str or Device, default "auto"
+        Where NumPy arrays are worked on: ``"auto"``, ``"cuda"``, ``"opencl"``, ``"numpy"`` or a
+        card such as ``"cuda:1"``. Device arrays stay where they are.
+    stream : int, default 0
+        The layer's number, below 65,536. Layers that share a seed need different ones.
+    rank : int, optional
+        The process's number, below 65,536, which gives the processes of a job different masks. By
+        default it is asked of ``torch.distributed``, MPI or the launcher at each call.
+
+    Attributes
+    ----------
+    step : int
+        The number of forward passes in training so far.
+    training : bool
+        Whether values are dropped. `train` and `eval` set it.
+
+    See Also
+    --------
+    TorchDropout : For PyTorch's tensors.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> from research_lib import dropout
+    >>> layer, x = dropout.Dropout(0.5, seed=0, rank=0), np.full(4, 5, np.float32)
+    >>> layer(x).tolist()
+    [10.0, 0.0, 10.0, 10.0]
+    >>> layer.backward(np.ones_like(x)).tolist()
+    [2.0, 0.0, 2.0, 2.0]
+    >>> layer.eval()(x) is x
+    True
     """
 
-    _origin = _Origin(-1, is_drawn=False)  # for pickles that hold none
+    _origin = _Origin(-1, is_drawn=False)  # for old pickles, which lack it
 
     def __init__(
         self,
@@ -53,10 +91,10 @@ class Dropout:
         rank: int | None = None,
     ) -> None:
         self.p = probability(p)
-        self.seed = secrets.randbits(64) if seed is None else whole_number("seed", seed, 64)
-        self.stream = whole_number("stream", stream, LAYER_BITS)
-        self.rank = None if rank is None else whole_number("rank", rank, 32 - LAYER_BITS)
-        self.device = device.name if isinstance(device, Device) else device  # a name pickles
+        self.seed = secrets.randbits(64) if seed is None else unsigned("seed", seed, 64)
+        self.stream = unsigned("stream", stream, LAYER_BITS)
+        self.rank = None if rank is None else unsigned("rank", rank, RANK_BITS)
+        self.device = device.name if isinstance(device, Device) else device  # so that it pickles
         self.step = 0
         self.training = True
         self._last: _Pass | None = None
@@ -64,6 +102,7 @@ class Dropout:
 
     @property
     def seed(self) -> int:
+        """The seed of the masks. One that is assigned is kept in worker processes too."""
         return vars(self)["seed"]
 
     @seed.setter
@@ -71,7 +110,7 @@ class Dropout:
         vars(self).update(seed=seed, _origin=_Origin(os.getpid(), is_drawn=False))
 
     def __setstate__(self, state: dict[str, Any]) -> None:
-        """A layer that is loaded, and not sent to a worker, goes on with its masks."""
+        """Unless this is a worker, take the seed as this process's own, so that it is kept."""
         vars(self).update(state)
         if not (is_loader_worker() or is_worker_of(self._origin.process)):
             self._origin = self._origin._replace(process=os.getpid())
@@ -81,19 +120,41 @@ class Dropout:
         return f"<{type(self).__name__} {state}>"
 
     def train(self, mode: bool = True) -> Self:
+        """Switch between training and inference, and return the layer.
+
+        Parameters
+        ----------
+        mode : bool, default True
+            Whether to drop values.
+        """
         self.training = bool(mode)
         return self
 
     def eval(self) -> Self:
+        """Stop dropping values, and return the layer."""
         return self.train(False)
 
     def forward(self, x: Array, out: Array | None = None) -> Array:
+        """Apply the next mask. Calling the layer does the same.
+
+        Parameters
+        ----------
+        x : array
+            A NumPy, pyopencl or CuPy array of float32 or float64, in any layout.
+        out : array, optional
+            For the result: of the kind, shape and type of `x`. ``out=x`` works in place.
+
+        Returns
+        -------
+        array
+            `out`, or an array like `x`. At inference that may be `x` itself.
+        """
         operands = Operands(self.device, out, x=x)
         mask = None
         if self.training:
             if self._origin.process != os.getpid():
                 self._enter_process()
-            stream = stream_of(whole_number("stream", self.stream, LAYER_BITS), self.rank)
+            stream = stream_of(unsigned("stream", self.stream, LAYER_BITS), self.rank)
             mask = Mask.checked(self.p, self.seed, self.step, stream, 0)
         y = self._apply(operands, mask)
         self._last = _Pass(operands.first.shape, operands.first.dtype, mask)
@@ -101,7 +162,7 @@ class Dropout:
         return y
 
     def _enter_process(self) -> None:
-        """Each worker starts from the same copy of the layer, and so do the next epoch's."""
+        """Workers all start from one copy of the layer, so each needs a seed of its own."""
         is_drawn = self._origin.is_drawn
         if is_drawn:
             self.seed = secrets.randbits(64)
@@ -117,7 +178,20 @@ class Dropout:
         return self.forward(x, out)
 
     def backward(self, dy: Array, out: Array | None = None) -> Array:
-        """Return the gradient of the latest forward pass's input, in the mode of that pass."""
+        """Return the gradient of the latest forward pass's input, in the mode of that pass.
+
+        Parameters
+        ----------
+        dy : array
+            The gradient of that pass's output, and of its shape and type.
+        out : array, optional
+            For the result: of the kind, shape and type of `dy`. ``out=dy`` works in place.
+
+        Returns
+        -------
+        array
+            `out`, or an array like `dy`.
+        """
         if self._last is None:
             raise ValueError("backward was called before forward, so there is no mask to apply")
         operands = Operands(self.device, out, dy=dy)
@@ -135,14 +209,26 @@ class Dropout:
         return drop(operands, mask or Mask(0.0, 0, 0, 0))
 
     def state_dict(self) -> dict[str, Any]:
-        """All that decides later masks, as plain values that JSON can hold.
+        """Return all that decides later masks, as plain values that JSON can hold.
 
         The rank is left out, so that every process can restore one checkpoint and still differ.
+
+        Returns
+        -------
+        dict
+            ``version``, ``p``, ``seed``, ``stream``, ``step`` and ``training``.
         """
         state = _checked({name: getattr(self, name) for name in _STATE})
         return {"version": _VERSION, **state}
 
     def load_state_dict(self, state: Mapping[str, Any]) -> None:
+        """Go on with the masks of a saved layer. `forward` must then come before `backward`.
+
+        Parameters
+        ----------
+        state : mapping
+            What `state_dict` returned. A bad one raises `ValueError`, and changes nothing.
+        """
         if not isinstance(state, Mapping):
             raise ValueError(f"state must be what state_dict returned, not {type(state).__name__}")
         if missing := [name for name in ("version", *_STATE) if name not in state]:
@@ -160,8 +246,8 @@ def _checked(state: Mapping[str, Any]) -> dict[str, Any]:
         raise ValueError(f"training must be True or False, not {state['training']!r}")
     return {
         "p": probability(state["p"]),
-        "seed": whole_number("seed", state["seed"], 64),
-        "stream": whole_number("stream", state["stream"], LAYER_BITS),
-        "step": whole_number("step", state["step"], 32),
+        "seed": unsigned("seed", state["seed"], 64),
+        "stream": unsigned("stream", state["stream"], LAYER_BITS),
+        "step": unsigned("step", state["step"], 32),
         "training": bool(state["training"]),
     }

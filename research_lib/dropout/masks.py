@@ -6,43 +6,38 @@ counter. Its low half is found likewise at i // 8 + 2**63. That half matters onl
 ties, so a call serves eight values at the precision of a call for four.
 """
 
-import operator
-from numbers import Real
 from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
+from .._support.checks import is_number, whole_number
 from ..compute import philox
 
-BLOCK = 8
+BLOCK = 8  # values that one Philox call serves
 _LOW_HALVES = np.uint64(2**63)
 
 
-def whole_number(name: str, value: Any, bits: int) -> int:
-    try:
-        number = operator.index(value)
-    except TypeError:
-        number = -1
-    if not 0 <= number < 1 << bits:
-        raise ValueError(f"{name} must be a whole number from 0 to 2**{bits} - 1, not {value!r}")
-    return number
+def unsigned(name: str, value: Any, bits: int) -> int:
+    """A whole number that fits in so many bits. True counts as 1."""
+    if isinstance(value, int) and 0 <= value < 1 << bits:
+        return int(value)
+    return whole_number(name, value, most=2**bits - 1)
 
 
 def probability(p: Any) -> float:
-    is_number = isinstance(p, float | Real) and not isinstance(p, bool)
-    if not is_number or not 0 <= p <= 1:
+    if not (isinstance(p, float) or is_number(p)) or not 0 <= p <= 1:
         raise ValueError(f"p, the chance of dropping a value, must be from 0 to 1, not {p!r}")
     return float(p)
 
 
 def scale_for(p: float) -> float:
-    """1/q, which keeps the mean. At p = 1 nothing is left to scale."""
+    """What kept values are multiplied by, so that the mean stays. At p = 1 none is kept."""
     return 1 / (1 - p) if p < 1 else 0.0
 
 
 class Mask(NamedTuple):
-    """Names a mask without holding it."""
+    """The numbers from which a mask is computed."""
 
     p: float
     seed: int
@@ -54,26 +49,26 @@ class Mask(NamedTuple):
     def checked(cls, p: Any, seed: Any, step: Any, stream: Any, offset: Any) -> "Mask":
         return cls(
             probability(p),
-            whole_number("seed", seed, 64),
-            whole_number("step", step, 32),
-            whole_number("stream", stream, 32),
-            whole_number("offset", offset, 63),
+            unsigned("seed", seed, 64),
+            unsigned("step", step, 32),
+            unsigned("stream", stream, 32),
+            unsigned("offset", offset, 63),
         )
 
-    def cuts(self) -> tuple[int, int]:
-        """The threshold's two halves. At p = 1 the low one is 2**16, which no half reaches."""
+    def thresholds(self) -> tuple[int, int]:
+        """The high and low halves of round(p * 2**32). At p = 1 the low is 2**16: none is kept."""
         threshold = round(self.p * 2**32)
         high = min(threshold >> 16, 0xFFFF)
         return high, threshold - (high << 16)
 
     def after(self, count: int) -> "Mask":
-        """The rest of this mask, once `count` values have had theirs."""
+        """The mask of the values that follow the first `count`."""
         return self._replace(offset=self.offset + count)
 
     def kept(self, count: int) -> NDArray[np.bool_]:
         first, skip = divmod(self.offset, BLOCK)
         blocks = np.arange(first, first + -(-(skip + count) // BLOCK), dtype=np.uint64)
-        high_cut, low_cut = self.cuts()
+        high_cut, low_cut = self.thresholds()
         high = self._halves(blocks)
         kept = high > high_cut
         if (ties := np.flatnonzero(high == high_cut)).size:

@@ -3,9 +3,9 @@
 import os
 import sys
 
-from .masks import whole_number
+from .masks import unsigned
 
-LAYER_BITS = 16
+LAYER_BITS = RANK_BITS = 16  # the low and the high part of a stream's number
 _LAUNCHERS = ("RANK", "OMPI_COMM_WORLD_RANK", "PMIX_RANK", "PMI_RANK", "SLURM_PROCID")
 
 
@@ -36,10 +36,11 @@ def is_worker_of(process: int) -> bool:
 
 
 def is_loader_worker() -> bool:
+    """Whether this process is a worker of PyTorch's DataLoader."""
     data = sys.modules.get("torch.utils.data")
     return bool(data and data.get_worker_info())
 
 
 def stream_of(layer: int, rank: int | None) -> int:
-    rank = whole_number("rank", current_rank() if rank is None else rank, 32 - LAYER_BITS)
+    rank = unsigned("rank", current_rank() if rank is None else rank, RANK_BITS)
     return rank << LAYER_BITS | layer

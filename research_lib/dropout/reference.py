@@ -1,6 +1,6 @@
 """Every operation in NumPy: the answer that kernels must give, and the "numpy" device.
 
-Arrays are contiguous, and `out` may be the first argument.
+Arrays are contiguous, and `out` may be the first input.
 """
 
 from collections.abc import Iterator
@@ -11,13 +11,13 @@ from numpy.typing import NDArray
 
 from .masks import Mask, scale_for
 
-BAND = 64  # rows that are added in turn; see kernels/gradient.cl
-_PIECE = 2**16  # values at a time, so that Philox's temporaries stay in the cache
+BAND = 64  # rows in each partial sum of the bias's gradient; see kernels/gradient.cl
+PIECE = 2**16  # values at a time, so that the random numbers stay in the cache
 
 
 def kept_pieces(mask: Mask, count: int) -> Iterator[tuple[slice, NDArray[np.bool_]]]:
-    for start in range(0, count, _PIECE):
-        size = min(_PIECE, count - start)
+    for start in range(0, count, PIECE):
+        size = min(PIECE, count - start)
         yield slice(start, start + size), mask.after(start).kept(size)
 
 
@@ -29,7 +29,7 @@ def _scale_or_zero(x: NDArray[Any], kept: NDArray[np.bool_], p: float, out: NDAr
 
 
 @np.errstate(all="ignore")
-def drop(x: NDArray[Any], bias: NDArray[Any] | None, mask: Mask, out: NDArray[Any]) -> None:
+def drop(mask: Mask, out: NDArray[Any], x: NDArray[Any], bias: NDArray[Any] | None = None) -> None:
     if bias is not None:
         x = np.add(x, bias, out=out)
     x, out = x.reshape(-1), out.reshape(-1)
@@ -40,7 +40,8 @@ def drop(x: NDArray[Any], bias: NDArray[Any] | None, mask: Mask, out: NDArray[An
 
 
 @np.errstate(all="ignore")
-def gate_and_sum(dy: NDArray[Any], y: NDArray[Any], p: float, out: NDArray[Any]) -> NDArray[Any]:
+def gate_and_sum(p: float, out: NDArray[Any], dy: NDArray[Any], y: NDArray[Any]) -> NDArray[Any]:
+    """Writes the input's gradient to `out`, and returns the bias's."""
     _scale_or_zero(dy, ~(y <= 0), p, out)
     rows = out.reshape(-1, out.shape[-1])
     while True:

@@ -1,21 +1,15 @@
-"""Runs the kernels in the memory of PyTorch's tensors, with no thought for autograd."""
+"""Runs the kernels in the memory of PyTorch's tensors. Autograd is left to torch_function.py."""
 
 import os
 from functools import cache
-from typing import TYPE_CHECKING
 
 import numpy as np
+import torch
 
 from .. import compute
-from .._support.extras import need
 from ..compute import cuda
 from .functions import forward
 from .masks import Mask
-
-if TYPE_CHECKING:
-    import torch as torch
-else:
-    torch = need("torch", extra="torch")
 
 DTYPES = {torch.float32: np.float32, torch.float64: np.float64}
 

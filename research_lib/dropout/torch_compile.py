@@ -17,6 +17,6 @@ def _outside_the_graph(*arguments: object) -> torch.Tensor:
 
 
 def drop(x: torch.Tensor, p: float, inplace: bool, rank: int | None, device: str) -> torch.Tensor:
-    # To meet a budget, PyTorch may draw a seed again for backward, and so spoil the gradient.
+    # To meet a memory budget, PyTorch may draw a seed again for backward: a wrong gradient.
     run = _outside_the_graph if config.activation_memory_budget < 1 else _in_the_graph
     return run(x, p, inplace, rank, device)

@@ -1,24 +1,29 @@
-"""Dropout on a tensor, with its derivatives. Only what PyTorch records pays for the operators."""
+"""Dropout on a tensor, with its derivatives.
+
+The operators of torch_ops.py are slow to call, so they are used only while PyTorch records a graph.
+"""
 
 import inspect
 import itertools
 from typing import Any, NamedTuple
 
+import torch
+
 from .masks import Mask
 from .ranks import current_rank, stream_of
-from .tensors import DTYPES, apply_mask, torch
+from .tensors import DTYPES, apply_mask
 from .torch_ops import SEEDS
 
-_HALVES = (torch.float16, torch.bfloat16)
-_PLAIN = (torch.Tensor, torch.nn.Parameter)
-_recorded_calls = itertools.count()  # PyTorch 2.4 takes all empty tensors of a shape for one
+_HALF_TYPES = (torch.float16, torch.bfloat16)
+_PLAIN_TYPES = (torch.Tensor, torch.nn.Parameter)
+_recorded_calls = itertools.count()  # without a number, PyTorch 2.4 merges calls for a seed
 
 
 def drop(x: torch.Tensor, p: float, inplace: bool, rank: int | None, device: str) -> torch.Tensor:
     _check(x, inplace)
     if torch.jit.is_tracing():  # type: ignore[attr-defined, no-untyped-call]
         return drop_in_torchscript(x, p, inplace, rank, device)
-    if x.dtype in _HALVES:
+    if x.dtype in _HALF_TYPES:
         y = drop(x.float(), p, False, rank, device)
         return x.copy_(y) if inplace else y.to(x.dtype)
     if _is_plain(x):
@@ -40,25 +45,25 @@ def drop_in_torchscript(
 def _is_plain(x: torch.Tensor) -> bool:
     """Whether its values can be read, with no tracer or mode that must see the work."""
     watched = torch.utils._python_dispatch.is_in_torch_dispatch_mode()
-    return type(x) in _PLAIN and not x.is_meta and not watched
+    return type(x) in _PLAIN_TYPES and not x.is_meta and not watched
 
 
 def _recorded_seed(x: torch.Tensor) -> torch.Tensor:
     if torch._C._are_functorch_transforms_active():  # vmap draws a seed for each sample
         return torch.randint(SEEDS, (), device="cpu")
-    # A result much smaller than its input is saved for backward, where others may be made again.
+    # With an input far larger than the seed, the compiler saves the seed and does not redraw it.
     unique = torch.empty(64, device="meta" if x.is_meta else "cpu")
     return torch.ops.research_lib.dropout_seed(unique, next(_recorded_calls))
 
 
 def _check(x: torch.Tensor, inplace: bool) -> None:
-    if x.dtype not in DTYPES and x.dtype not in _HALVES:
+    if x.dtype not in DTYPES and x.dtype not in _HALF_TYPES:
         raise ValueError(f"input must be float16, bfloat16, float32 or float64, not {x.dtype}")
     if not (x.is_cpu or x.is_cuda or x.is_meta) or x.layout != torch.strided or x.is_nested:
         kind = "nested" if x.is_nested else x.layout
         raise ValueError(f"input must be a dense CPU or CUDA tensor, not {kind} on {x.device}")
     if inplace and torch.is_grad_enabled():
-        # Autograd objects too, but only once the values are gone.
+        # Autograd refuses this too, but only after the values have been overwritten.
         owner = x if x._base is None else x._base
         if owner.is_leaf and owner.requires_grad:
             raise ValueError("inplace=True would overwrite a leaf tensor that requires grad")
@@ -73,7 +78,7 @@ class _Settings(NamedTuple):
 class _Drop(torch.autograd.Function):
     """Dropout is linear and diagonal, so each of its derivatives is the same function again.
 
-    An operator's own backward serves neither torch.func nor forward derivatives.
+    The operator has a backward too, but torch.func and forward derivatives cannot use that.
     """
 
     @staticmethod
@@ -112,7 +117,7 @@ class _Drop(torch.autograd.Function):
         return (x.copy_(y.movedim(0, in_dims[0])), in_dims[0]) if inplace else (y, 0)
 
 
-# `apply` asks for this at every call, and working it out is slow.
+# Function.apply inspects the signature at every call, which is slow unless it is stored.
 vars(_Drop.forward)["__signature__"] = inspect.signature(_Drop.forward)
 
 

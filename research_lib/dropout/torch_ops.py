@@ -2,13 +2,15 @@
 
 from typing import Any
 
+import torch
+
 from .masks import Mask
 from .ranks import stream_of
-from .tensors import apply_mask, torch
+from .tensors import apply_mask
 
-SEEDS = 2**63 - 1
+SEEDS = 2**63 - 1  # a call's seed is drawn below this
 
-# Inductor would put a generator of its own in the place of torch.randint, and so change the masks.
+# The seed has an operator, as Inductor would swap torch.randint for its own, and change the masks.
 # The arguments are never read. They differ from call to call, so that no compiler merges two calls.
 torch.library.define(
     "research_lib::dropout_seed",

@@ -1,4 +1,4 @@
-// Rung 2: each work-item draws the mask of its own eight values. Nothing is uploaded or stored.
+// The plain kernel: each work-item draws the mask of its own eight values. Nothing is uploaded or stored.
 #include "mask.h"
 
 KERNEL drop(JOB_PARAMETERS) {

@@ -1,4 +1,4 @@
-// Rung 1: the host draws a mask of 0 and 1/q, and the device only multiplies.
+// The textbook's design: the host draws a mask of 0 and 1/(1 - p), and the device only multiplies.
 #include "real.h"
 
 // 0 times NaN or infinity is NaN, so a dropped value is cleared, not just multiplied.

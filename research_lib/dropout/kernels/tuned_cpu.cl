@@ -1,4 +1,4 @@
-// Rung 3 for CPUs. A work-item walks through SPAN blocks, and runs Philox in the lanes of vectors.
+// Tuned for CPUs. A work-item walks through SPAN blocks, and runs Philox in the lanes of vectors.
 #include "mask.h"
 #include "vectors.h"
 

@@ -1,4 +1,4 @@
-// Rung 3 for GPUs. Memory is fastest when neighbouring work-items touch neighbouring 16 bytes, but
+// Tuned for GPUs. Memory is fastest when neighbouring work-items touch neighbouring 16 bytes, but
 // a Philox call serves 32 or 64. So a work-group pools its mask bits, and then shares out its tile
 // in the way that suits memory.
 #include "mask.h"

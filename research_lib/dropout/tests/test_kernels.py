@@ -220,7 +220,7 @@ def test_a_cpu_with_only_avx2(opencl, run_python):
         from research_lib import compute
         from research_lib.dropout.tests.test_kernels import DTYPES, check_every_kernel
         from research_lib.dropout import launch, operands
-        launch.STREAM_BYTES = operands._WORTH_ALIGNING = 0
+        launch.STREAM_BYTES = operands._LEAST_ALIGNED_BYTES = 0
         check_every_kernel(compute.get_device("opencl"), DTYPES[:1])
     """
     run_python(code, POCL_LLVM_CPU_NAME="haswell", POCL_KERNELLIB_NAME="avx2")

@@ -90,7 +90,9 @@ def test_tracers_that_look_inside_every_module(torch, model):
     assert_like_eager(torch, make_fx(model)(torch.ones(6, 50)), model)
 
 
-@pytest.mark.parametrize("backend", ["eager", "aot_eager", "inductor"])
+@pytest.mark.parametrize(
+    "backend", ["eager", "aot_eager", pytest.param("inductor", marks=pytest.mark.slow)]
+)
 def test_one_compiled_graph_serves_every_step_and_shape(torch, compiled, model, backend):
     function = compiled(model, backend, dynamic=True)
     assert_like_eager(torch, function, model)
