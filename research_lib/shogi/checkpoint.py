@@ -1,22 +1,43 @@
 """A run as a NumPy .npz file. It holds the weights, from which the tables follow exactly."""
 
 import os
-import zipfile
-from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
 
+from .._support.archives import RefusedError, open_archive
 from .._support.files import atomic_write
 from .._support.memory import check_memory
 from .weights import ENTRIES, SHARING_BYTES, Weights, material_only
 
 _VERSION = 1
 _MAX_BYTES = 2**30
+_DAMAGED = "is not a checkpoint of shogi.learn, or is damaged"
 
 
 class Epoch(NamedTuple):
-    """Move agreement after `epoch` updates. Epoch 0 knows only material."""
+    """One row of ``Result.history``: how well the tables predict moves after an epoch.
+
+    Agreement is the share of positions, from 0 to 1, where the search ranks the played move first.
+
+    Attributes
+    ----------
+    epoch : int
+        The number of updates so far. Epoch 0 knows only material.
+    train : float
+        The agreement on a sample of the training games.
+    held_out : float
+        The agreement on the games that are never learned from.
+    seconds : float
+        The time that this epoch took.
+
+    Examples
+    --------
+    >>> from research_lib import shogi
+    >>> row = shogi.Epoch(epoch=3, train=0.41, held_out=0.35, seconds=12.0)
+    >>> f"{row.held_out:.0%} after {row.epoch} epochs"
+    '35% after 3 epochs'
+    """
 
     epoch: int
     train: float
@@ -38,38 +59,19 @@ def save(path: str | os.PathLike[str], run: Checkpoint) -> None:
 
 
 def load(path: str | os.PathLike[str]) -> Checkpoint:
-    try:
-        with zipfile.ZipFile(Path(path).expanduser()) as archive:
-            _check_size(sum(member.file_size for member in archive.infolist()))
-        with np.load(Path(path).expanduser(), allow_pickle=False) as stored:
-            if (version := stored["version"].item()) != _VERSION:
-                raise _RefusedError(f"is in format version {version}: upgrade to read it")
-            weights = Weights(*(stored[name] for name in Weights._fields))
-            history = [Epoch(int(row[0]), *row[1:]) for row in stored["history"].tolist()]
-            if [row.epoch for row in history] != list(range(len(history) or 1)):
-                raise ValueError
-            if not _is_sound(weights):
-                raise ValueError
-            return Checkpoint(str(stored["fingerprint"]), weights, history)
-    except OSError as error:
-        raise ValueError(f"{path}: cannot be read: {error.strerror or error}") from error
-    except _RefusedError as error:
-        raise ValueError(f"{path}: {error}") from error
-    except Exception as error:  # zipfile and NumPy answer damage with a dozen kinds
-        raise ValueError(f"{path}: is not a checkpoint of shogi.learn, or is damaged") from error
-
-
-class _RefusedError(Exception):
-    pass
-
-
-def _check_size(size: int) -> None:
-    if size > _MAX_BYTES:
-        raise _RefusedError(f"is past the size limit, {_MAX_BYTES:,} bytes")
-    try:
-        check_memory(size + SHARING_BYTES, "reading it")
-    except ValueError as error:
-        raise _RefusedError(error) from error
+    with (
+        open_archive(path, _MAX_BYTES, _DAMAGED) as file,
+        np.load(file, allow_pickle=False) as stored,
+    ):
+        if (version := stored["version"].item()) != _VERSION:
+            raise RefusedError(f"is in format version {version}: upgrade to read it")
+        weights = Weights(*(stored[name] for name in Weights._fields))
+        history = [Epoch(int(row[0]), *row[1:]) for row in stored["history"].tolist()]
+        check_memory(SHARING_BYTES, "reading it", RefusedError)  # _is_sound builds that matrix
+        epochs = [row.epoch for row in history]
+        if epochs != list(range(len(history) or 1)) or not _is_sound(weights):
+            raise RefusedError(_DAMAGED)
+        return Checkpoint(str(stored["fingerprint"]), weights, history)
 
 
 def _is_sound(weights: Weights) -> bool:

@@ -43,13 +43,13 @@ LINE = 8  # the longest variation: a move and seven captures
 FREE_PLIES = 2  # after this many captures, only recaptures on the same square are tried
 LEAST_PAIR_SLOPE, _LEAST_ENTRY_SLOPE = 1e-3, 1e-2  # flatter variations are not worth the time
 
-_DROP, _PROMOTE = 80, 1 << 14
+_DROP, _PROMOTE = 80, 1 << 14  # a drop's origin is _DROP plus the piece's kind
 _MOST_CAPTURES = 256  # a bound: n pieces attack at most 6n + 10, and the rest suffer 10 each
 _INFINITY = 1 << 30
 
 
 def _compiled(function: Function) -> Function:
-    """These allocate nothing. Without reference counts, passing them arrays is free."""
+    """`_nrt=False` forbids allocating, and in return passing an array costs no reference count."""
     return need("numba").njit(cache=True, _nrt=False, error_model="numpy")(function)
 
 
@@ -68,12 +68,8 @@ def _geometry() -> tuple[Array, Array]:
     straight, diagonal = [0, 1, 6, 7], [2, 3, 4, 5]
     reach = np.zeros((32, 12), np.int8)
     reach[[KING, BISHOP + PROMOTED, ROOK + PROMOTED], :8] = 1
-    reach[PAWN, 0], reach[LANCE, 0], reach[KNIGHT, [8, 10]], reach[SILVER, [0, *diagonal]] = (
-        1,
-        8,
-        1,
-        1,
-    )
+    reach[PAWN, 0] = reach[KNIGHT, [8, 10]] = reach[SILVER, [0, *diagonal]] = 1
+    reach[LANCE, 0] = 8
     reach[np.ix_([GOLD, *range(PAWN + PROMOTED, BISHOP + PROMOTED)], [2, 4, *straight])] = 1
     reach[np.ix_([BISHOP, BISHOP + PROMOTED], diagonal)] = 8
     reach[np.ix_([ROOK, ROOK + PROMOTED], straight)] = 8
@@ -91,7 +87,7 @@ def _copy(source: Array, target: Array) -> None:
 
 
 @_compiled
-def _relist(state: Array, old: int, new: int) -> None:
+def _replace_feature(state: Array, old: int, new: int) -> None:
     slot = LISTS
     while state[slot] != old:
         slot += 1
@@ -103,16 +99,16 @@ def play(state: Array, move: Any) -> None:
     target, origin, side = move & 127, move >> 7 & 127, state[TURN]
     if origin > _DROP:
         piece = origin - _DROP + side
-        _relist(state, IN_HAND[piece, state[HANDS + piece]], ON_BOARD[piece, target])
+        _replace_feature(state, IN_HAND[piece, state[HANDS + piece]], ON_BOARD[piece, target])
         state[HANDS + piece] -= 1
     else:
         victim = state[target]
         if victim:
             held = (victim & 7) + side
             state[HANDS + held] += 1
-            _relist(state, ON_BOARD[victim, target], IN_HAND[held, state[HANDS + held]])
+            _replace_feature(state, ON_BOARD[victim, target], IN_HAND[held, state[HANDS + held]])
         piece = state[origin] + (PROMOTED if move & _PROMOTE else 0)
-        _relist(state, ON_BOARD[state[origin], origin], ON_BOARD[piece, target])
+        _replace_feature(state, ON_BOARD[state[origin], origin], ON_BOARD[piece, target])
         state[origin] = 0
     state[target], state[TURN] = piece, side ^ WHITE
 
@@ -141,7 +137,7 @@ def _changed(before: Array, after: Array) -> int:
 
 @_compiled
 def evaluate(kkp: Array, kpp: Array, state: Array) -> int:
-    """For Black: material, plus what Black's king sees, less what White's sees."""
+    """For Black: material, plus the entries from Black's view, less those from White's."""
     total = 0
     for view in range(2):
         own, other = _kings(state, view)
@@ -272,7 +268,7 @@ def _resolve(
             if ply and _left_king_in_check(state):
                 continue
             value = _reevaluate(kkp, kpp, states[ply], plies[ply, _VALUE], state)
-            alpha = max(-plies[ply, _BETA], -value if state[TURN] else value)  # it may decline
+            alpha = max(-plies[ply, _BETA], -value if state[TURN] else value)  # or stand pat
             beta = -plies[ply, _ALPHA]
             ply += 1
             plies[ply, _VALUE], plies[ply, _ALPHA], plies[ply, _BETA] = value, alpha, beta
@@ -336,6 +332,7 @@ def search_game(
 
 @_compiled
 def _follow(root: Array, line: Array, leaf: Array) -> None:
+    """Sets `leaf` to the state at the end of a variation."""
     _copy(root, leaf)
     for move in line:
         if move:
@@ -344,7 +341,10 @@ def _follow(root: Array, line: Array, leaf: Array) -> None:
 
 @_compiled
 def _pair_change(table: Array, root: Array, leaf: Array, step: float) -> float:
-    """The leaf's pairs less the root's, in a table of all 40 pieces: reads it, or adds `step`."""
+    """Returns the sum of `table` over the leaf's pairs of pieces, less that over the root's.
+
+    With a `step`, it adds that to the former entries and takes it from the latter instead.
+    """
     changed, gain = _changed(root, leaf), 0.0
     for slot in range(root[COUNT]):
         if changed >> slot & 1:

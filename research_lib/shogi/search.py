@@ -6,24 +6,23 @@ import numpy as np
 from numpy.typing import NDArray
 
 from .backends import need
-from .features import BISHOP, FLIPPED, GOLD, IN_HAND, KING, ON_BOARD, ROOK, SCALE, WHITE
+from .features import FLIPPED, IN_HAND, KING, MOST_IN_HAND, ON_BOARD, SCALE, WHITE
 from .records import Game
 
 Array = NDArray[Any]
 
 # Moves further than this from the played one, in points, teach little and cost much.
 WINDOW = 256
-_HAND_ORDER = (1, 2, 3, 4, GOLD, BISHOP, ROOK)
 
 
 class Variations(NamedTuple):
     """Position p has the rows from ends[p - 1] to ends[p]. The played move's comes first."""
 
-    start: Array
+    start: Array  # the game's first position, from `state_of`
     ends: Array
-    lines: Array
+    lines: Array  # the moves of each variation, padded with 0
     values: Array  # for the side to move
-    credit: Array
+    credit: Array  # for each position, the chance that the played move is the one ranked first
 
 
 def state_of(board: Any) -> Array:
@@ -38,14 +37,11 @@ def state_of(board: Any) -> Array:
     others = [square for square, piece in enumerate(pieces) if piece and square not in kings]
     features = [ON_BOARD[pieces[square], square] for square in kings + others]
     for colour, hand in zip((0, WHITE), board.pieces_in_hand, strict=True):
-        for kind, count in zip(_HAND_ORDER, hand, strict=True):
+        for kind, count in zip(MOST_IN_HAND, hand, strict=True):
             state[kernels.HANDS + colour + kind] = count
             features += list(IN_HAND[colour + kind, 1 : count + 1])
-    state[:81], state[kernels.TURN], state[kernels.COUNT] = (
-        pieces,
-        board.turn * WHITE,
-        len(features),
-    )
+    state[:81] = pieces
+    state[kernels.TURN], state[kernels.COUNT] = board.turn * WHITE, len(features)
     lists = state[kernels.LISTS :].reshape(2, kernels.SLOTS)
     lists[:, : len(features)] = features, FLIPPED[features]
     return state

@@ -17,13 +17,52 @@ KKP_SHAPE, KPP_SHAPE = (81, 81, FEATURES), (81, PAIRS)
 
 
 class Variation(NamedTuple):
+    """A move and the captures that follow it, as `Tables.analyse` returns them.
+
+    Attributes
+    ----------
+    moves : list of str
+        In USI notation. The first is the move that was analysed.
+    value : float
+        The value of the position at the end, in points, for the side that plays the first move. A
+        pawn is 100.
+
+    Examples
+    --------
+    >>> from research_lib import shogi
+    >>> shogi.Tables().analyse("k8/9/9/9/4p4/9/9/4R4/8K b - 1")[0]
+    Variation(moves=['5h5e'], value=830.0)
+    """
+
     moves: list[str]
     value: float  # in points, for the side that plays the first move
 
 
 @dataclass(frozen=True, eq=False)
 class Tables:
-    """`kkp[own king, other king, feature]` and `kpp[own king, pair]`. `Tables()` is all zeros."""
+    """An evaluation of positions: material, plus Bonanza's KKP and KPP tables.
+
+    `learn` and `load` give learned ones. ``Tables()`` is all zeros, and so knows only material.
+    An entry counts 1/32 of a point, and a pawn is 100 points.
+
+    Parameters
+    ----------
+    kkp : numpy.ndarray of int16, shape (81, 81, 1476), optional
+        Indexed by the own king's square, the other king's square and a feature: a piece on a
+        square or in a hand.
+    kpp : numpy.ndarray of int16, shape (81, 1090026), optional
+        Indexed by the own king's square and a pair of features, ``i * (i + 1) // 2 + j`` with
+        ``j <= i``.
+
+    Examples
+    --------
+    >>> from research_lib import shogi
+    >>> tables, rook_and_pawn = shogi.Tables(), "k8/9/9/9/4p4/9/9/4R4/8K b - 1"
+    >>> tables.evaluate(rook_and_pawn)
+    630.0
+    >>> tables.analyse(rook_and_pawn)[0].moves
+    ['5h5e']
+    """
 
     kkp: NDArray[np.int16] = field(default_factory=lambda: np.zeros(KKP_SHAPE, np.int16))
     kpp: NDArray[np.int16] = field(default_factory=lambda: np.zeros(KPP_SHAPE, np.int16))
@@ -35,7 +74,18 @@ class Tables:
                 raise ValueError(f"{name} must be an int16 array of shape {shape}")
 
     def evaluate(self, sfen: str) -> float:
-        """The position's value in points for the side to move, without any search."""
+        """Return a position's value, without any search.
+
+        Parameters
+        ----------
+        sfen : str
+            The position. It needs both kings.
+
+        Returns
+        -------
+        float
+            In points, for the side to move.
+        """
         from . import kernels
 
         board = _board(sfen)
@@ -43,7 +93,18 @@ class Tables:
         return -value if board.turn else value
 
     def analyse(self, sfen: str) -> list[Variation]:
-        """Every legal move with the captures that follow it, best first."""
+        """Value every legal move, once the captures that follow it have run out.
+
+        Parameters
+        ----------
+        sfen : str
+            The position. It needs both kings.
+
+        Returns
+        -------
+        list of Variation
+            The best first. It is empty if there is no legal move.
+        """
         board, to_usi = _board(sfen), need("cshogi").move_to_usi
         any_move = [to_usi(move) for move in board.legal_moves][:1]
         found = search(self.kkp, self.kpp, Game(board.sfen(), any_move), window=2**29)
@@ -54,7 +115,18 @@ class Tables:
         return sorted(variations, key=lambda variation: -variation.value)
 
     def agreement(self, games: Iterable[Game]) -> float:
-        """The share of positions where the best move is the played one. Ties share the credit."""
+        """Return the share of positions where the best move is the played one.
+
+        Parameters
+        ----------
+        games : iterable of Game
+            They are searched in this process. Repeated games count once.
+
+        Returns
+        -------
+        float
+            From 0 to 1. A move that ties with others for the best gets its share.
+        """
         return mean_credit([credit(self, game) for game in usable(games)])
 
     def __repr__(self) -> str:
@@ -66,6 +138,7 @@ def variations(tables: Tables, game: Game) -> Variations:
 
 
 def credit(tables: Tables, game: Game) -> NDArray[Any]:
+    """For each position: 1 if the played move ranks first, 1/n if it ties with n - 1, else 0."""
     return search(tables.kkp, tables.kpp, game, window=1).credit
 
 
@@ -74,7 +147,10 @@ def mean_credit(credits: list[NDArray[Any]]) -> float:
 
 
 def usable(games: Iterable[Game], name: str = "games") -> list[Game]:
-    """The distinct games that have moves and both kings, replayed, as anyone can make a Game."""
+    """The distinct games that have moves and both kings.
+
+    Each is replayed, as a Game made by hand may be illegal, and the compiled search does not check.
+    """
     if isinstance(games, str) or not isinstance(games, Iterable):
         raise ValueError(f"{name} must be a list of games, as shogi.read returns")
     distinct: dict[tuple[str, ...], Game] = {}

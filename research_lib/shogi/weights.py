@@ -35,10 +35,10 @@ SHARING_BYTES = 2**27  # what `sharing` takes while it builds its matrix
 TABLES_BYTES = 2 * ENTRIES
 LEARNING_BYTES = TABLES_BYTES + 4 * ENTRIES + SHARING_BYTES  # with the gradient
 
-TEMPERATURE = 64.0  # in points
+TEMPERATURE = 64.0  # of the softmax over a position's moves, in points
 _GAMES_IN_A_STEP = 8
 _RATE = 1.0  # AdaGrad's largest step, in points
-_FIRST_SQUARES = 10.0  # keeps the steps of a rarely seen weight small
+_FIRST_SQUARES = 10.0  # AdaGrad's sums start here, so a rarely seen weight takes small steps
 # An entry's correction grows while its gradient exceeds the penalty, and otherwise shrinks.
 # A move changes some 150 entries at once, so larger steps make the agreement oscillate.
 _PENALTY, _CORRECTION_STEP = 2.0, 1
@@ -60,11 +60,11 @@ def material_only() -> Weights:
     )
 
 
-def _where_they_stand(i: Array, j: Array) -> Array:
+def _key_by_squares(i: Array, j: Array) -> Array:
     return i * WITH_KINGS + j
 
 
-def _how_they_stand(i: Array, j: Array) -> Array:
+def _key_by_offset(i: Array, j: Array) -> Array:
     """Two kinds and the offset between them. Beside a piece in hand, only the kind counts."""
     kind = np.where(SQUARE < 0, 32 + np.arange(WITH_KINGS), PIECE).astype(np.int32)
     place = (17 * (SQUARE // 9) + SQUARE % 9).astype(np.int32)
@@ -82,7 +82,7 @@ def sharing() -> Any:
     i, j = (index.astype(np.int32) for index in np.tril_indices(WITH_KINGS))
     mirrored, flipped = pair_index(MIRRORED[i], MIRRORED[j]), pair_index(FLIPPED[i], FLIPPED[j])
     blocks = []
-    for key in _where_they_stand, _how_they_stand:
+    for key in _key_by_squares, _key_by_offset:
         keys = np.minimum(key(i, j), key(j, i))
         keys = np.minimum(keys, keys[mirrored])
         signs = np.sign(keys[flipped] - keys).astype(np.float32)
@@ -94,6 +94,7 @@ def sharing() -> Any:
 
 
 def expand(weights: Weights) -> Tables:
+    """The tables that these weights stand for."""
     # Half, because each pair is counted from both kings' sides.
     halves = sharing() @ weights.shared * (SCALE / 2)
     halves = halves.round().clip(-(2**13), 2**13).astype(np.int16)
@@ -126,10 +127,8 @@ def improve(weights: Weights, games: Sequence[Variations], rng: np.random.Genera
         shared -= _RATE * gradient / np.sqrt(squares)
 
     by_entry = np.zeros(ENTRIES, np.float32)
-    kkp, kpp = (
-        by_entry[:_KKP_ENTRIES].reshape(KKP_SHAPE),
-        by_entry[_KKP_ENTRIES:].reshape(KPP_SHAPE),
-    )
+    kkp = by_entry[:_KKP_ENTRIES].reshape(KKP_SHAPE)
+    kpp = by_entry[_KKP_ENTRIES:].reshape(KPP_SHAPE)
     for game, slope in zip(games, slopes, strict=True):
         kernels.entry_gradient(game.start.copy(), leaves[0], game.ends, game.lines, slope, kkp, kpp)
     return Weights(shared, squares, *_correct(weights, by_entry))
