@@ -7,9 +7,9 @@ import time
 from collections import deque
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
-from pathlib import Path
 from typing import NamedTuple
 
+from ._support.archives import RefusedError, open_archive
 from ._support.files import atomic_write
 
 __all__ = ["Span", "Trace", "now"]
@@ -21,11 +21,43 @@ _MICROSECONDS = {"s": 1e6, "cycles": 1e-3}
 
 
 def now() -> float:
-    """Seconds on a monotonic clock that all processes of one machine share."""
+    """Read the clock of all spans in seconds.
+
+    Returns
+    -------
+    float
+        Seconds on a monotonic clock that all processes of one machine share.
+
+    Examples
+    --------
+    >>> from research_lib.trace import now
+    >>> start = now()
+    >>> now() >= start
+    True
+    """
     return time.perf_counter()
 
 
 class Span(NamedTuple):
+    """One stretch of time in a `Trace`.
+
+    Parameters
+    ----------
+    lane : str
+        Who did it: a row of the timeline.
+    phase : str
+        What was done: a colour of the timeline.
+    start, end : float
+        When, in the unit of the trace.
+
+    Examples
+    --------
+    >>> from research_lib.trace import Span
+    >>> span = Span("rank 1", "search", 2.0, 3.5)
+    >>> span.end - span.start
+    1.5
+    """
+
     lane: str
     phase: str
     start: float
@@ -33,7 +65,32 @@ class Span(NamedTuple):
 
 
 class Trace:
-    """Spans in seconds ("s") or "cycles". With a `limit`, only that many of the latest are kept."""
+    """A record of who did what, and when. Iterating over it gives each `Span`.
+
+    Record with `span` or `add`. Draw it with ``plots.timeline``, or `save` it for Perfetto.
+
+    Parameters
+    ----------
+    spans : iterable of Span, optional
+        The first spans. Tuples of the same four values serve too.
+    unit : {"s", "cycles"}, default "s"
+        The unit of all times.
+    limit : int, optional
+        Keep only this many of the latest spans. By default all are kept.
+
+    Examples
+    --------
+    >>> from research_lib.trace import Trace
+    >>> trace = Trace([("worker", "search", 0, 2)])
+    >>> trace.add("worker", "waiting", 2, 3)
+    >>> trace.totals()
+    {'search': 2, 'waiting': 1}
+    >>> with trace.span("master", "update"):
+    ...     pass
+    >>> trace.save("run.json")
+    >>> Trace.load("run.json").lanes
+    ['worker', 'master']
+    """
 
     def __init__(
         self, spans: Iterable[Span] = (), unit: str = "s", limit: int | None = None
@@ -47,6 +104,18 @@ class Trace:
 
     @classmethod
     def merge(cls, traces: Iterable["Trace"]) -> "Trace":
+        """Join traces, such as one from each process.
+
+        Parameters
+        ----------
+        traces : iterable of Trace
+            All in the same unit.
+
+        Returns
+        -------
+        Trace
+            A new one, with no limit.
+        """
         parts = list(traces)
         units = {part.unit for part in parts}
         if len(units) > 1:
@@ -57,13 +126,32 @@ class Trace:
         return merged
 
     def add(self, lane: str, phase: str, start: float, end: float) -> None:
+        """Record a span.
+
+        Parameters
+        ----------
+        lane : str
+            Who did it: a row of the timeline.
+        phase : str
+            What was done: a colour of the timeline.
+        start, end : float
+            When, in the unit of the trace. They must be finite, and in this order.
+        """
         if not -math.inf < start <= end < math.inf:
             raise ValueError(f"a span needs finite times with start <= end, not {start} to {end}")
         self._spans.append(Span(lane, phase, start, end))
 
     @contextmanager
     def span(self, lane: str, phase: str) -> Iterator[None]:
-        """Records the time that the block takes, also when it raises."""
+        """Record the time that a ``with`` block takes, also when it raises.
+
+        Parameters
+        ----------
+        lane : str
+            Who did it: a row of the timeline.
+        phase : str
+            What was done: a colour of the timeline.
+        """
         start = now()
         try:
             yield
@@ -81,15 +169,27 @@ class Trace:
 
     @property
     def lanes(self) -> list[str]:
-        """In order of first appearance, as are `phases`."""
+        """The names of the lanes, in order of first appearance."""
         return list(dict.fromkeys(span.lane for span in self))
 
     @property
     def phases(self) -> list[str]:
+        """The names of the phases, in order of first appearance."""
         return list(dict.fromkeys(span.phase for span in self))
 
     def totals(self, lane: str | None = None) -> dict[str, float]:
-        """The time spent in each phase, by one lane or by all."""
+        """Add up the time spent in each phase.
+
+        Parameters
+        ----------
+        lane : str, optional
+            Count only this lane. By default all count.
+
+        Returns
+        -------
+        dict of str to float
+            By phase, in the unit of the trace.
+        """
         totals: dict[str, float] = {}
         for span in self:
             if lane is None or span.lane == lane:
@@ -97,7 +197,13 @@ class Trace:
         return totals
 
     def save(self, path: str | os.PathLike[str]) -> None:
-        """Write the Chrome trace format, which Perfetto opens."""
+        """Write the Chrome trace format, which ui.perfetto.dev opens.
+
+        Parameters
+        ----------
+        path : str or path
+            It is replaced atomically. The file may have up to 512 MiB.
+        """
         scale, threads = _MICROSECONDS[self.unit], {name: k for k, name in enumerate(self.lanes, 1)}
         events: list[dict[str, object]] = [
             {"ph": "M", "name": "thread_name", "pid": 1, "tid": thread, "args": {"name": lane}}
@@ -108,11 +214,11 @@ class Trace:
             # Perfetto drops spans that its own rounding to nanoseconds makes overlap.
             first, last = round(start * scale * 1000), round(end * scale * 1000)
             when = {"ts": first / 1000, "dur": (last - first) / 1000}
-            # That rounds, so the exact times travel too.
+            # The exact times are stored too, for `load`.
             events.append(where | when | {"args": {"start": start, "end": end}})
         about = {"research_lib": _VERSION, "unit": self.unit}
         document = {"otherData": about, "displayTimeUnit": "ns", "traceEvents": events}
-        # Perfetto shows an escaped letter as its escape.
+        # Not ASCII, as Perfetto would show an escaped letter as its \u code.
         text = json.dumps(document, separators=(",", ":"), default=float, ensure_ascii=False)
         data = text.encode(errors="backslashreplace")
         if len(data) > _MAX_FILE_BYTES:
@@ -122,32 +228,29 @@ class Trace:
 
     @classmethod
     def load(cls, path: str | os.PathLike[str]) -> "Trace":
-        """Read a file that `save` wrote."""
-        source = Path(path).expanduser()
-        try:
-            if source.stat().st_size > _MAX_FILE_BYTES:
-                raise ValueError(f"is past the size limit, {_MAX_FILE_BYTES:,} bytes")
-            document = json.loads(source.read_bytes())
+        """Read a file that `save` wrote.
+
+        Parameters
+        ----------
+        path : str or path
+            The file. Any other, or a damaged one, raises `ValueError`.
+
+        Returns
+        -------
+        Trace
+            With exactly the times that were saved.
+        """
+        with open_archive(path, _MAX_FILE_BYTES, "is not a trace that Trace.save wrote") as file:
+            document = json.load(file)
             about, events = document["otherData"], document["traceEvents"]
-            if about["research_lib"] != _VERSION:
-                raise ValueError(
-                    f"is in format version {about['research_lib']}: upgrade to read it"
-                )
+            if (version := about["research_lib"]) != _VERSION:
+                raise RefusedError(f"is in format version {version}: upgrade to read it")
             lanes = {event["tid"]: event["args"]["name"] for event in events if event["ph"] == "M"}
-            spans = (
-                Span(
-                    lanes[event["tid"]], event["name"], event["args"]["start"], event["args"]["end"]
-                )
-                for event in events
-                if event["ph"] == "X"
-            )
-            trace = cls(spans, about["unit"])
+            trace = cls(unit=about["unit"])
+            for event in events:
+                if event["ph"] == "X":
+                    times = event["args"]
+                    trace.add(lanes[event["tid"]], event["name"], times["start"], times["end"])
             if not all(isinstance(name, str) for name in trace.lanes + trace.phases):
-                raise TypeError
+                raise TypeError("a name is not text")
             return trace
-        except OSError as error:
-            raise ValueError(f"{path}: cannot be read: {error.strerror}") from error
-        except (json.JSONDecodeError, UnicodeError, KeyError, TypeError, RecursionError) as error:
-            raise ValueError(f"{path}: is not a trace that Trace.save wrote") from error
-        except ValueError as error:
-            raise ValueError(f"{path}: {error}") from error

@@ -12,13 +12,34 @@ if TYPE_CHECKING:
 
     from ..anneal import Result
 
-_MOST_LABELS = 80
+_MOST_LABELS = 80  # the nodes of a larger graph are drawn without names
 
 
 def history(
     results: "Result | Iterable[Result] | Mapping[str, Result]", ax: "Axes | None" = None
 ) -> "Axes":
-    """The best value so far against time, for one result, or several in a list or by name."""
+    """Plot the best value so far against time, on a logarithmic axis.
+
+    Parameters
+    ----------
+    results : anneal.Result, or a list or a dict of them
+        Each gets a line. The keys of a dict name them in the legend.
+    ax : matplotlib.axes.Axes, optional
+        Where to draw. By default a new figure is made.
+
+    Returns
+    -------
+    matplotlib.axes.Axes
+        The axes drawn on.
+
+    Examples
+    --------
+    >>> from research_lib import anneal, plots
+    >>> result = anneal.solve(anneal.qubo([[1, -3], [0, 1]]), sweeps=20, device="numpy")
+    >>> ax = plots.history({"small": result})
+    >>> ax.get_legend().get_texts()[0].get_text()
+    'small: -1'
+    """
     if isinstance(results, Mapping):
         named = results
     elif isinstance(results, Iterable):
@@ -44,7 +65,32 @@ def history(
 
 
 def cut(graph: Any, result: "Result", positions: Any = None, ax: "Axes | None" = None) -> "Axes":
-    """A networkx graph, with each node marked by its side and the cut edges in colour."""
+    """Draw a graph with each node marked by its side, and the cut edges in colour.
+
+    Parameters
+    ----------
+    graph : networkx.Graph
+        Up to 80 nodes are drawn with their names.
+    result : anneal.Result
+        Of ``anneal.maxcut(graph)``.
+    positions : dict or array_like, optional
+        ``(x, y)`` by node, or a row for each node in the graph's order. By default a spring layout.
+    ax : matplotlib.axes.Axes, optional
+        Where to draw. By default a new figure is made.
+
+    Returns
+    -------
+    matplotlib.axes.Axes
+        The axes drawn on.
+
+    Examples
+    --------
+    >>> import networkx as nx
+    >>> from research_lib import anneal, plots
+    >>> graph = nx.cycle_graph(5)
+    >>> plots.cut(graph, anneal.solve_exact(anneal.maxcut(graph))).get_title("left")
+    'A cut of weight 4'
+    """
     nx = need("networkx", extra="lab")
 
     side = result.assignment

@@ -1,4 +1,4 @@
-"""Maps of the PEs or ranks of a tiled run."""
+"""Maps of a tiled run's workers: the processing elements (PEs) of a mesh, or MPI ranks."""
 
 from typing import TYPE_CHECKING, Any
 
@@ -17,16 +17,37 @@ _MOST_LABELS = 8  # along a side
 
 
 def utilisation(run: "TiledResult", ax: "Axes | None" = None) -> "Axes":
-    """The share of the time that each PE or rank did not spend waiting."""
+    """Map the share of the time that each worker of a tiled run did not spend waiting.
+
+    Parameters
+    ----------
+    run : anneal.TiledResult
+        Of ``anneal.simulate`` or ``anneal.solve_tiled``.
+    ax : matplotlib.axes.Axes, optional
+        Where to draw. By default a new figure is made.
+
+    Returns
+    -------
+    matplotlib.axes.Axes
+        The axes drawn on.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> from research_lib import anneal, plots
+    >>> run = anneal.simulate(anneal.qubo(np.ones((6, 6))), (2, 3), steps=5)
+    >>> plots.utilisation(run).images[0].get_array().shape
+    (2, 3)
+    """
     need("matplotlib", extra="plots")
     from matplotlib.colors import PowerNorm
     from matplotlib.ticker import MaxNLocator
 
-    who, origin = _who(run)
+    worker, origin = _describe(run)
     total = np.sum(list(run.totals.values()), axis=0)
     busy = 100 * (total - run.totals["waiting"]) / np.maximum(total, 1e-300)
     if ax is None:
-        ax = axes(f"column of {who}s", f"row of {who}s", f"Time at work ({origin})", (6, 4.2))
+        ax = axes(f"column of {worker}s", f"row of {worker}s", f"Time at work ({origin})", (6, 4.2))
     # On a large mesh one PE is far busier than the rest, which a linear scale would show as 0.
     norm = PowerNorm(0.5, 0, 100)
     image = ax.imshow(busy, cmap="viridis", norm=norm, aspect="auto", interpolation="nearest")
@@ -44,8 +65,31 @@ def utilisation(run: "TiledResult", ax: "Axes | None" = None) -> "Axes":
 def tile_layout(
     run: "TiledResult", matrix: ArrayLike | None = None, ax: "Axes | None" = None
 ) -> "Axes":
-    """How Q is cut, over its values if `matrix` is given. Replicas repeat this layout."""
-    (who, _), rows, columns = _who(run), np.array(run.rows), np.array(run.columns)
+    """Draw how a tiled run cut its matrix among the workers. Replicas repeat this layout.
+
+    Parameters
+    ----------
+    run : anneal.TiledResult
+        Of ``anneal.simulate`` or ``anneal.solve_tiled``.
+    matrix : array_like or scipy.sparse array, optional
+        The problem's square matrix, to show under the tiles.
+    ax : matplotlib.axes.Axes, optional
+        Where to draw. By default a new figure is made.
+
+    Returns
+    -------
+    matplotlib.axes.Axes
+        The axes drawn on.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> from research_lib import anneal, plots
+    >>> run = anneal.simulate(anneal.qubo(np.ones((6, 6))), (2, 3), steps=5)
+    >>> plots.tile_layout(run).get_xticks().tolist()
+    [0, 2, 4, 6]
+    """
+    (worker, _), rows, columns = _describe(run), np.array(run.rows), np.array(run.columns)
     n, shape = rows[-1], (len(rows) - 1, len(columns) - 1)
     if matrix is not None and np.shape(matrix) != (n, n):
         raise ValueError(f"matrix must be {n} by {n}, not of shape {np.shape(matrix)}")
@@ -70,20 +114,21 @@ def tile_layout(
         box = {"facecolor": "white", "edgecolor": "none", "alpha": 0.85, "pad": 1.5}
         for y, x in np.ndindex(shape):
             if rows[y] < rows[y + 1] and columns[x] < columns[x + 1]:
-                name = f"({y},{x})" if who == "PE" else f"rank {y * shape[1] + x}"
+                name = f"({y},{x})" if worker == "PE" else f"rank {y * shape[1] + x}"
                 centre = columns[x : x + 2].mean(), rows[y : y + 2].mean()
                 ax.text(*centre, name, ha="center", va="center", fontsize=8, bbox=box)
     return ax
 
 
 def _thinned(matrix: Any, every: int) -> NDArray[np.float64]:
-    """Thinned before it is converted, as the whole may not fit in memory."""
+    """Every n-th row and column. They are taken first, as all may not fit in memory as floats."""
     if hasattr(matrix, "tocsr"):
         return matrix.tocsr()[::every, ::every].toarray().astype(float)
     return np.asarray(matrix)[::every, ::every].astype(float)
 
 
-def _who(run: "TiledResult") -> tuple[str, str]:
+def _describe(run: "TiledResult") -> tuple[str, str]:
+    """What its workers are called, and where its times come from."""
     from ..anneal import TiledResult
 
     if not isinstance(run, TiledResult):

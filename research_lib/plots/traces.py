@@ -17,13 +17,13 @@ if TYPE_CHECKING:
 
 Timed: TypeAlias = "Trace | TiledResult"
 
+_TILED_PHASES = ("random numbers", "broadcast", "ΔE", "reduction", "update", "waiting")
 _IDLE_PHASES = ("waiting", "idle", "paused")
 _GREYS = ("#DDDDDD", "#BBBBBB", "#999999")
 _MORE_COLOURS = ("#F0E442", "#332288", "#882255", "#999933", "#44AA99")
-_MOST_LABELS = 24
-_MOST_ROWS, _BUSIEST = 100, 8
-_MOST_BARS = 20_000
-_PIXELS = (320, 720)
+_MOST_LABELS, _BUSIEST = 24, 8  # of more lanes, `phase_totals` shows only the busiest
+_MOST_ROWS, _MOST_BARS = 100, 20_000  # beyond either, a timeline is an image
+_PIXELS = (320, 720)  # that image's height and width
 
 
 def timeline(
@@ -33,10 +33,34 @@ def timeline(
     window: tuple[float, float] | None = None,
     phases: Sequence[str] = (),
 ) -> "Axes":
-    """A row for each lane, time along x, coloured by phase.
+    """Draw a trace with a row for each lane, time along x, and a colour for each phase.
 
-    `window` is a stretch of time, counted from the first span. Phases named in `phases` get their
-    colours in that order, so that several figures can agree.
+    The phases ``waiting``, ``idle`` and ``paused`` are grey. With over 100 lanes, rare work is
+    exaggerated, and the busiest lane is repeated on top.
+
+    Parameters
+    ----------
+    trace : Trace
+        With at least one span.
+    ax : matplotlib.axes.Axes, optional
+        Where to draw. By default a new figure is made.
+    window : tuple of float, optional
+        ``(start, end)`` of the time to show, counted from the first span. By default all.
+    phases : sequence of str, optional
+        These get their colours in this order, so that several figures can agree.
+
+    Returns
+    -------
+    matplotlib.axes.Axes
+        The axes drawn on.
+
+    Examples
+    --------
+    >>> from research_lib import plots
+    >>> from research_lib.trace import Trace
+    >>> trace = Trace([("master", "update", 0, 2), ("worker", "waiting", 0, 3)])
+    >>> [label.get_text() for label in plots.timeline(trace).get_yticklabels()]
+    ['master', 'worker']
     """
     lanes, colours = _lanes(trace), _phase_colours(phases, trace.phases)
     row_of = {lane: row for row, lane in enumerate(lanes)}
@@ -79,9 +103,31 @@ def timeline(
 def phase_totals(
     traces: "Timed | Mapping[str, Timed]", ax: "Axes | None" = None, *, phases: Sequence[str] = ()
 ) -> "Axes":
-    """Time by phase, as stacked bars: one for each lane, or the mean lane of each named trace.
+    """Draw the time spent in each phase, as stacked bars.
 
-    A tiled result in place of a trace gives its whole run. Of many lanes, the busiest are shown.
+    Parameters
+    ----------
+    traces : Trace, anneal.TiledResult, or a dict of them
+        One gives a bar for each lane; of over 24, the busiest eight and the mean of the rest. A
+        dict gives a bar for the mean lane of each. A tiled result gives its whole run, of which
+        its trace may hold only a part.
+    ax : matplotlib.axes.Axes, optional
+        Where to draw. By default a new figure is made.
+    phases : sequence of str, optional
+        These get their colours in this order, so that several figures can agree.
+
+    Returns
+    -------
+    matplotlib.axes.Axes
+        The axes drawn on.
+
+    Examples
+    --------
+    >>> from research_lib import plots
+    >>> from research_lib.trace import Trace
+    >>> trace = Trace([("master", "update", 0, 2), ("worker", "waiting", 0, 3)])
+    >>> [float(bar.get_width()) for bar in plots.phase_totals({"run": trace}).patches]
+    [1.0, 1.5]
     """
     if isinstance(traces, Mapping):
         found = {name: _totals(timed) for name, timed in traces.items()}
@@ -91,10 +137,7 @@ def phase_totals(
     else:
         unit, bars = _totals(traces)
     if len(bars) > _MOST_LABELS:
-        work = {
-            k: sum(t for p, t in bar.items() if p not in _IDLE_PHASES) for k, bar in bars.items()
-        }
-        order = sorted(bars, key=lambda lane: -work[lane])
+        order = sorted(bars, key=lambda lane: -_time_at_work(bars[lane]))
         rest = _mean([bars[lane] for lane in order[_BUSIEST:]])
         bars = {lane: bars[lane] for lane in order[:_BUSIEST]}
         bars[f"mean of the other {len(order) - _BUSIEST:,}"] = rest
@@ -118,18 +161,20 @@ def _totals(timed: "Timed") -> tuple[str, dict[str, dict[str, float]]]:
     from ..anneal import TiledResult
 
     if isinstance(timed, TiledResult):
-        unit, spent = timed.trace.unit, {p: t for p, t in timed.totals.items() if t.any()}
-        lanes = {
-            f"PE ({y},{x})" if unit == "cycles" else f"rank {k}": (y, x)
-            for k, (y, x) in enumerate(np.ndindex(timed.tile_bytes.shape))
-        }
-        return unit, {
-            lane: {p: float(t[at]) for p, t in spent.items()} for lane, at in lanes.items()
-        }
+        unit, bars = timed.trace.unit, {}
+        spent = {phase: times for phase, times in timed.totals.items() if times.any()}
+        for rank, (y, x) in enumerate(np.ndindex(timed.tile_bytes.shape)):
+            lane = f"PE ({y},{x})" if unit == "cycles" else f"rank {rank}"
+            bars[lane] = {phase: float(times[y, x]) for phase, times in spent.items()}
+        return unit, bars
     bars = {lane: dict[str, float]() for lane in _lanes(timed)}
     for lane, phase, start, end in timed:
         bars[lane][phase] = bars[lane].get(phase, 0) + end - start
     return timed.unit, bars
+
+
+def _time_at_work(bar: Mapping[str, float]) -> float:
+    return sum(time for phase, time in bar.items() if phase not in _IDLE_PHASES)
 
 
 def _mean(bars: Sequence[Mapping[str, float]]) -> dict[str, float]:
@@ -147,9 +192,7 @@ def _lanes(trace: Trace) -> list[str]:
 
 def _phase_colours(given: Sequence[str], seen: Sequence[str]) -> dict[str, str]:
     """Doing nothing is grey, so that work stands out. A tiled run's phases keep their colours."""
-    from ..anneal.tiling import PHASES
-
-    phases = PHASES if not given and set(seen) <= set(PHASES) else (*given, *seen)
+    phases = _TILED_PHASES if not given and set(seen) <= set(_TILED_PHASES) else (*given, *seen)
     idle, bright = dict(zip(_IDLE_PHASES, _GREYS, strict=True)), COLOURS + _MORE_COLOURS
     busy = [phase for phase in dict.fromkeys(phases) if phase not in idle]
     colours = {phase: bright[k % len(bright)] for k, phase in enumerate(busy)}
@@ -183,9 +226,10 @@ def _blend(
     """
     height, width = min(lanes, _PIXELS[0]), _PIXELS[1]
     pixel_rows = rows * height // lanes
-    # For each span: its ink, and its area.
+    # For each span: how much red, green and blue it takes from white, and its area.
     amounts = np.column_stack([1 - colours, np.ones(len(rows))])
     amounts /= np.bincount(np.arange(lanes) * height // lanes)[pixel_rows, None]
+    # Each span adds a step up at its start and one down at its end. The image is their running sum.
     steps, layers = np.zeros((2, height, width + 2, 4)), is_work.astype(int)
     for edges, sign in zip(times * width, (1, -1), strict=True):
         whole = edges.astype(int)

@@ -74,3 +74,13 @@ def test_a_sparse_matrix_lies_under_its_tiles():
     run = anneal.simulate(anneal.qubo(matrix), mesh=(2, 2), steps=1)
     shown = plots.tile_layout(run, matrix).images[0].get_array()
     assert shown.tolist() == matrix.toarray().tolist()
+
+
+def test_a_tiled_runs_phases_keep_their_colours_whichever_are_shown():
+    run = anneal.simulate(anneal.qubo(np.ones((4, 4))), (2, 2), steps=1)
+    work = [phase for phase in run.totals if phase != "waiting"]
+    for phase, colour in zip(work, plots.COLOURS, strict=False):
+        (bar,) = plots.phase_totals(Trace([Span("lane", phase, 0, 1)])).patches
+        assert (
+            bytes(round(255 * part) for part in bar.get_facecolor()[:3]).hex() == colour[1:].lower()
+        )
