@@ -4,21 +4,19 @@ import argparse
 import importlib
 import os
 import pkgutil
-import re
 import sys
 from collections.abc import Sequence
 
-from ._errors import complain
+from ._errors import complain, keywords_as_flags
 
 _COMMANDS = [found.name for found in pkgutil.iter_modules(__path__) if found.name[0] != "_"]
-_KEYWORD = re.compile(r'\b(format|kind|decimal|sense|index)=["\']?([\w.,]*\w|[.,])["\']?')
 
 
 def main(argv: Sequence[str] | None = None) -> int:
     parser = argparse.ArgumentParser(prog="research-lib")
     commands = parser.add_subparsers(dest="command", required=True)
     words = list(sys.argv[1:] if argv is None else argv)
-    # Only the command that runs is imported: an engine's proxy must not wait for SciPy.
+    # Only the command that runs is imported: `engine` must start without loading SciPy.
     names = words[:1] if words and words[0] in _COMMANDS else _COMMANDS
     modules = {name: importlib.import_module(f".{name}", __name__) for name in names}
     for name, module in modules.items():
@@ -36,7 +34,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     except (ValueError, MemoryError, ImportError) as error:
         message = " ".join(str(error).splitlines()) or "out of memory"
         if arguments.command in ("solve", "tiled"):
-            message = _with_flags(message, arguments.file or "")
+            message = keywords_as_flags(message, arguments.file or "")
         complain(message)
         return 1
     except KeyboardInterrupt:
@@ -51,15 +49,8 @@ def main(argv: Sequence[str] | None = None) -> int:
     return status
 
 
-def _with_flags(message: str, path: str) -> str:
-    """The library names keywords; here they are flags. The file's name stays as it is."""
-    cause = message.removeprefix(path)
-    flagged = _KEYWORD.sub(r"--\1 \2", cause).replace("upper=True", "--upper")
-    return message.removesuffix(cause) + flagged
-
-
 def _discard_output() -> None:
-    """So that the flush at exit does not fail too."""
+    """If the output cannot be written, drop it, so that the flush at exit does not fail too."""
     try:
         sys.stdout.flush()
     except OSError:

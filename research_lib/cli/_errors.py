@@ -1,9 +1,19 @@
 """How every command tells the user of a problem."""
 
+import re
 import sys
+
+_KEYWORD = re.compile(r'\b(format|kind|decimal|sense|index)=["\']?([\w.,]*\w|[.,])["\']?')
 
 
 def complain(message: object) -> None:
-    """`print` may write a line's end separately, and then the lines of several ranks mix."""
+    """In one write, as with `print` the lines of several ranks could run into each other."""
     sys.stderr.write(f"research-lib: {message}\n")
     sys.stderr.flush()
+
+
+def keywords_as_flags(message: str, path: str) -> str:
+    """Turns the library's `kind="ising"` into `--kind ising`, but not in a leading `path`."""
+    cause = message.removeprefix(path)
+    flagged = _KEYWORD.sub(r"--\1 \2", cause).replace("upper=True", "--upper")
+    return message.removesuffix(cause) + flagged

@@ -14,7 +14,7 @@ from typing import Literal, NamedTuple
 
 from .._support.extras import cuda_extra, cuda_of_driver, cuda_of_torch, how_to_install
 
-_PACKAGES = {
+_EXTRA_OF_PACKAGE = {
     "ipyparallel": "mpi",
     "jupyterlab": "lab",
     "matplotlib": "plots",
@@ -76,10 +76,8 @@ def _devices(extra_for_cuda: str) -> Iterator[Finding]:
             except compute.DeviceUnavailableError as error:
                 yield Finding(device.name, "missing", str(error))
             else:
-                sort = "GPU" if device.is_gpu else "CPU"
-                yield Finding(
-                    device.name, "ok", f"{device.model}: {sort}, {device.compute_units} units"
-                )
+                size = f"{'GPU' if device.is_gpu else 'CPU'}, {device.compute_units} units"
+                yield Finding(device.name, "ok", f"{device.model}: {size}")
 
 
 def _cupy(in_torch: int, in_driver: int) -> Iterator[Finding]:
@@ -106,11 +104,12 @@ def _cupy(in_torch: int, in_driver: int) -> Iterator[Finding]:
 
 
 def _mpi() -> Iterator[Finding]:
-    """Two real ranks, since one MPI's launcher with another's library starts worlds of one."""
+    """Starts two ranks: with the mpiexec of another MPI, each would run alone, with no error."""
     search_path = os.pathsep.join([str(Path(sys.executable).parent), os.environ.get("PATH", "")])
     launcher = shutil.which("mpiexec", path=search_path)
+    remedy = how_to_install("mpich")
     if launcher is None:
-        yield Finding("mpi", "missing", f"no mpiexec: {how_to_install('mpich')}")
+        yield Finding("mpi", "missing", f"no mpiexec: {remedy}")
         return
     from ..transfer.own_cluster import OVERSUBSCRIBE
 
@@ -130,19 +129,15 @@ def _mpi() -> Iterator[Finding]:
     ranks, _, library = done.stdout.strip().partition(" ")
     if done.returncode:
         cause = next((line for line in reversed(done.stderr.splitlines()) if line.strip("- ")), "")
-        yield Finding(
-            "mpi", "missing", f"`mpiexec -n 2` failed ({cause}): {how_to_install('mpich')}"
-        )
+        yield Finding("mpi", "missing", f"`mpiexec -n 2` failed ({cause}): {remedy}")
     elif ranks != "2":
-        yield Finding(
-            "mpi", "missing", f"mpiexec and mpi4py use different MPIs: {how_to_install('mpich')}"
-        )
+        yield Finding("mpi", "missing", f"mpiexec and mpi4py use different MPIs: {remedy}")
     else:
         yield Finding("mpi", "ok", f"{library}: 2 ranks formed one world")
 
 
 def _packages() -> Iterator[Finding]:
-    for name, extra in _PACKAGES.items():
+    for name, extra in _EXTRA_OF_PACKAGE.items():
         try:
             importlib.import_module(name)
         except (ImportError, OSError, ValueError):  # the last two, from a mismatched binary
