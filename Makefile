@@ -45,6 +45,7 @@ docs: $(READY)
 	rm -rf build/docs docs/api
 	$(RUN) sphinx-build --quiet --fail-on-warning --conf-dir docs --doctree-dir build/docs/.doctrees \
 		. build/docs $(ARGS)
+	cp build/docs/README.html build/docs/index.html
 	@echo "Open build/docs/index.html"
 
 demo: $(READY)
