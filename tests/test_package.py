@@ -1,5 +1,6 @@
 """What importing and installing the package gives."""
 
+import graphlib
 import subprocess
 import sys
 import tomllib
@@ -19,6 +20,13 @@ def test_importing_loads_no_back_end(run_python):
     assert "research_lib.anneal" in loaded
     assert not loaded & {"pyopencl", "cupy", "mpi4py", "torch", "matplotlib", "dimod", "networkx"}
     assert not loaded & {"numba", "cshogi", "ipyparallel"}
+
+
+def test_no_module_imports_itself_by_way_of_others(need_module):
+    """import-linter compares siblings, so it misses a cycle through a package's __init__."""
+    graph = need_module("grimp").build_graph("research_lib", cache_dir=None)
+    imports = {name: graph.find_modules_directly_imported_by(name) for name in graph.modules}
+    assert "research_lib.pause.gate" in graphlib.TopologicalSorter(imports).static_order()
 
 
 def test_a_missing_extra_is_named(run_python):
@@ -41,8 +49,10 @@ def test_the_wheel_holds_the_kernels_and_solves_on_its_own(opencl, run_python, t
     subprocess.run(build, check=True, capture_output=True)
     with zipfile.ZipFile(next(tmp_path.glob("*.whl"))) as wheel:
         wheel.extractall(tmp_path / "site")
-        kernels = {str(p.relative_to(ROOT)) for p in ROOT.glob("research_lib/*/kernels/*")}
-        assert kernels < set(wheel.namelist())
+        files = [path.relative_to(ROOT) for path in ROOT.glob("research_lib/**/*.*")]
+        wanted = {path.as_posix() for path in files if not {"tests", "__pycache__"} & {*path.parts}}
+        assert [name for name in wanted if name.endswith(".cl")]
+        assert wanted < set(wheel.namelist())
         assert not [name for name in wheel.namelist() if "/tests/" in name]
     code = f"""
         sys.path.insert(0, {str(tmp_path / "site")!r})
