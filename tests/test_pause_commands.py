@@ -13,14 +13,12 @@ import pytest
 
 from research_lib import pause
 from research_lib.cli import main
+from research_lib.pause.tests.conftest import ended_afterwards, lock_folder, puppet
 from research_lib.pause.tests.helpers import (
     NAME,
     ROOT,
     Talker,
-    ended_afterwards,
     is_alive,
-    lock_folder,
-    puppet,
     states,
     until,
     until_states,
@@ -159,14 +157,15 @@ def test_an_unusable_lock_folder_is_one_line(lock_folder, capsys, words):
     assert re.fullmatch(r"research-lib: .*Not a directory.*\n", capsys.readouterr().err)
 
 
-def test_a_long_wait_is_explained_and_a_timeout_runs_nothing(puppet):
+def test_a_long_wait_is_explained_and_a_timeout_runs_nothing(puppet, monkeypatch, capfd):
+    monkeypatch.setattr("research_lib.cli.hold._SECONDS_BEFORE_NOTICE", 0.05)
     trainer = puppet().begin_batch()
-    command = [*HOLD, "--timeout", "2.1", "--", "echo", "ran"]
-    done = subprocess.run(command, capture_output=True, text=True)
-    assert (done.returncode, done.stdout) == (1, "")
-    notice, error = done.stderr.splitlines()
+    assert main(["hold", "--name", NAME, "--timeout", "0.1", "--", "echo", "ran"]) == 1
+    out, err = capfd.readouterr()
+    assert out == ""
+    notice, error = err.splitlines()
     assert f"waiting for process {trainer.pid}" in notice
-    assert f"after 2.1 s by process {trainer.pid}" in error
+    assert f"after 0.1 s by process {trainer.pid}" in error
 
 
 def test_a_gated_program_under_hold_is_the_foreground_job():

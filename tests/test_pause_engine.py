@@ -13,17 +13,8 @@ import psutil
 import pytest
 
 from research_lib import pause
-from research_lib.pause.tests.helpers import (
-    NAME,
-    PATIENCE,
-    Talker,
-    ended_afterwards,
-    lock_folder,
-    puppet,
-    states,
-    until,
-    until_states,
-)
+from research_lib.pause.tests.conftest import ended_afterwards, lock_folder, puppet
+from research_lib.pause.tests.helpers import NAME, PATIENCE, Talker, states, until, until_states
 
 __all__ = ["ended_afterwards", "lock_folder", "puppet"]
 
@@ -45,7 +36,7 @@ import os, sys
 from research_lib import cli
 from research_lib.pause.activity import Activity
 steps = int(sys.argv[1])
-Activity.sleep_until_next_look = lambda self: (os.write(steps, b"."), os.read(steps, 1))
+Activity.sleep_until_next_sample = lambda self: (os.write(steps, b"."), os.read(steps, 1))
 sys.exit(cli.main(sys.argv[2:]))
 """
 LOOKS_UNTIL_IDLE = 50  # 5 s in steps of 0.1 s, with a short lease

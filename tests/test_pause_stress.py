@@ -2,7 +2,7 @@
 
 import json
 
-from research_lib.pause.tests.helpers import lock_folder
+from research_lib.pause.tests.conftest import lock_folder
 
 __all__ = ["lock_folder"]
 

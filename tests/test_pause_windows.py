@@ -8,17 +8,11 @@ from pathlib import Path
 import pytest
 
 from conftest import missing
-from research_lib.pause.tests.helpers import (
-    NAME,
-    RemoteError,
-    Talker,
-    ended_afterwards,
-    lock_folder,
-    puppet,
-    until,
-)
+from research_lib.pause.tests.conftest import ended_afterwards, lock_folder, puppet
+from research_lib.pause.tests.helpers import NAME, RemoteError, Talker, until
 
 __all__ = ["ended_afterwards", "lock_folder", "puppet"]
+pytestmark = pytest.mark.slow
 
 ARTICLE = "NENESHOGI_GPU_LOCK"
 # The calls that the article's engine and trainer make, with nothing of ours.

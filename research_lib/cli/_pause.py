@@ -3,8 +3,8 @@
 import argparse
 from collections.abc import Callable
 
-from ..pause.board import DEFAULT_NAME
 from ..pause.child import CannotRunError
+from ..pause.flag_table import DEFAULT_NAME
 from ._errors import complain
 
 

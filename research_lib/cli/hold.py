@@ -4,7 +4,7 @@ import argparse
 import time
 
 from ..pause import child, holds
-from ..pause.board import Board
+from ..pause.flag_table import FlagTable
 from . import _pause
 from ._errors import complain
 
@@ -24,32 +24,32 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(arguments: argparse.Namespace) -> int:
     holds.check_timeout(arguments.timeout)
-    claims = [holds.Claim(Board.of(name)) for name in _pause.names(arguments)]
+    claims = [holds.Claim(FlagTable.of(name)) for name in _pause.names(arguments)]
 
     def run_holding(command: list[str]) -> int:
         try:
-            _take(claims, arguments.timeout)
+            _acquire(claims, arguments.timeout)
             return child.run(command)
         finally:
             for claim in claims:
-                claim.drop()
+                claim.withdraw()
 
     return _pause.run_command(arguments, run_holding)
 
 
-def _take(claims: list[holds.Claim], timeout: float) -> None:
+def _acquire(claims: list[holds.Claim], timeout: float) -> None:
     began = time.monotonic()
     for claim in claims:  # all ask before any waits, so that the jobs stop side by side
-        claim.stake()
+        claim.announce()
 
-    def take_all(seconds: float) -> None:
+    def acquire_all(seconds: float) -> None:
         for claim in claims:
-            claim.take(seconds, waited=time.monotonic() - began)
+            claim.acquire(seconds, waited=time.monotonic() - began)
 
     if timeout > _SECONDS_BEFORE_NOTICE:
         try:
-            take_all(_SECONDS_BEFORE_NOTICE)
+            acquire_all(_SECONDS_BEFORE_NOTICE)
             return
         except holds.HoldTimeoutError as error:
             complain(f"waiting for {', '.join(map(str, error.jobs))}")
-    take_all(timeout)
+    acquire_all(timeout)

@@ -1,4 +1,8 @@
-"""Background work yields to foreground work, with no daemon. See docs/pause.md."""
+"""Background work yields the GPU to foreground work, with no daemon.
+
+A trainer passes a `Gate` between batches. An engine takes a `hold` or a `Lease`, which begins once
+the trainer has stopped. `status` lists both. See docs/pause.md.
+"""
 
 from .gate import Gate
 from .holds import HoldTimeoutError, Lease, hold

@@ -6,11 +6,11 @@ from contextlib import suppress
 
 _SHORTEST_IDLE_SECONDS = 5.0  # longer than the usual gap between `info` lines
 _IDLE_SHARE_OF_A_CORE = 0.01  # a timer or a garbage collector stays below it
-_POLLING_SHARE_OF_A_CORE = 0.04  # so does a thread that wakes every millisecond
+_POLLING_SHARE_OF_A_CORE = 0.04  # a thread that wakes every millisecond stays below this
 
 
 def processor_seconds(pid: int) -> float:
-    """What a process and its descendants have used. NaN if the system does not tell."""
+    """The CPU time of a process and its descendants. NaN if the system does not tell."""
     import psutil  # here, so that the engine starts without waiting for it
 
     total = 0.0
@@ -26,28 +26,28 @@ def processor_seconds(pid: int) -> float:
 
 
 class Activity:
-    """Counts looks, not seconds, so time for which the proxy was suspended too is not idle time."""
+    """Counts quiet samples, not seconds, so that suspending engine and proxy is not idleness."""
 
     def __init__(self, lease: float) -> None:
         seconds = max(lease, _SHORTEST_IDLE_SECONDS)
         self._interval = min(max(lease / 4, 0.1), 1.0)
-        self._looks_until_idle = math.ceil(seconds / self._interval)
+        self._samples_until_idle = math.ceil(seconds / self._interval)
         self._seconds = seconds
         self.restart()
 
     @property
     def is_idle(self) -> bool:
-        return self._quiet_looks >= self._looks_until_idle
+        return self._quiet_samples >= self._samples_until_idle
 
     def restart(self) -> None:
         """The engine said something, or was given work."""
         self._used_before: float | None = None
-        self._quiet_looks = 0
+        self._quiet_samples = 0
 
-    def sleep_until_next_look(self) -> None:
+    def sleep_until_next_sample(self) -> None:
         time.sleep(self._interval)
 
-    def look(self, used: float, is_awaited: bool = True) -> bool:
+    def sample(self, used: float, is_awaited: bool = True) -> bool:
         """Takes the engine's `processor_seconds`, and says whether they show work. NaN does.
 
         A search on a GPU may use little CPU time, so little is enough while its answer is awaited.
@@ -56,10 +56,10 @@ class Activity:
         if self._used_before is None:
             self._used_before = used
         elif abs(used - self._used_before) < share * self._seconds:  # it falls if a child is lost
-            self._quiet_looks += 1
-            if not self._quiet_looks % self._looks_until_idle:  # a trickle must not add up
+            self._quiet_samples += 1
+            if not self._quiet_samples % self._samples_until_idle:  # or slow use would add up
                 self._used_before = used
         else:
-            self._used_before, self._quiet_looks = used, 0
+            self._used_before, self._quiet_samples = used, 0
             return True
         return False

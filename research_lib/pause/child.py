@@ -1,4 +1,4 @@
-"""Running a command so that whoever started us might as well have started it."""
+"""Runs a command as a transparent wrapper: its streams, signals and exit status pass through."""
 
 import os
 import signal
@@ -7,7 +7,7 @@ import sys
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 
-from .board import OUTSIDE_SIGNALS, PARENTS
+from .flag_table import OUTSIDE_SIGNALS, PARENTS
 
 _NAMES = *OUTSIDE_SIGNALS, "SIGBREAK"
 _PASSED_ON = [getattr(signal, name) for name in _NAMES if hasattr(signal, name)]
@@ -20,11 +20,11 @@ Process = subprocess.Popen[bytes]
 class CannotRunError(ValueError):
     def __init__(self, program: str, error: OSError) -> None:
         super().__init__(f"{program}: cannot be run: {error.strerror}")
-        self.status = 127 if isinstance(error, FileNotFoundError) else 126  # as a shell's
+        self.status = 127 if isinstance(error, FileNotFoundError) else 126  # as in a shell
 
 
 def run(command: Sequence[str], connect: Callable[[Process], None] | None = None) -> int:
-    """Returns the exit status, or 128 + the signal that ended it. `connect` gets its pipes."""
+    """Returns the exit status, or 128 + the signal that ended it. `connect` is given its pipes."""
     pipe = subprocess.PIPE if connect else None
     parents = f"{os.environ.get(PARENTS, '')} {os.getpid()}".strip()
     with _signals_caught() as (prepare, wait):
@@ -46,6 +46,7 @@ def run(command: Sequence[str], connect: Callable[[Process], None] | None = None
     return 128 - process.returncode if process.returncode < 0 else process.returncode
 
 
+# What the child calls before the command starts, and what waits for it and passes signals on.
 _Hooks = tuple[Callable[[], None] | None, Callable[[Process], None]]
 
 if sys.platform == "linux":
@@ -57,7 +58,7 @@ if sys.platform == "linux":
         prctl, parent = ctypes.CDLL(None).prctl, os.getpid()
         awaited = {*_PASSED_ON, signal.SIGCHLD}
         before = signal.pthread_sigmask(signal.SIG_BLOCK, awaited)
-        # While this is ignored, the kernel throws the exit status away.
+        # If SIGCHLD were left ignored, the kernel would discard the exit status.
         on_child = signal.signal(signal.SIGCHLD, signal.SIG_DFL)
 
         def prepare() -> None:
@@ -77,7 +78,7 @@ if sys.platform == "linux":
                 is_key = caught.si_code == _SI_KERNEL and caught.si_signo != signal.SIGHUP
                 if not is_key or os.getpgid(process.pid) != os.getpgrp():
                     process.send_signal(caught.si_signo)
-            while signal.sigtimedwait(awaited, 0):  # too late for the command, and not meant for us
+            while signal.sigtimedwait(awaited, 0):  # discards those that came too late for it
                 pass
 
         try:

@@ -42,7 +42,7 @@ class Lines:
         return line.removeprefix(b"\xef\xbb\xbf").split()
 
 
-def patience(words: list[bytes]) -> float:
+def allowed_delay(words: list[bytes]) -> float:
     """How many seconds this line can be kept from the engine without risking the game.
 
     The engine is not told of the delay, so it must fit in time that the engine would not use.
@@ -78,24 +78,24 @@ class Awaited:
 
     def __init__(self) -> None:
         self._wanted: Counter[bytes] = Counter()
-        self._superseded: Counter[bytes] = Counter()  # their answers would come first
-        self._answered: set[bytes] = set()  # since the latest request of that kind
+        self._superseded: Counter[bytes] = Counter()  # not wanted, but answered first if at all
+        self._answered: set[bytes] = set()  # kinds of request answered since they were last made
         self._progress: list[bytes] = []
 
     def __bool__(self) -> bool:
         return self._wanted.total() > 0
 
-    def told(self, words: list[bytes]) -> None:
+    def from_gui(self, words: list[bytes]) -> None:
         command = words[0] if words else b""
         for request in _SUPERSEDES.get(command, []):
             self._superseded[request] += self._wanted.pop(request, 0)
         if _is_request(words):
-            if command in self._answered:  # the GUI took that answer for the one that it wanted
+            if command in self._answered:  # the GUI took that answer as final, so forget older ones
                 self._answered.remove(command)
                 self._wanted[command] = 0
             self._wanted[command] += 1
 
-    def heard(self, words: list[bytes]) -> bool:
+    def from_engine(self, words: list[bytes]) -> bool:
         """Whether the line is a sign of work. With nothing awaited, only a search's progress is."""
         if request := _REQUEST_OF.get(words[0] if words else b""):
             self._answered.add(request)
@@ -121,28 +121,28 @@ def _is_request(words: list[bytes]) -> bool:
 
 
 class Dialogue:
-    """Follows both sides. `told` and `heard` return for how long from now the GPU is needed.
+    """Follows both sides. For each line it returns for how long from now the GPU is needed.
 
     That is `math.inf` while an answer is due, 0 to let go, and None if the line changes nothing.
     """
 
     def __init__(self, lease: float) -> None:
         self._lease = lease
-        self._pings = self._searches = 0
+        self._pings = self._searches = 0  # this game's unanswered `isready` and `go`
         self._abandoned = 0  # searches of a finished game, which may or may not be answered
         self._unanswered: Counter[bytes] = Counter()  # by request, of finished games too
-        self._asked: set[bytes] = set()  # in this game
+        self._asked: set[bytes] = set()  # the kinds of request made in this game
 
     @property
     def may_owe_an_answer(self) -> bool:
-        """Answers name no request, so one that seemed to end this work may have been a late one."""
+        """An answer does not name its request, so the latest may have been for an earlier one."""
         return any(self._unanswered[request] for request in self._asked)
 
     @property
     def is_searching(self) -> bool:
         return self._searches > 0
 
-    def told(self, words: list[bytes]) -> float | None:
+    def from_gui(self, words: list[bytes]) -> float | None:
         command = words[0] if words else b""
         if command in (b"gameover", b"quit"):
             self._abandoned += self._searches
@@ -157,9 +157,9 @@ class Dialogue:
             self._searches += command == b"go"
             self._unanswered[command] += 1
             self._asked.add(command)
-        return self._need()
+        return self._seconds_needed()
 
-    def heard(self, words: list[bytes]) -> float | None:
+    def from_engine(self, words: list[bytes]) -> float | None:
         request = _REQUEST_OF.get(words[0], b"") if words else b""
         if not self._unanswered[request]:
             return None
@@ -174,7 +174,7 @@ class Dialogue:
             self._searches -= 1
         elif request not in self._asked:
             return None
-        return self._need()
+        return self._seconds_needed()
 
-    def _need(self) -> float:
+    def _seconds_needed(self) -> float:
         return math.inf if self._pings or self._searches else self._lease

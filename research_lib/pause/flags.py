@@ -1,4 +1,4 @@
-"""A flag is a lock on one byte of a name's file. Its offset is the whole message:
+"""A flag is a lock on one byte of a name's file. Its offset holds all that it says:
 
     kind (2 bits) | milliseconds on the monotonic clock (39 bits) | process id (22 bits)
 

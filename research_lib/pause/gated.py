@@ -1,35 +1,30 @@
 """A loader whose loops go through a gate."""
 
 import copy
-from collections.abc import Iterable, Iterator
-from typing import TYPE_CHECKING, Any, Generic, Self, TypeVar
-
-if TYPE_CHECKING:
-    from .gate import Gate
+from collections.abc import Callable, Iterable, Iterator
+from typing import Any, Generic, Self, TypeVar
 
 Item = TypeVar("Item")
+Loop = Callable[[Iterable[Item]], Iterator[Item]]
 
 
 class Gated(Generic[Item]):
-    """What `Gate.wrap` returns. Unless a `with` keeps it open, the gate closes as a loop ends.
+    """What `Gate.wrap` returns. `loop` yields the items, with a wait at the gate before each.
 
-    Attributes and indexes are the loader's, and do not wait.
+    Attributes and indexes are the loader's, and do not wait. The prefix keeps this class's own
+    attributes from hiding any.
     """
 
-    _gated_by: "Gate"
-    _gated_batches: Any
+    _gated_loop: Loop[Item]
 
-    def __init__(self, gate: "Gate", batches: Iterable[Item]) -> None:
-        vars(self).update(_gated_by=gate, _gated_batches=batches)
+    def __init__(self, batches: Iterable[Item], loop: Loop[Item], gate_name: str) -> None:
+        vars(self).update(_gated_batches=batches, _gated_loop=loop, _gated_name=gate_name)
 
     def __iter__(self) -> Iterator[Item]:
-        with self._gated_by as gate:
-            for batch in self._gated_batches:
-                gate.wait()
-                yield batch
+        return self._gated_loop(self._gated_batches)
 
     def __reversed__(self) -> Iterator[Item]:
-        return iter(Gated(self._gated_by, reversed(self._gated_batches)))
+        return self._gated_loop(reversed(self._gated_batches))
 
     def __len__(self) -> int:
         return len(self._gated_batches)
@@ -41,7 +36,7 @@ class Gated(Generic[Item]):
         return self._gated_batches[index]
 
     def __getattr__(self, name: str) -> Any:
-        # The loader's special methods, such as `__setstate__`, would act on it in our place.
+        # The loader's special methods, such as `__setstate__`, would act on it, not on this.
         if name.startswith(("__", "_gated_")):
             raise AttributeError(name)
         return getattr(self._gated_batches, name)
@@ -64,16 +59,16 @@ class Gated(Generic[Item]):
         return list({*super().__dir__(), *dir(self._gated_batches)})
 
     def __repr__(self) -> str:
-        return f"<{type(self._gated_batches).__name__} behind the gate {self._gated_by.name!r}>"
+        return f"<{type(self._gated_batches).__name__} behind the gate {self._gated_name!r}>"
 
     def __copy__(self) -> Self:
         batches = self._gated_batches  # a generator cannot be copied
-        return self._around(batches if isinstance(batches, Iterator) else copy.copy(batches))
+        return self._copy_with(batches if isinstance(batches, Iterator) else copy.copy(batches))
 
     def __deepcopy__(self, memo: dict[int, Any]) -> Self:
-        return self._around(copy.deepcopy(self._gated_batches, memo))
+        return self._copy_with(copy.deepcopy(self._gated_batches, memo))
 
-    def _around(self, batches: Iterable[Item]) -> Self:
-        other = type(self)(self._gated_by, batches)
+    def _copy_with(self, batches: Iterable[Item]) -> Self:
+        other = object.__new__(type(self))
         vars(other).update(vars(self), _gated_batches=batches)
         return other

@@ -4,17 +4,45 @@ import os
 from typing import NamedTuple
 
 from . import flags
-from .board import LOCK, Board, folder, is_name, system
+from .flag_table import LOCK, FlagTable, folder, is_name, system
 
 
 class Job(NamedTuple):
+    """A holder or a gated job, as `status` lists it.
+
+    Attributes
+    ----------
+    name : str
+        The name that it holds, or that of its gate.
+    state : str
+        A holder is "holding", or "waiting" for jobs to stop. A job is "running" or "paused".
+    pid : int or None
+        Its process id. None for a Windows program that only created the mutex.
+    user : str
+        Who runs it. Empty where the system does not tell.
+    command : str
+        Its command line. Empty where the system does not tell.
+    seconds : float or None
+        The time since it asked to hold, or began to run or pause. None for a lease.
+    seconds_left : float or None
+        The time until a lease lapses. None for anything else.
+
+    Examples
+    --------
+    >>> from research_lib import pause
+    >>> with pause.Lease("example", seconds=600):
+    ...     [job] = pause.status("example")
+    >>> job.state, round(job.seconds_left / 60)
+    ('holding', 10)
+    """
+
     name: str
-    state: str  # "holding", "waiting" (to hold), "running" or "paused"
-    pid: int | None  # None for a Windows program that only created the mutex
+    state: str
+    pid: int | None
     user: str
     command: str
-    seconds: float | None  # since it asked to hold, or began to run or pause; None for a lease
-    seconds_left: float | None  # of a lease
+    seconds: float | None
+    seconds_left: float | None
 
     def __str__(self) -> str:
         about = ": ".join(filter(None, [self.user, shorten(self.command, 80)]))
@@ -27,24 +55,44 @@ def shorten(text: str, width: int) -> str:
 
 
 def status(name: str | None = None) -> list[Job]:
-    """The jobs of one name, or of all. Holders come first within a name."""
+    """Lists who holds, who runs and who is paused on this machine. It changes nothing.
+
+    Parameters
+    ----------
+    name : str, optional
+        Only the jobs of this name. By default, those of every name.
+
+    Returns
+    -------
+    list of Job
+        By name, and within a name the holders first.
+
+    Examples
+    --------
+    >>> from research_lib import pause
+    >>> with pause.Gate("example"):
+    ...     [(job.name, job.state) for job in pause.status("example")]
+    [('example', 'running')]
+    >>> pause.status("example")
+    []
+    """
     if name is not None:
-        return _jobs(Board.of(name))
-    return [job for each in _names() for job in _jobs_unless_foreign(Board.of(each))]
+        return _jobs(FlagTable.of(name))
+    return [job for each in _names() for job in _jobs_unless_foreign(FlagTable.of(each))]
 
 
-def running_jobs(board: Board) -> list[Job]:
-    return [job for job in _jobs(board) if job.state == "running"]
+def running_jobs(table: FlagTable) -> list[Job]:
+    return [job for job in _jobs(table) if job.state == "running"]
 
 
-def _jobs_unless_foreign(board: Board) -> list[Job]:
+def _jobs_unless_foreign(table: FlagTable) -> list[Job]:
     """Another program's file in the folder must not hide our jobs."""
     try:
-        return _jobs(board) if system.may_be_ours(board.path) else []
+        return _jobs(table) if system.may_be_ours(table.path) else []
     except (FileNotFoundError, ValueError):
         return []
     except BlockingIOError:  # locked, but not by the protocol
-        if os.path.getsize(board.path):
+        if os.path.getsize(table.path):
             raise
         return []
 
@@ -58,23 +106,23 @@ def _names() -> list[str]:
     return sorted(name for name in names if is_name(name) and system.file_name(name) in files)
 
 
-def _jobs(board: Board) -> list[Job]:
+def _jobs(table: FlagTable) -> list[Job]:
     with LOCK:
         try:
-            raised = board.read(is_read_only=True)
+            raised = table.read(is_read_only=True)
         except FileNotFoundError:
             return []
-        is_anonymous = os.name == "nt" and board.holder() == flags.ANONYMOUS
+        is_anonymous = os.name == "nt" and table.holder() == flags.ANONYMOUS
     now = system.clock()
     holding = "waiting" if flags.RUNNING in map(flags.kind, raised) else "holding"
     states = {flags.RUNNING: "running", flags.PAUSED: "paused"}
-    jobs = [Job(board.name, holding, None, "", "named mutex", None, None)] if is_anonymous else []
+    jobs = [Job(table.name, holding, None, "", "named mutex", None, None)] if is_anonymous else []
     for flag in raised:
         pid, age = flags.process(flag) * system.PID_STEP, (now - flags.milliseconds(flag)) / 1000
         user, command = system.describe(pid)
-        # A command line must not be able to steer the terminal that shows it.
+        # Escape codes in a command line must not reach the terminal.
         command = " ".join("".join(c if c.isprintable() else " " for c in command).split())
         times = (None, max(0.0, -age)) if flags.kind(flag) == flags.LEASE else (max(0.0, age), None)
         state = states.get(flags.kind(flag), holding)
-        jobs.append(Job(board.name, state, pid, user, command, *times))
+        jobs.append(Job(table.name, state, pid, user, command, *times))
     return jobs

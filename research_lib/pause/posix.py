@@ -47,7 +47,7 @@ def file_name(name: str) -> str:
 
 
 def may_be_ours(path: str) -> bool:
-    """Without opening the file."""
+    """Judges by kind and size, as opening and closing the file would drop this process's locks."""
     about = os.lstat(path)
     return stat.S_ISREG(about.st_mode) and about.st_size in (0, len(_HEADER))
 
@@ -75,11 +75,11 @@ class LockFile:
     def __init__(self, path: str, name: str, is_read_only: bool) -> None:
         """If read-only, it can only `find`, and it creates, locks and writes nothing."""
         self._path, self._is_read_only = path, is_read_only
-        # A shared lock on this byte tells whose file it was, once the file has lost its name.
+        # Once the file is deleted, a shared lock on this byte tells which path it had.
         self._signature = flags.END - 1 - zlib.crc32(os.fsencode(path))
         self._raised: set[int] = set()
         self._descriptors: list[int] = []
-        self._is_sound = True
+        self._is_repaired = True
         self._open()
 
     def close(self) -> None:
@@ -98,9 +98,9 @@ class LockFile:
     def find(self, start: int, end: int) -> int | None:
         """Any one flag of another process in the range."""
         while True:
-            # The order matters. A job that moves here is seen by the first look or the second,
-            # and none has moved away as long as the file still has its name afterwards.
-            strays = () if self._settled else self._strays()
+            # Deleted files first, so that a job that moves from one to this file is seen in
+            # one of the two. If this file is still current after that, none has moved on from it.
+            strays = () if self._settled else self._stray_flags()
             found = self._probe(start, end)
             if self._is_current():
                 break
@@ -110,8 +110,8 @@ class LockFile:
         return found
 
     def is_quiet(self) -> bool:
-        """A glance, in one system call. It leaves it to `repair` to notice a replaced file."""
-        if not (self._settled and self._is_sound):
+        """Whether nobody holds, in one system call. Only `repair` notices a replaced file."""
+        if not (self._settled and self._is_repaired):
             return False
         return fcntl.fcntl(self._descriptor, fcntl.F_GETLK, _ANY_HOLDER) == _NOBODY
 
@@ -122,7 +122,7 @@ class LockFile:
         return self.find(start, flags.HOLDS_END)
 
     def wait(self, flag: int) -> None:
-        """Sleeps until the flag falls. It may return early, and runs beside the other methods."""
+        """Sleeps until the flag is lowered, or returns early. Other threads may use the file."""
         descriptor = self._descriptor  # stays open until `close`
         if not self._settled:  # the flag may be on a deleted file, out of reach
             time.sleep(0.02)
@@ -131,12 +131,12 @@ class LockFile:
 
     def repair(self) -> None:
         """Raises the flags again, in case the file was deleted or other code closed it."""
-        self._is_sound = False  # it stays so after an error, which the next full look then raises
+        self._is_repaired = False  # after an error `is_quiet` stays False, so `find` raises it
         if self._is_current():
             self._raise_all()
         else:
             self._move()
-        self._is_sound = True
+        self._is_repaired = True
 
     def _open(self) -> None:
         if self._is_read_only:
@@ -155,6 +155,7 @@ class LockFile:
             raise
         self._descriptors.append(descriptor)
         self._descriptor, self._inode, self._device = descriptor, about.st_ino, about.st_dev
+        # The header means that no flag is left on a deleted file of this name.
         self._settled, self._opened = bool(header), time.monotonic()
         # Only its mode tells a new file of ours from another program's empty one.
         self._may_write = not self._is_read_only and about.st_mode & _FILE_MODE == _FILE_MODE
@@ -164,11 +165,12 @@ class LockFile:
     def _raise_all(self) -> None:
         _try_lock(self._descriptor, fcntl.LOCK_SH, self._signature)
         for flag in tuple(self._raised):
-            # Only a waiter's passing lock can be in the way.
+            # Only the brief lock of another process's `wait` can be in the way.
             if not _try_lock(self._descriptor, fcntl.LOCK_EX, flag):
                 fcntl.lockf(self._descriptor, fcntl.LOCK_EX, 1, flag)
 
     def _move(self) -> None:
+        """Takes this process's flags to the file that now has the path."""
         old, inode = self._descriptor, self._inode
         self._open()
         if self._inode != inode:
@@ -195,11 +197,11 @@ class LockFile:
             raise BlockingIOError(errno.EAGAIN, cause, self._path)
         return int(flag)
 
-    def _strays(self) -> list[int]:
-        """Flags left on deleted files of this name. Once there are none, the header says so."""
+    def _stray_flags(self) -> list[int]:
+        """Flags left on deleted files of this name. If there are none, it writes the header."""
         try:
-            strays = _flags_elsewhere(self._signature, self._inode)
-        except (FileNotFoundError, PermissionError):  # no list to consult: allow time to move
+            strays = _flags_on_deleted_files(self._signature, self._inode)
+        except (FileNotFoundError, PermissionError):  # no /proc/locks: give jobs time to move here
             time.sleep(max(0, self._opened + _SECONDS_TO_MOVE - time.monotonic()))
             strays = []
         if not strays:
@@ -218,7 +220,7 @@ def _try_lock(descriptor: int, mode: int, offset: int) -> bool:
     return True
 
 
-def _flags_elsewhere(signature: int, inode: int) -> list[int]:
+def _flags_on_deleted_files(signature: int, inode: int) -> list[int]:
     with open(_KERNEL_LOCKS, encoding="ascii") as table:
         rows = [row for row in map(str.split, table) if row[1:2] == ["POSIX"]]
     # A row: number, POSIX, ADVISORY, READ or WRITE, pid, major:minor:inode, first byte, last byte
@@ -232,14 +234,14 @@ def _open_shared(path: str) -> int:
     for _ in range(100):
         with suppress(FileNotFoundError):
             return os.open(path, os.O_RDWR | _OPEN_FLAGS)
-        with suppress(FileNotFoundError, FileExistsError):  # a cleaner, or a rival, came between
+        with suppress(FileNotFoundError, FileExistsError):  # another process deleted or made it
             _create_folder(os.path.dirname(path))
             _create_file(path)
     raise FileNotFoundError(errno.ENOENT, "it cannot be created", path)
 
 
 def _draft_beside(path: str) -> str:
-    """Folder and file get their names last, so nobody meets one that the umask still closes."""
+    """A folder or file is made under this name, so that others never see it with the wrong mode."""
     return os.path.join(os.path.dirname(path), f".{os.urandom(8).hex()}.tmp")
 
 

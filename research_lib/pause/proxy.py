@@ -12,8 +12,8 @@ from typing import IO, NamedTuple
 
 from . import child
 from .activity import Activity, processor_seconds
-from .board import Board, start_thread
-from .dialogue import STARTS_WORK, Awaited, Dialogue, Lines, patience
+from .dialogue import STARTS_WORK, Awaited, Dialogue, Lines, allowed_delay
+from .flag_table import FlagTable, start_thread
 from .holds import POLL_SECONDS, Claim, check_lease, check_timeout
 from .jobs import running_jobs
 
@@ -21,7 +21,7 @@ _STDIN, _STDOUT = 0, 1
 _CHUNK = 65536
 _LARGEST_PIPE = 2**20
 _MOST_QUEUED = 4096
-_SECONDS_FOR_LAST_WORDS = 0.5
+_LAST_OUTPUT_SECONDS = 0.5
 
 
 class Piece(NamedTuple):
@@ -40,16 +40,16 @@ class Proxy:
     def __init__(self, names: Sequence[str], lease: float, timeout: float) -> None:
         check_lease(lease)
         check_timeout(timeout)
-        self._claims = [Claim(Board.of(name)) for name in names]
+        self._claims = [Claim(FlagTable.of(name)) for name in names]
         for claim in self._claims:
-            claim.board.check()
+            claim.table.check()
         self._dialogue, self._activity, self._timeout = Dialogue(lease), Activity(lease), timeout
         self._awaited = Awaited()
         self._lock = threading.Lock()  # keeps the claims in step with the dialogue
         self._queue: deque[Piece] = deque()
         self._queue_changed = threading.Condition()
         self._has_ended = self._has_given_up = False
-        self._holds_until_answered = self._keeps_work_back = False
+        self._holds_until_answered = self._is_delaying_work = False
         self._silent_since = math.inf
 
     def run(self, command: Sequence[str]) -> int:
@@ -57,13 +57,13 @@ class Proxy:
             status = child.run(command, self._connect)
         finally:
             with self._lock:
-                self._need(0)
+                self._hold_for(0)
                 self._has_ended = True
-        # Pass on all that the engine said, but do not wait for a child that it left its pipe to.
+        # Pass on all that the engine said, but do not wait for a child that has kept its pipe.
         ended = time.monotonic()
         while self._relay.is_alive():
             self._relay.join(0.05)
-            if time.monotonic() - max(self._silent_since, ended) > _SECONDS_FOR_LAST_WORDS:
+            if time.monotonic() - max(self._silent_since, ended) > _LAST_OUTPUT_SECONDS:
                 break
         return status
 
@@ -82,7 +82,7 @@ class Proxy:
             chunk, arrival = _read(_STDIN), time.monotonic()
             with self._queue_changed:
                 for data, words in lines.cut(chunk):
-                    self._queue.append(Piece(data, words, arrival + patience(words)))
+                    self._queue.append(Piece(data, words, arrival + allowed_delay(words)))
                 self._queue_changed.notify_all()
                 self._queue_changed.wait_for(lambda: len(self._queue) < _MOST_QUEUED)
 
@@ -95,19 +95,19 @@ class Proxy:
                     self._queue_changed.notify_all()
                 starts_work = bool(piece.words) and piece.words[0] in STARTS_WORK
                 with self._lock:
-                    is_held = any(claim.stands for claim in self._claims)
+                    is_held = any(claim.is_active for claim in self._claims)
                     was_searching = is_held and self._dialogue.is_searching
                     self._has_given_up &= is_held
-                    self._awaited.told(piece.words)
-                    seconds = self._dialogue.told(piece.words)
+                    self._awaited.from_gui(piece.words)
+                    seconds = self._dialogue.from_gui(piece.words)
                     if starts_work or is_held:  # `quit` must not revive a lapsed lease
-                        self._need(seconds)
-                    self._keeps_work_back = starts_work
+                        self._hold_for(seconds)
+                    self._is_delaying_work = starts_work
                 if starts_work:
                     if not was_searching:
                         self._wait_for_trainers(piece)
                     with self._lock:
-                        self._keeps_work_back = False
+                        self._is_delaying_work = False
                         self._activity.restart()
                 if not piece.data:
                     return
@@ -124,70 +124,71 @@ class Proxy:
                 self._silent_since = math.inf
                 if not chunk:
                     return
-                _write(_STDOUT, chunk)  # first, since the clock is running
+                _write(_STDOUT, chunk)  # first, since the game's clock is running
                 with self._lock:
                     for _, words in lines.cut(chunk):
-                        if not self._awaited.heard(words):
+                        if not self._awaited.from_engine(words):
                             continue
                         self._activity.restart()
-                        if (seconds := self._dialogue.heard(words)) is None:
+                        if (seconds := self._dialogue.from_engine(words)) is None:
                             self._hold_for_work()
-                        self._need(seconds)
+                        self._hold_for(seconds)
 
     def _watch(self, pid: int) -> None:
         """Lets go of an engine that owes an answer but is idle, until it works again."""
         while not self._has_ended:
-            self._activity.sleep_until_next_look()
+            self._activity.sleep_until_next_sample()
             if not self._dialogue.may_owe_an_answer:
                 continue
             used = processor_seconds(pid)  # outside the lock: it reads the table of processes
             with self._lock:
-                if self._keeps_work_back:
+                if self._is_delaying_work:
                     continue
-                if self._activity.look(used, bool(self._awaited)):
+                if self._activity.sample(used, bool(self._awaited)):
                     self._hold_for_work()
                 elif self._activity.is_idle and self._holds_until_answered:
                     self._awaited.expect_no_late_answers()
-                    self._need(0)
+                    self._hold_for(0)
 
     def _hold_for_work(self) -> None:
         if self._dialogue.may_owe_an_answer and not self._holds_until_answered:
-            self._need(math.inf)
+            self._hold_for(math.inf)
 
-    def _need(self, seconds: float | None) -> None:
+    def _hold_for(self, seconds: float | None) -> None:
+        """Takes what `Dialogue` returns: infinity holds, 0 lets go, and None changes nothing."""
         if seconds is None or self._has_ended:
             return
         self._holds_until_answered = seconds == math.inf
         for claim in self._claims:
             try:
                 if seconds:
-                    claim.stake(None if seconds == math.inf else seconds)
+                    claim.announce(None if seconds == math.inf else seconds)
                 else:
-                    claim.drop()
+                    claim.withdraw()
             except (OSError, ValueError) as error:
                 _warn(f"cannot hold: {error}")
 
     def _wait_for_trainers(self, piece: Piece) -> None:
-        """Gives up in time, and only once for a claim: the trainer still stops when it can."""
+        """Gives up before the game is at risk, and then waits no more while this hold lasts."""
         deadline = min(piece.deadline, time.monotonic() + self._timeout)
         for claim in self._claims:
             try:
-                while not self._has_given_up and claim.stands and claim.board.anyone_running():
+                while not self._has_given_up and claim.is_active and claim.table.anyone_running():
                     with self._queue_changed:
                         deadline = min([deadline, *(later.deadline for later in self._queue)])
                     if time.monotonic() >= deadline:
                         self._has_given_up = True
-                        start_thread(self._name_the_late)  # the engine must not wait for this
+                        start_thread(self._report_late_jobs)  # the engine must not wait for this
                     else:
                         time.sleep(POLL_SECONDS)
             except (OSError, ValueError) as error:
                 _warn(f"cannot hold: {error}")
 
-    def _name_the_late(self) -> None:
+    def _report_late_jobs(self) -> None:
         for claim in self._claims:
             with suppress(OSError, ValueError):
-                if jobs := running_jobs(claim.board):
-                    _warn(f"{claim.board.name} is still in use by {', '.join(map(str, jobs))}")
+                if jobs := running_jobs(claim.table):
+                    _warn(f"{claim.table.name} is still in use by {', '.join(map(str, jobs))}")
 
 
 def _warn(message: str) -> None:

@@ -159,7 +159,7 @@ class LockFile:
             while high - low > 1:
                 middle = (low + high) // 2
                 low, high = (low, middle) if self.occupied(low, middle) else (middle, high)
-            if self.occupied(low, high):  # else it fell meanwhile
+            if self.occupied(low, high):  # else it was lowered meanwhile
                 return low
         return None
 
@@ -169,7 +169,7 @@ class LockFile:
         return self.find(start, flags.HOLDS_END) or flags.ANONYMOUS
 
     def wait(self, flag: int) -> None:
-        """Sleeps until the flag falls. It runs beside the other methods."""
+        """Sleeps until the flag is lowered. Other threads may use the file meanwhile."""
         handle = self._open()  # calls on one handle would queue behind this one
         try:
             self._lock(handle, 0, flag, flag + 1)
@@ -178,7 +178,7 @@ class LockFile:
             _close(handle)
 
     def repair(self) -> None:
-        """Nothing can take a flag away."""
+        """Nothing to do: on Windows a flag cannot be lost."""
 
     def _open(self) -> int:
         # Reading is enough to lock, and by default users may read each other's files here.
@@ -212,4 +212,4 @@ def _mutex_exists(name: str) -> bool:
         return True
     if ctypes.get_last_error() not in (_NOT_FOUND, _ACCESS_DENIED):
         raise _error(name)
-    return ctypes.get_last_error() == _ACCESS_DENIED  # only what exists can refuse
+    return ctypes.get_last_error() == _ACCESS_DENIED  # access is denied only if it exists

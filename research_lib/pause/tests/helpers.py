@@ -11,8 +11,6 @@ import time
 from contextlib import suppress
 from pathlib import Path
 
-import pytest
-
 from research_lib import pause
 
 ROOT = Path(__file__).parents[3]
@@ -122,26 +120,6 @@ def states(name=NAME):
 
 def until_states(*expected):
     until(lambda: states() == sorted(expected))
-
-
-@pytest.fixture(autouse=True)
-def lock_folder(tmp_path, monkeypatch):
-    monkeypatch.setenv("RESEARCH_LIB_PAUSE_DIR", str(tmp_path / "locks"))
-    monkeypatch.delenv("RESEARCH_LIB_PAUSE_PARENTS", raising=False)
-    return tmp_path / "locks"
-
-
-@pytest.fixture
-def ended_afterwards():
-    started = []
-    yield lambda talker: started.append(talker) or talker
-    for talker in started:
-        talker.kill()
-
-
-@pytest.fixture
-def puppet(ended_afterwards):
-    return lambda *python, **options: ended_afterwards(Puppet(*python, **options))
 
 
 def is_alive(pid):

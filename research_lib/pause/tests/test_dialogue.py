@@ -4,7 +4,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from research_lib.pause.dialogue import Awaited, Dialogue, Lines, patience
+from research_lib.pause.dialogue import Awaited, Dialogue, Lines, allowed_delay
 
 LEASE, BUSY = 60, math.inf
 
@@ -33,7 +33,7 @@ LEASE, BUSY = 60, math.inf
     ],
 )
 def test_how_long_a_line_can_wait(line, seconds):
-    assert patience(line.encode().split()) == pytest.approx(seconds)
+    assert allowed_delay(line.encode().split()) == pytest.approx(seconds)
 
 
 @pytest.mark.parametrize(
@@ -56,7 +56,7 @@ def test_how_long_a_line_can_wait(line, seconds):
 )
 def test_what_each_line_means_for_the_hold(script):
     dialogue = Dialogue(LEASE)
-    sides = {">": dialogue.told, "<": dialogue.heard}
+    sides = {">": dialogue.from_gui, "<": dialogue.from_engine}
     assert [(line, sides[line[0]](line[1:].encode().split())) for line, _ in script] == script
 
 
@@ -79,9 +79,9 @@ def test_what_each_line_means_for_the_hold(script):
 def test_whether_the_gui_still_wants_an_answer(script, is_awaited):
     awaited = Awaited()
     for line in script.split():
-        (awaited.told if line[0] == ">" else awaited.heard)([line[1:].encode()])
-    assert bool(awaited) == awaited.heard(b"info string depth 1".split()) == is_awaited
-    assert [awaited.heard(b"info nodes 5".split()) for _ in range(2)] == [True, is_awaited]
+        (awaited.from_gui if line[0] == ">" else awaited.from_engine)([line[1:].encode()])
+    assert bool(awaited) == awaited.from_engine(b"info string depth 1".split()) == is_awaited
+    assert [awaited.from_engine(b"info nodes 5".split()) for _ in range(2)] == [True, is_awaited]
 
 
 @given(st.lists(st.sampled_from(["go", "isready", "gameover", "bestmove", "readyok"]), min_size=12))
@@ -91,11 +91,11 @@ def test_however_late_answers_come_it_knows_whether_this_games_work_is_done(line
     for line in lines:
         if line in ("bestmove", "readyok"):
             requests = due["go" if line == "bestmove" else "isready"]
-            seconds = dialogue.heard([line.encode()])
+            seconds = dialogue.from_engine([line.encode()])
             if requests and requests.pop(0) == game:
                 assert seconds == LEASE or (seconds == BUSY and dialogue.may_owe_an_answer)
         else:
-            dialogue.told([line.encode()])
+            dialogue.from_gui([line.encode()])
             game += line == "gameover"
             due.get(line, []).append(game)
         assert dialogue.may_owe_an_answer == (game in due["go"] + due["isready"])

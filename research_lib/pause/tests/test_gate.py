@@ -260,6 +260,7 @@ def test_no_descriptor_or_thread_is_left_behind():
     def ours():
         return [t for t in threading.enumerate() if t.name == "research_lib.pause"]
 
+    gc.collect()  # closes any gate that an earlier test forgot
     until(lambda: not ours())
     before = set(os.listdir("/dev/fd"))
     with pause.Gate(NAME) as gate, holder_thread():

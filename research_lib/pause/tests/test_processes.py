@@ -174,23 +174,23 @@ def test_a_suspended_paused_trainer_is_in_nobodys_way(puppet):
 
 
 def test_ctrl_c_interrupts_either_wait(puppet):
+    def interrupt(job):
+        assert job.is_silent()
+        job.process.send_signal(signal.SIGINT)
+        with pytest.raises(RemoteError, match="KeyboardInterrupt"):
+            job.finish()
+
     trainer, engine = puppet().begin_batch(), puppet()
     engine.start("take(timeout=None)")
     until_states("waiting", "running")
-    assert engine.is_silent()
-    engine.process.send_signal(signal.SIGINT)
-    with pytest.raises(RemoteError, match="KeyboardInterrupt"):
-        engine.finish()
+    interrupt(engine)
     assert states() == ["running"]
 
     trainer.do("gate.close()")
     engine.do("take()")
     trainer.start("with gate: pass")
     until_states("holding", "paused")
-    assert trainer.is_silent()
-    trainer.process.send_signal(signal.SIGINT)
-    with pytest.raises(RemoteError, match="KeyboardInterrupt"):
-        trainer.finish()
+    interrupt(trainer)
     assert states() == ["holding"]
 
 

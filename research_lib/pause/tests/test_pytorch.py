@@ -3,7 +3,6 @@ import pickle
 import pytest
 
 from research_lib import pause
-from research_lib.pause.pytorch import Mover
 
 from .helpers import NAME, until_states
 
@@ -16,7 +15,7 @@ def torch(need_module):
 @pytest.fixture(params=["cpu", pytest.param("cuda", marks=pytest.mark.gpu)])
 def place(request, torch, monkeypatch):
     if request.param == "cpu":  # the same swap of memory, with the CPU standing in for a GPU
-        monkeypatch.setattr(Mover, "_is_on_a_gpu", lambda self, tensor: True)
+        monkeypatch.setattr("research_lib.pause.offload._is_on_a_gpu", lambda tensor: True)
     elif not torch.cuda.is_available():
         pytest.skip("PyTorch sees no GPU")
     return request.param

@@ -1,4 +1,4 @@
-"""All the flags of one name, as one process sees them. Its threads and gates share one board."""
+"""All the flags of one name, as one process sees them. Its threads and gates share one table."""
 
 import math
 import os
@@ -7,8 +7,6 @@ import threading
 import time
 from collections.abc import Callable
 from contextlib import suppress
-from typing import TYPE_CHECKING
-from weakref import WeakSet
 
 from . import flags
 
@@ -16,20 +14,18 @@ if sys.platform == "win32":
     from . import windows as system
 else:
     from . import posix as system
-if TYPE_CHECKING:
-    from .gate import Gate
 
-__all__ = ["Board", "system"]
+__all__ = ["FlagTable", "system"]
 
 DEFAULT_NAME = "gpu0"
 # The ids of the `research-lib hold` and `engine` processes that this one runs under.
 PARENTS = "RESEARCH_LIB_PAUSE_PARENTS"
 OUTSIDE_SIGNALS = "SIGHUP", "SIGINT", "SIGQUIT", "SIGTERM", "SIGUSR1", "SIGUSR2", "SIGALRM"
 
-# One re-entrant lock for all boards: a gate can be collected, and so closed, at any point.
+# One re-entrant lock for all tables, as garbage collection can close a gate at any point.
 LOCK = threading.RLock()
 _changed = threading.Condition(LOCK)
-_boards: dict[str, "Board"] = {}
+_tables: dict[str, "FlagTable"] = {}
 
 _MOST_NAME_BYTES = 100
 _REPAIR_SECONDS = 0.05
@@ -39,7 +35,7 @@ _LONGEST_SLEEP = 0.2
 
 def folder() -> str:
     chosen = os.environ.get("RESEARCH_LIB_PAUSE_DIR")
-    # Anyone can put a link at the default path, so there we leave links to the kernel's checks.
+    # Any user can plant a link at the default path. Left unresolved, it gets the kernel's checks.
     return os.path.realpath(os.path.expanduser(chosen)) if chosen else system.DEFAULT_FOLDER
 
 
@@ -50,11 +46,6 @@ def is_name(name: object) -> bool:
         and all(letter.isalnum() or letter in "_-.:" for letter in name)
         and len(name.encode()) <= _MOST_NAME_BYTES
     )
-
-
-def all_gates() -> list["Gate"]:
-    with LOCK:
-        return [gate for board in tuple(_boards.values()) for gate in board.list_gates()]
 
 
 def start_thread(work: Callable[[], object]) -> threading.Thread:
@@ -74,20 +65,19 @@ def start_thread(work: Callable[[], object]) -> threading.Thread:
     return thread
 
 
-class Board:
-    """The file is open only while a flag is up or watched."""
+class FlagTable:
+    """Raises, lowers and finds flags. The lock file is open only while one is up or watched."""
 
     def __init__(self, name: str, path: str) -> None:
         self.name, self.path = name, path
-        self.gates: WeakSet[Gate] = WeakSet()
         self._file: system.LockFile | None = None
-        self._raised: dict[int, threading.Thread] = {}
-        self._holds: set[int] = set()
-        self._watched: set[int] = set()
-        self._is_kept = False
+        self._raised: dict[int, threading.Thread] = {}  # this process's flags, and by whom
+        self._holds: set[int] = set()  # those of them that are holds or leases
+        self._watched: set[int] = set()  # other processes' flags, for whose end a thread waits
+        self._has_upkeep = False
 
     @classmethod
-    def of(cls, name: str) -> "Board":
+    def of(cls, name: str) -> "FlagTable":
         if not is_name(name):
             raise ValueError(
                 f"{name!r} is not a name: use letters and digits, then also _ - . or :, "
@@ -95,18 +85,14 @@ class Board:
             )
         path = os.path.join(folder(), system.file_name(name))
         with LOCK:
-            return _boards.setdefault(path, cls(name, path))
-
-    def list_gates(self) -> list["Gate"]:
-        with LOCK:
-            return list(self.gates)
+            return _tables.setdefault(path, cls(name, path))
 
     def check(self) -> None:
         """Raises now whatever error the lock file would raise later."""
         self.lower(self.raise_flag(flags.PAUSED))
 
     def raise_flag(self, kind: int, seconds: float = 0) -> int:
-        """`seconds` is the length of a lease."""
+        """Returns the new flag. `seconds` is the length of a lease."""
         with LOCK:
             try:
                 file, process = self._open(), os.getpid() // system.PID_STEP
@@ -119,14 +105,14 @@ class Board:
                         if file.lock(flag):
                             if flag < flags.HOLDS_END:
                                 self._holds.add(flag)
-                            self._keep()
+                            self._start_upkeep()
                             return flag
                     except BaseException:
                         with suppress(OSError):
                             self.lower(flag)
                         raise
                     del self._raised[flag]
-                    time.sleep(0.001 if attempt else 0)  # somebody is looking at that byte
+                    time.sleep(0.001 if attempt else 0)  # another process has locked that byte
                 raise BlockingIOError(f"{self.path}: another program keeps it locked")
             finally:
                 self._close_if_unused()
@@ -141,13 +127,13 @@ class Board:
                 _changed.notify_all()
 
     def is_up(self, flag: int | None) -> bool:
-        """Whether this process raised the flag, and it has neither fallen nor lapsed."""
+        """Whether this process raised the flag, and it is neither lowered nor lapsed."""
         return flag is not None and flag in self._raised and flag >= flags.live(system.clock())
 
     def is_quiet(self) -> bool:
-        """The check that every batch pays for. False only means that `holder` should be asked.
+        """Whether nobody holds: the quick check before each batch. After False, ask `holder`.
 
-        A stale True costs a holder time, never safety: the caller's running flag is still up.
+        A stale True only delays a holder, which waits as long as the caller's running flag is up.
         """
         try:
             return not self._holds and (file := self._file) is not None and file.is_quiet()
@@ -202,7 +188,7 @@ class Board:
             )
 
     def sleep_while_held(self, seconds: float) -> None:
-        """Returns when a hold ends, after `seconds`, and now and then besides."""
+        """Sleeps until a hold ends, for at most `seconds`. It may return early."""
         with LOCK:
             if (flag := self.holder()) is None:
                 return
@@ -210,7 +196,7 @@ class Board:
             if flag == flags.ANONYMOUS:  # nothing announces the end of a mutex
                 seconds = min(seconds, _MUTEX_POLL_SECONDS)
             elif flag not in self._raised and flag not in self._watched:
-                # The kernel's wait has no time limit, so a thread does it for us.
+                # The kernel's wait has no time limit, so it is left to a thread.
                 file = self._open()
                 start_thread(lambda: self._watch(file, flag))
                 self._watched.add(flag)
@@ -221,7 +207,7 @@ class Board:
     def _watch(self, file: system.LockFile, flag: int) -> None:
         try:
             file.wait(flag)
-        except OSError:  # the kernel sees a deadlock where threads of two processes wait crosswise
+        except OSError:  # a false deadlock, when threads of two processes wait for each other
             time.sleep(_MUTEX_POLL_SECONDS)
         with LOCK:
             self._watched.discard(flag)
@@ -242,39 +228,38 @@ class Board:
             file, self._file = self._file, None
             file.close()
 
-    def _keep(self) -> None:
-        if not self._is_kept:
-            start_thread(self._look_after_flags)
-            self._is_kept = True
+    def _start_upkeep(self) -> None:
+        if not self._has_upkeep:
+            start_thread(self._upkeep)
+            self._has_upkeep = True
 
-    def _look_after_flags(self) -> None:
+    def _upkeep(self) -> None:
+        """While any flag is up, lowers lapsed leases and restores flags that the file has lost."""
         while True:
             time.sleep(_REPAIR_SECONDS)
-            # An error that lasts also meets the job's next call, which can report it.
+            # If an error lasts, the job's next call raises it.
             with LOCK, suppress(OSError, ValueError):
                 for flag in tuple(self._holds):
                     if not self.is_up(flag):
                         self.lower(flag)
                 if not self._raised:
-                    self._is_kept = False
+                    self._has_upkeep = False
                     return
                 self._open().repair()
 
-    def _forget_parent(self) -> None:
-        self._raised, self._holds, self._watched, self._is_kept = {}, set(), set(), False
+    def forget_flags(self) -> None:
+        """A forked child has neither its parent's locks nor its threads."""
+        self._raised, self._holds, self._watched, self._has_upkeep = {}, set(), set(), False
         self._close_if_unused()
-        for gate in self.gates:
-            gate._reset()
 
 
-def _start_afresh() -> None:
-    """A forked child has neither its parent's locks nor its threads."""
+def _reset_after_fork() -> None:
     LOCK.release()
-    for board in _boards.values():
-        board._forget_parent()
+    for table in _tables.values():
+        table.forget_flags()
 
 
 if sys.platform != "win32":
     os.register_at_fork(
-        before=LOCK.acquire, after_in_parent=LOCK.release, after_in_child=_start_afresh
+        before=LOCK.acquire, after_in_parent=LOCK.release, after_in_child=_reset_after_fork
     )
