@@ -63,6 +63,7 @@ def ipcluster_start(folder, *options):
         cluster.wait()
 
 
+@pytest.mark.slow
 def test_with_no_cluster_it_starts_one_that_ends_even_with_a_killed_process():
     code = """
         import os
@@ -83,6 +84,7 @@ def test_with_no_cluster_it_starts_one_that_ends_even_with_a_killed_process():
     ], done.stderr
 
 
+@pytest.mark.slow
 def test_a_plain_ipcluster_is_detected_and_left_running(run_python, tmp_path):
     code = """
         import ipyparallel, psutil
@@ -98,6 +100,7 @@ def test_a_plain_ipcluster_is_detected_and_left_running(run_python, tmp_path):
     assert done.stderr == ""
 
 
+@pytest.mark.slow
 def test_an_mpi_ipcluster_is_joined_whole_or_in_part(run_python, tmp_path):
     code = """
         for n in None, 3:
@@ -200,6 +203,7 @@ def files_left(folder):
     return [path for path in (folder / "files").read_text().split() if os.path.exists(path)]
 
 
+@pytest.mark.slow
 def test_its_own_engines_work_after_an_interrupt_or_are_replaced(run_python, tmp_path):
     _, again, freed, replaced = run_python(SHELL + AFTER_A_TYPO).stdout.splitlines()
     assert again == "Using the 3 MPI engines started earlier."
@@ -209,6 +213,7 @@ def test_its_own_engines_work_after_an_interrupt_or_are_replaced(run_python, tmp
     assert not files_left(tmp_path)
 
 
+@pytest.mark.slow
 def test_joined_engines_work_after_an_interrupt_or_are_reported(run_python, tmp_path):
     with ipcluster_start(tmp_path, "-n", "3", "--engines=mpi"):
         first, again, replaced = run_python(SHELL + AFTER_A_TYPO).stdout.splitlines()
@@ -219,6 +224,19 @@ def test_joined_engines_work_after_an_interrupt_or_are_reported(run_python, tmp_
     assert all("__KMP_" in path for path in left)  # the OpenMP runtime's, in the user's own cluster
     for path in left:
         os.unlink(path)
+
+
+@pytest.mark.slow
+def test_the_examples_that_need_engines(run_python):
+    code = """
+        import doctest
+        for thing in transfer.engines, transfer.Engines:
+            text = thing.__doc__.replace("# doctest: +SKIP", "")
+            example = doctest.DocTestParser().get_doctest(text, {}, "example", None, 0)
+            assert example.examples
+            assert not doctest.DocTestRunner().run(example, sys.stderr.write).failed
+    """
+    run_python(SHELL + code)
 
 
 @pytest.mark.parametrize("bad", [{"n": 0}, {"n": 2.5}, {"n": True}, {"timeout": 0}])

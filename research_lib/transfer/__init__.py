@@ -1,4 +1,8 @@
-"""Messages of any size over MPI, a farm, and engines for notebooks. See docs/transfer.md."""
+"""Messages of any size over MPI, a farm, and engines for notebooks.
+
+A `Channel` sends objects between ranks, and a `Farm` deals tasks to them. `engines` gives a
+notebook its ranks. `FlatWriter` and `FlatReader` talk to C++. See docs/transfer.md.
+"""
 
 from .channel import Channel, Envelope, Message
 from .cluster import Engines, engines

@@ -1,16 +1,14 @@
 """Messages of any size between MPI ranks."""
 
-import math
 from concurrent.futures import Future
-from types import TracebackType
 from typing import Any, NamedTuple, Self
 
-import numpy as np
-
+from .._support.checks import whole_number
 from .._support.interrupts import HeldInterrupt
 from . import sending
 from .backends import mpi
-from .flows import CLOSING, Outgoing, Progress
+from .background import Task
+from .flows import CLOSING, Progress
 from .link import Link
 from .packing import Array, pack
 from .receiving import BROADCAST, RootFailed, broadcast_object, receive
@@ -20,22 +18,109 @@ _NO_LIMIT = 2**63 - 1
 
 
 class Envelope(NamedTuple):
+    """What `Channel.poll` tells of a message that has not been received yet.
+
+    Attributes
+    ----------
+    source : int
+        The sender's rank.
+    tag : str
+        The tag that it was sent with.
+    nbytes : int
+        Its size in bytes, as it travels.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> from mpi4py import MPI
+    >>> from research_lib import transfer
+    >>> with transfer.Channel(MPI.COMM_SELF) as channel:
+    ...     channel.send(np.zeros(100), dest=0, tag="weights")
+    ...     channel.poll()
+    Envelope(source=0, tag='weights', nbytes=800)
+    """
+
     source: int
     tag: str
     nbytes: int
 
 
 class Message(NamedTuple):
+    """What `Channel.recv_any` returns.
+
+    Attributes
+    ----------
+    source : int
+        The sender's rank.
+    tag : str
+        The tag that it was sent with.
+    obj : object
+        What was sent.
+
+    Examples
+    --------
+    >>> from mpi4py import MPI
+    >>> from research_lib import transfer
+    >>> with transfer.Channel(MPI.COMM_SELF) as channel:
+    ...     channel.send([3, 1], dest=0, tag="scores")
+    ...     channel.recv_any()
+    Message(source=0, tag='scores', obj=[3, 1])
+    """
+
     source: int
     tag: str
     obj: Any
 
 
 class Channel:
-    """Sends any picklable object, at any size. Every rank of `comm` must create it together.
+    """Sends any picklable object between MPI ranks, at any size, also past 2 GiB.
 
-    Any thread may call any method but `close`. A `timeout` is the longest wait without progress;
-    it raises TimeoutError and leaves the channel usable. `progress(done, total)` counts bytes.
+    Every rank of `comm` creates it together, as ``with Channel(comm) as channel:``. Then one rank
+    calls `send` and another `recv`, or all call `bcast`. Ranks that send to each other at once
+    use `isend`. Start a script with ``mpiexec -n 4 python -m mpi4py script.py``.
+
+    Parameters
+    ----------
+    comm : mpi4py.MPI.Intracomm
+        Such as ``MPI.COMM_WORLD``. The channel uses a duplicate, so its messages never meet yours.
+    chunk_bytes : int, default 16 MiB
+        The size of the MPI messages into which this rank cuts an object, below 2 GiB.
+    max_bytes : int, optional
+        The most that this rank accepts in one message. A larger one raises ValueError on both
+        ranks, as does one that exceeds the available memory.
+    checksum : bool, default False
+        Whether to check all messages to and from this rank with CRC-32.
+
+    Attributes
+    ----------
+    rank, size : int
+        Those of `comm`.
+
+    See Also
+    --------
+    Channel.send, Channel.recv : The two ends of a message.
+    Farm : Deals tasks to ranks.
+    engines : Ranks for a notebook.
+
+    Notes
+    -----
+    Any thread may call any method but `close`. The channel stays usable after a timeout or
+    Ctrl-C. Ranks must trust each other, as a pickle can run code.
+
+    Examples
+    --------
+    Each rank passes a table to the next. This works on any number of ranks, also one:
+
+    >>> import numpy as np
+    >>> from mpi4py import MPI
+    >>> from research_lib import transfer
+    >>> with transfer.Channel(MPI.COMM_WORLD) as channel:
+    ...     following = (channel.rank + 1) % channel.size
+    ...     sending = channel.isend({"table": np.arange(3)}, following, tag="weights")
+    ...     received = channel.recv(tag="weights", timeout=60)
+    ...     sending.result()
+    >>> received
+    {'table': array([0, 1, 2])}
     """
 
     def __init__(
@@ -47,8 +132,8 @@ class Channel:
         checksum: bool = False,
     ) -> None:
         check_communicator(comm)
-        chunk_bytes = _whole_number("chunk_bytes", chunk_bytes, 1, 2**31 - 1)
-        limit = _NO_LIMIT if max_bytes is None else _whole_number("max_bytes", max_bytes, 0)
+        chunk_bytes = _as_int("chunk_bytes", chunk_bytes, 1, 2**31 - 1)
+        limit = _NO_LIMIT if max_bytes is None else _as_int("max_bytes", max_bytes, 0)
         self._link = Link(comm, chunk_bytes, limit, bool(checksum))
         self._open = True
         self.rank: int = comm.rank
@@ -63,23 +148,66 @@ class Channel:
         timeout: float | None = None,
         progress: Progress | None = None,
     ) -> None:
-        """Returns once `obj` may be changed. A large message waits for its `recv`."""
+        """Sends an object, and returns once it may be changed.
+
+        A message above 256 KiB (or `chunk_bytes`, if less) to another rank waits for its `recv`.
+
+        Parameters
+        ----------
+        obj : object
+            Anything that can be pickled. Large arrays, also inside other objects, are not copied.
+        dest : int
+            The receiver's rank, which may be this one.
+        tag : str, default ""
+            A name by which the receiver can ask for it.
+        timeout : float, optional
+            The longest wait without progress, in seconds. By default there is no limit.
+        progress : callable, optional
+            Called as ``progress(done, total)``, in bytes, as chunks complete.
+
+        Raises
+        ------
+        TimeoutError
+            The message is then withdrawn, and is never delivered.
+        TransferError
+            If the receiver closes its channel before it has taken a large message.
+        ValueError
+            If `obj` cannot be pickled, or is too large for the receiver.
+        """
         self._check(None, None, progress)
-        link, dest, tag = self._link, self._rank("dest", dest), _name(tag)
+        link, dest, tag = self._link, self._rank("dest", dest), _checked_tag(tag)
         wait, packed = None if timeout is None else Wait(timeout), pack(obj)
         if not sending.is_small(link, packed, dest):
             sending.send_large(link, packed, [dest], tag, wait or Wait(), progress)
             return
-        if len(link.unsent.requests) >= sending.MOST_UNSENT:
+        if len(link.unsent) >= sending.MOST_UNSENT:
             sending.wait_for_room(link, dest, wait or Wait())
         sending.post_whole(link, packed, dest, tag, progress)
 
     def isend(
         self, obj: object, dest: int, tag: str = "", *, progress: Progress | None = None
     ) -> "Future[None]":
-        """Leaves the sending to a thread. Keep `obj`'s arrays as they are until it is done."""
+        """Starts to send an object, and leaves the rest to a thread.
+
+        Parameters
+        ----------
+        obj : object
+            Anything that can be pickled. Large arrays, also inside other objects, are not copied.
+        dest : int
+            The receiver's rank, which may be this one.
+        tag : str, default ""
+            A name by which the receiver can ask for it.
+        progress : callable, optional
+            Called as ``progress(done, total)``, in bytes, as chunks complete, by that thread.
+
+        Returns
+        -------
+        concurrent.futures.Future
+            Leave the object's arrays unchanged until it is done. Its ``result()`` waits for that,
+            and raises what `send` would.
+        """
         self._check(None, None, progress)
-        dest, tag = self._rank("dest", dest), _name(tag)
+        dest, tag = self._rank("dest", dest), _checked_tag(tag)
         future: Future[None] = Future()
         future.set_running_or_notify_cancel()
         link, packed = self._link, pack(obj)
@@ -87,9 +215,7 @@ class Channel:
             sending.post_whole(link, packed, dest, tag, progress)
             future.set_result(None)
         else:
-            with HeldInterrupt():
-                flow = Outgoing(link, packed, dest, tag)
-                link.courier.add(sending.Background(flow, future, progress))
+            sending.send_in_background(link, packed, dest, tag, progress, future)
         return future
 
     def recv(
@@ -101,7 +227,34 @@ class Channel:
         out: Array | None = None,
         progress: Progress | None = None,
     ) -> Any:
-        """The oldest message that matches; None matches all. With `out`, fills and returns it."""
+        """Waits for the oldest message that matches, and returns its object.
+
+        Parameters
+        ----------
+        source : int, optional
+            The sender's rank. By default, any.
+        tag : str, optional
+            The message's tag. By default, any.
+        timeout : float, optional
+            The longest wait without progress, in seconds. By default there is no limit.
+        out : numpy.ndarray, optional
+            A writable array or memory map to fill and return, with the dtype and shape of the
+            array that was sent. If it does not fit, ValueError is raised and the message stays.
+        progress : callable, optional
+            Called as ``progress(done, total)``, in bytes, as chunks complete.
+
+        Returns
+        -------
+        object
+            What was sent, or `out`. Arrays are writable.
+
+        Raises
+        ------
+        TimeoutError
+            Nothing is lost: the next call carries on, even in mid-message.
+        TransferError
+            If the sender has closed its channel, or the message fails its checksum.
+        """
         self._check(source, tag, progress)
         return receive(self._link, source, tag, timeout, out, progress)
 
@@ -113,13 +266,44 @@ class Channel:
         out: Array | None = None,
         progress: Progress | None = None,
     ) -> Message:
-        """The oldest message from any rank, as `(source, tag, obj)`."""
+        """Like `recv` from any rank, but also tells who sent the message, and with which tag.
+
+        Parameters
+        ----------
+        tag : str, optional
+            The message's tag. By default, any.
+        timeout : float, optional
+            The longest wait without progress, in seconds. By default there is no limit.
+        out : numpy.ndarray, optional
+            A writable array or memory map to fill and return, with the dtype and shape of the
+            array that was sent. If it does not fit, ValueError is raised and the message stays.
+        progress : callable, optional
+            Called as ``progress(done, total)``, in bytes, as chunks complete.
+
+        Returns
+        -------
+        Message
+            ``(source, tag, obj)``.
+        """
         self._check(None, tag, progress)
         message: Message = receive(self._link, None, tag, timeout, out, progress, Message)
         return message
 
     def poll(self, source: int | None = None, tag: str | None = None) -> Envelope | None:
-        """Describes the message that `recv` would return, if one has come. Never waits."""
+        """Describes the message that `recv` would return, without waiting or taking it.
+
+        Parameters
+        ----------
+        source : int, optional
+            The sender's rank. By default, any.
+        tag : str, optional
+            The message's tag. By default, any.
+
+        Returns
+        -------
+        Envelope or None
+            ``(source, tag, nbytes)``, or None if no such message has come.
+        """
         self._check(source, tag, None)
         with self._link.lock:
             self._link.catch_up()
@@ -135,7 +319,26 @@ class Channel:
         out: Array | None = None,
         progress: Progress | None = None,
     ) -> Any:
-        """Returns the root's `obj` on every rank. The root ignores `out`, the others `obj`."""
+        """Sends one rank's object to all. Every rank calls it.
+
+        Parameters
+        ----------
+        obj : object, optional
+            What the root sends. The other ranks ignore it.
+        root : int, default 0
+            The sender's rank.
+        timeout : float, optional
+            The longest wait without progress, in seconds. By default there is no limit.
+        out : numpy.ndarray, optional
+            An array to fill, as for `recv`. The root ignores it.
+        progress : callable, optional
+            Called as ``progress(done, total)``, in bytes. The root counts all receivers.
+
+        Returns
+        -------
+        object
+            The root's `obj`, on every rank.
+        """
         self._check(self._rank("root", root), None, progress)
         if self.rank != root:
             return receive(self._link, root, BROADCAST, timeout, out, progress, broadcast_object)
@@ -160,15 +363,23 @@ class Channel:
         return obj
 
     def close(self, timeout: float | None = None) -> None:
-        """Waits for every rank to close, then frees the communicator. Drops what was not taken."""
+        """Finishes this rank's sends, waits for every rank to close, and frees the duplicate.
+
+        Messages that were not received are dropped. The end of a ``with`` block calls it.
+
+        Parameters
+        ----------
+        timeout : float, optional
+            The longest wait, in seconds. After a TimeoutError it can be called again.
+        """
         link, wait = self._link, Wait(timeout)
         self._announce_closing()
         while link.comm:
             # Freeing it with a frame under way would hand that frame to a later communicator.
-            link.sign_off()
-            if len(link.closed) == self.size and link.courier.idle:
+            link.send_last_frame()
+            if len(link.closed) == self.size and link.background.idle:
                 link.free()
-            elif not link.pump():
+            elif not link.read_next():
                 if wait.expired():
                     raise TimeoutError(f"not every rank closed the channel within {timeout} s")
                 wait.pause()
@@ -176,17 +387,13 @@ class Channel:
     def __enter__(self) -> Self:
         return self
 
-    def __exit__(
-        self,
-        kind: type[BaseException] | None,
-        error: BaseException | None,
-        traceback: TracebackType | None,
-    ) -> None:
-        if error is None:
+    def __exit__(self, kind: type[BaseException] | None, *_: object) -> None:
+        if kind is None:
             self.close()
         elif self._open:  # the other ranks may never get to their `close`, so do not wait
             self._announce_closing()
-            self._link.courier.add(_Farewell(self._link))
+            link = self._link
+            link.background.add(Task(link.send_last_frame, lambda: link.rank in link.closed))
 
     def __repr__(self) -> str:
         return f"<Channel, rank {self.rank} of {self.size}{'' if self._open else ', closed'}>"
@@ -200,7 +407,7 @@ class Channel:
     def _rank(self, name: str, rank: int) -> int:
         if type(rank) is int and 0 <= rank < self.size:
             return rank
-        return _whole_number(name, rank, 0, self.size - 1)
+        return _as_int(name, rank, 0, self.size - 1)
 
     def _check(self, source: int | None, tag: str | None, progress: Progress | None) -> None:
         if not self._open:
@@ -208,22 +415,9 @@ class Channel:
         if source is not None:
             self._rank("source", source)
         if tag is not None:
-            _name(tag)
+            _checked_tag(tag)
         if progress is not None and not callable(progress):
             raise ValueError(f"progress must be a function of (done, total), not {progress!r}")
-
-
-class _Farewell:
-    """Sends the last frame of a channel that an exception closed, once its sends have ended."""
-
-    mid_message = finished = False
-
-    def __init__(self, link: Link) -> None:
-        self._link = link
-
-    def step(self) -> bool:
-        self.finished = self._link.sign_off()
-        return self.finished
 
 
 def check_communicator(comm: Any) -> None:
@@ -234,16 +428,13 @@ def check_communicator(comm: Any) -> None:
         raise ValueError('a Channel needs mpi4py.rc.thread_level = "multiple", the default')
 
 
-def _name(tag: str) -> str:
+def _checked_tag(tag: str) -> str:
     if not isinstance(tag, str):
         raise ValueError(f'tag must be a name such as "weights", not {tag!r}')
     return str(tag)
 
 
-def _whole_number(name: str, value: Any, least: int, most: int = _NO_LIMIT) -> int:
-    whole = isinstance(value, int | np.integer) and not isinstance(value, bool)
-    whole |= isinstance(value, float) and math.isfinite(value) and value.is_integer()
-    if not (whole and least <= value <= most):
-        bounds = f"from {least}" + (f" to {most:,}" if most < _NO_LIMIT else "")
-        raise ValueError(f"{name} must be a whole number {bounds}, not {value!r}")
-    return int(value)
+def _as_int(name: str, value: Any, least: int, most: int = _NO_LIMIT) -> int:
+    """Sizes are often written as floats, such as 1e9."""
+    is_whole_float = isinstance(value, float) and value.is_integer()
+    return whole_number(name, int(value) if is_whole_float else value, least, most)

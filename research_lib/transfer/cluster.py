@@ -5,6 +5,7 @@ import signal
 import time
 from typing import Any, Self
 
+from .._support.checks import whole_number
 from .._support.interrupts import HeldInterrupt
 from .backends import need
 from .duplicating import SET_ASIDE
@@ -12,7 +13,7 @@ from .own_cluster import OwnCluster, silent_log
 
 _ANSWER_SECONDS = 15.0
 
-_WHO_ARE_YOU = """
+_FIND_PLACE = """
 try:
     from mpi4py import MPI as _MPI
     _place = _MPI.COMM_WORLD.rank, _MPI.COMM_WORLD.size
@@ -20,7 +21,8 @@ except (ImportError, RuntimeError):
     _place = 0, 0
 """
 # `comm` is new each time, as a failed cell may have left messages or half a collective call in the
-# old one. Unlike Dup, Create_group is not upset by those in the world. Its tag avoids the user's.
+# old one. If it left them in COMM_WORLD, Dup would meet them, and Create_group does not. The tag
+# is one that users are unlikely to pick.
 _PREPARE = """
 import contextlib as _contextlib, os as _os
 _world = _MPI.COMM_WORLD
@@ -54,7 +56,27 @@ class _BusyError(_UnsuitableError):
 
 
 class Engines:
-    """What `engines` returns. `view` is a blocking ipyparallel view, in the order of the ranks."""
+    """The ipyparallel engines that `engines` has joined or started. Call that to get one.
+
+    Attributes
+    ----------
+    view : ipyparallel.DirectView
+        A blocking view in the order of the ranks: ``view["x"]`` lists each rank's ``x``.
+    client : ipyparallel.Client
+        The connection to the cluster.
+    size : int
+        The number of ranks.
+    joined : bool
+        Whether the cluster was already running, and so outlives `close`.
+
+    Examples
+    --------
+    >>> from research_lib import transfer
+    >>> with transfer.engines(2, quiet=True) as cluster:  # doctest: +SKIP
+    ...     cluster.view.scatter("tasks", [0, 1, 2, 3])
+    ...     cluster.size, cluster.view["tasks"]
+    (2, [[0, 1], [2, 3]])
+    """
 
     def __init__(self, client: Any, ids: list[int], own: OwnCluster | None) -> None:
         self.client, self.view = client, client[ids]
@@ -84,13 +106,41 @@ class Engines:
 def engines(
     n: int | None = None, *, profile: str | None = None, timeout: float = 120, quiet: bool = False
 ) -> Engines:
-    """Joins the cluster of `ipcluster start`, or starts one, and says which.
+    """Gives a notebook MPI ranks: joins the cluster of ``ipcluster start``, or starts one.
 
-    On each engine `comm` is then a communicator of `n` ranks, and `%%px` cells run on them all.
-    Without `n` it takes all the engines that it finds, or starts two.
+    On each engine ``comm`` is then a new communicator of `n` ranks, and ``%%px`` cells run on them
+    all. Calling it again reuses the engines, and frees or replaces any that are stuck.
+
+    Parameters
+    ----------
+    n : int, optional
+        The number of ranks. By default it takes all the engines that it finds, or starts two.
+    profile : str, optional
+        The IPython profile in which to look for a running cluster.
+    timeout : float, default 120
+        The longest wait for engines to start, in seconds.
+    quiet : bool, default False
+        Whether to leave out the line that says what it did.
+
+    Returns
+    -------
+    Engines
+        Engines that it started end at `Engines.close`, or with this process.
+
+    See Also
+    --------
+    Channel, Farm : What to use ``comm`` for.
+
+    Examples
+    --------
+    >>> from research_lib import transfer
+    >>> with transfer.engines(2) as cluster:  # doctest: +SKIP
+    ...     done = cluster.view.execute("place = comm.rank, comm.size")  # as a %%px cell does
+    ...     cluster.view["place"]
+    No cluster is running. Started 2 MPI engines, which end with this process.
+    [(0, 2), (1, 2)]
     """
-    if n is not None and (isinstance(n, bool) or not isinstance(n, int) or n < 1):
-        raise ValueError(f"n must be a whole number from 1, not {n!r}")
+    n = None if n is None else whole_number("n", n, 1)
     if not isinstance(timeout, int | float) or not timeout > 0:
         raise ValueError(f"timeout must be a positive number of seconds, not {timeout!r}")
     need("mpi4py")
@@ -182,8 +232,8 @@ def _prepare(client: Any, n: int) -> None:
 def _run(client: Any, ids: list[int], code: str) -> list[tuple[int, int]]:
     """Runs `code` on the engines. Returns each one's rank, and the size of its world."""
     errors, deadline = need("ipyparallel.error"), time.monotonic() + _ANSWER_SECONDS
-    # An expression, as a function of ours would need the same Python and package on the engine.
-    question = f"exec({_WHO_ARE_YOU + code!r}, globals()) or _place"
+    # Sent as text, as a function would need the same Python and package on the engine.
+    question = f"exec({_FIND_PLACE + code!r}, globals()) or _place"
     places: dict[int, tuple[int, int]] = {}
     asked: dict[int, Any] = {}
     while len(places) < len(ids):

@@ -27,7 +27,7 @@ _rounds = itertools.count()
 
 @contextmanager
 def duplicated(comm: Any) -> Iterator[Any]:
-    """Ctrl-C ends the wait for the other ranks. Once they have come, it waits for the block."""
+    """Ctrl-C ends the wait for the other ranks. Once all have come, it is held until the end."""
     with HeldInterrupt() as interrupt:
         while (copy := duplicate(comm, interrupt.is_held)) is None:
             interrupt.release()
@@ -43,7 +43,7 @@ def duplicate(comm: Any, interrupted: Callable[[], bool]) -> Any:
         own.Free()
         everyone.Free()
         if MPI.UNDEFINED not in ranks:
-            if not _RollCall(world, ranks).all_are_here(interrupted):
+            if not _Rendezvous(world, ranks).all_are_here(interrupted):
                 return None
             return _start_or_resume(comm, lambda: False)
     return _start_or_resume(comm, interrupted)
@@ -68,11 +68,11 @@ def _start_or_resume(comm: Any, interrupted: Callable[[], bool]) -> Any:
     return copy
 
 
-class _RollCall:
+class _Rendezvous:
     """A two-phase commit, so that either all ranks go on or none does.
 
     The first rank asks, and ends each round with GO or CANCEL. A rank that has answered waits for
-    that, even to leave. Rounds are numbered, as their messages can outlive an interrupted call.
+    that, even after Ctrl-C. Rounds are numbered, as messages can outlive an interrupted call.
     """
 
     def __init__(self, world: Any, ranks: list[int]) -> None:

@@ -11,14 +11,16 @@ from dataclasses import dataclass
 from typing import Any, NamedTuple, Self
 
 from .._support.interrupts import HeldInterrupt
+from .._support.progress import progress_bar
 from ..trace import Trace, now
 from .backends import need
 from .channel import Channel, check_communicator
 from .duplicating import duplicated
-from .reporting import Portable, prefixed_output, progress_bar
+from .worker_errors import PicklableError
+from .worker_output import prefixed_output
 
 _NOTHING: Any = object()
-_SECONDS_UNINTERRUPTED = 0.1
+_SECONDS_UNINTERRUPTED = 0.1  # the longest that Ctrl-C is held back while results are awaited
 _MOST_SPANS = 1_000_000
 
 
@@ -26,7 +28,7 @@ _MOST_SPANS = 1_000_000
 class _Worker:
     rank: int = 0
     channel: Channel | None = None
-    shared: tuple[Any, ...] = ()
+    shared: tuple[Any, ...] = ()  # the state, if there is one
 
 
 _worker: ContextVar[_Worker] = ContextVar("worker")
@@ -41,10 +43,41 @@ class _Outcome(NamedTuple):
 
 
 class Farm:
-    """`with Farm(comm) as farm:` on every rank. Rank 0 gets the farm, and leads.
+    """Deals tasks from rank 0 to the other MPI ranks, and collects the results.
 
-    The other ranks work for it until it leaves the block. Then they run the block with None. With
-    one rank, or without `comm`, the master does the work itself.
+    Every rank runs ``with Farm(comm) as farm:``. Rank 0, the master, gets the farm and calls `map`
+    or `imap`. The other ranks work for it until it leaves the block, and then run the block with
+    None. A task's exception is raised on the master, and the farm stays usable.
+
+    Parameters
+    ----------
+    comm : mpi4py.MPI.Intracomm, optional
+        Such as ``MPI.COMM_WORLD``. Without it, or with one rank, the master does the work itself.
+
+    Attributes
+    ----------
+    workers : int
+        How many ranks run tasks.
+    trace : Trace
+        What each rank did and when, for ``plots.timeline``.
+
+    See Also
+    --------
+    Channel : Messages between any ranks.
+    engines : Ranks for a notebook.
+
+    Examples
+    --------
+    This runs on one rank, or on four with ``mpiexec -n 4 python -m mpi4py script.py``:
+
+    >>> from mpi4py import MPI
+    >>> from research_lib import transfer
+    >>> def look_up(table, task):
+    ...     return table[task]
+    >>> with transfer.Farm(MPI.COMM_WORLD) as farm:
+    ...     if farm is not None:
+    ...         print(farm.map(look_up, [3, 1, 2], shared=[0, 1, 4, 9]))
+    [9, 1, 4]
     """
 
     def __init__(self, comm: Any = None) -> None:
@@ -75,7 +108,7 @@ class Farm:
     def __exit__(self, *_: object) -> None:
         stack, self._exit, self._me.shared = self._exit, None, ()
         if stack is not None:
-            stack.close()  # as if nothing had failed: the workers are released in good order
+            stack.close()  # without the exception, so that the workers are released as usual
 
     def _connect(self, comm: Any, stack: ExitStack) -> None:
         """On a worker it returns when the master has left the block."""
@@ -87,12 +120,18 @@ class Farm:
         if channel.rank == 0:
             self._executor = stack.enter_context(executor)
             return
-        # Ctrl-C reaches every rank, but the master needs its workers to stop well.
+        # Ctrl-C reaches every rank. Workers ignore it, and stop when the master releases them.
         with _serving(self._me), HeldInterrupt(ignore=True), executor:
             self._me.shared = ()
 
     def share(self, state: object) -> None:
-        """Broadcasts `state`. From now on a task runs as `work(state, task)`."""
+        """Broadcasts a state to the workers. From now on a task runs as ``work(state, task)``.
+
+        Parameters
+        ----------
+        state : object
+            Anything that can be pickled, at any size. It replaces the state shared before.
+        """
         self._check_open()
         if (channel := self._me.channel) is None:
             self._me.shared = (state,)
@@ -119,7 +158,27 @@ class Farm:
         phase: str = "work",
         progress: bool | None = None,
     ) -> list[Any]:
-        """The results, in the order of the tasks. `shared` is short for `share` first."""
+        """Runs `work` on every task.
+
+        Parameters
+        ----------
+        work : callable
+            A top-level function that every rank has defined. It is called as ``work(task)``, or as
+            ``work(state, task)`` once a state has been shared.
+        tasks : iterable
+            Objects that can be pickled. Each goes to the next free worker.
+        shared : object, optional
+            A state to `share` first.
+        phase : str, default "work"
+            What the tasks are called in `trace` and on the progress bar.
+        progress : bool, optional
+            Whether to show a progress bar. By default it appears after two seconds.
+
+        Returns
+        -------
+        list
+            The results, in the order of the tasks.
+        """
         return list(self.imap(work, tasks, shared=shared, phase=phase, progress=progress))
 
     def imap(
@@ -131,7 +190,27 @@ class Farm:
         phase: str = "work",
         progress: bool | None = None,
     ) -> Iterator[Any]:
-        """As `map`, but takes tasks as they are needed and yields results as they are due."""
+        """Like `map`, but reads tasks as they are needed, so they may be endless.
+
+        Parameters
+        ----------
+        work : callable
+            A top-level function that every rank has defined. It is called as ``work(task)``, or as
+            ``work(state, task)`` once a state has been shared.
+        tasks : iterable
+            Objects that can be pickled. Each goes to the next free worker.
+        shared : object, optional
+            A state to `share` first.
+        phase : str, default "work"
+            What the tasks are called in `trace` and on the progress bar.
+        progress : bool, optional
+            Whether to show a progress bar. By default it appears after two seconds.
+
+        Returns
+        -------
+        iterator
+            The results, in the order of the tasks, each as soon as it is there.
+        """
         self._check_open()
         if not callable(work):
             raise ValueError(f"work must be a function, not {work!r}")
@@ -150,7 +229,13 @@ class Farm:
 
     @contextmanager
     def phase(self, name: str) -> Iterator[None]:
-        """Shows the master's own work in `trace`."""
+        """Records the master's own work in `trace`, as ``with farm.phase("update"):``.
+
+        Parameters
+        ----------
+        name : str
+            What the work is called.
+        """
         self._check_open()
         start = now()
         try:
@@ -171,7 +256,9 @@ class Farm:
         # Enough to keep every worker fed while this thread is busy with a result.
         ahead = 4 * self.workers if self._executor else 1
         total = len(tasks) if isinstance(tasks, Sized) else None
-        with progress_bar(phase, total, progress) as bar:
+        # The bar does not depend on a terminal, as mpiexec hides whether there is one.
+        shown = {"disable": progress is False, "delay": 0 if progress else 2, "mininterval": 0.5}
+        with progress_bar(phase, None, progress, total=total, unit="task", **shown) as bar:
             try:
                 while True:
                     while len(running) < ahead and (entry := next(numbered, None)):
@@ -229,7 +316,7 @@ def _run(work: Callable[..., Any], task: object) -> _Outcome:
         with prefixed_output(me.rank):
             value = work(*me.shared, task)
     except BaseException as error:
-        failure = Portable(error) if me.rank else error
+        failure = PicklableError(error) if me.rank else error
     return _Outcome(me.rank, began, now() - start, value, failure)  # type: ignore[arg-type]
 
 

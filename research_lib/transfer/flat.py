@@ -13,16 +13,49 @@ _COUNT = np.dtype("<u8")
 
 
 class FlatWriter:
-    """`bytes(FlatWriter().scalar(7, "int32").vector([0.5], "float64"))`"""
+    """Builds a message that a C++ program can read with ``memcpy``. ``bytes(writer)`` gives it.
+
+    Values are raw and little-endian, with no padding between them. The message holds no types, so
+    the reader must know them. Floats may be rounded; any other change raises ValueError.
+
+    See Also
+    --------
+    FlatReader : Reads it back.
+
+    Examples
+    --------
+    >>> from research_lib import transfer
+    >>> writer = transfer.FlatWriter().scalar(7, "int16").vector([1, 2], "uint8")
+    >>> bytes(writer).hex(" ")
+    '07 00 02 00 00 00 00 00 00 00 01 02'
+    """
 
     def __init__(self) -> None:
         self._pieces: list[bytes] = []
 
     def scalar(self, value: Any, dtype: DTypeLike) -> Self:
+        """Appends one value, and returns the writer.
+
+        Parameters
+        ----------
+        value : number or tuple
+            A tuple is for a struct.
+        dtype : numpy dtype or str
+            A number type, such as ``"int32"``, or a structured dtype for a C struct.
+        """
         self._pieces.append(_convert(value, dtype, ndim=0).tobytes())
         return self
 
     def vector(self, values: ArrayLike | bytes, dtype: DTypeLike) -> Self:
+        """Appends a 64-bit count and then the values, and returns the writer.
+
+        Parameters
+        ----------
+        values : array_like or bytes
+            In one dimension.
+        dtype : numpy dtype or str
+            A number type, such as ``"int32"``, or a structured dtype for a C struct.
+        """
         if isinstance(values, bytes):
             values = np.frombuffer(values, np.uint8)
         array = _convert(values, dtype, ndim=1)
@@ -34,7 +67,24 @@ class FlatWriter:
 
 
 class FlatReader:
-    """Reads values in the order they were written. A read that fails consumes nothing."""
+    """Reads what a `FlatWriter` or a C++ program wrote, in the order in which it was written.
+
+    A read past the end raises ValueError, and consumes nothing.
+
+    Parameters
+    ----------
+    data : bytes or another contiguous buffer
+        The message. It is not copied.
+
+    Examples
+    --------
+    >>> from research_lib import transfer
+    >>> data = bytes(transfer.FlatWriter().scalar(7, "int32").vector([0.5, 2], "float64"))
+    >>> reader = transfer.FlatReader(data)
+    >>> reader.scalar("int32"), reader.vector("float64")
+    (7, array([0.5, 2. ]))
+    >>> reader.finish()
+    """
 
     def __init__(self, data: Any) -> None:
         try:
@@ -45,20 +95,33 @@ class FlatReader:
 
     @property
     def remaining(self) -> int:
+        """The number of bytes not read yet."""
         return len(self._data) - self._at
 
     def scalar(self, dtype: DTypeLike) -> Any:
-        """A Python number, or a tuple for a structured dtype."""
+        """Reads one value, as a Python number, or as a tuple for a struct.
+
+        Parameters
+        ----------
+        dtype : numpy dtype or str
+            A number type, such as ``"int32"``, or a structured dtype for a C struct.
+        """
         return self._take(self._at, 1, _wire(dtype))[0].item()
 
     def vector(self, dtype: DTypeLike) -> NDArray[Any]:
-        """A view of the data, not a copy."""
+        """Reads a count and that many values, as an array that is a view of the data.
+
+        Parameters
+        ----------
+        dtype : numpy dtype or str
+            A number type, such as ``"int32"``, or a structured dtype for a C struct.
+        """
         wire = _wire(dtype)
         count = int(self._view(self._at, 1, _COUNT)[0])
         return self._take(self._at + _COUNT.itemsize, count, wire)
 
     def finish(self) -> None:
-        """Raises if bytes are left, which means that the two sides disagree about the fields."""
+        """Raises ValueError if bytes are left, as the two sides then disagree about the fields."""
         if self.remaining:
             raise ValueError(f"{self.remaining:,} bytes are left unread at offset {self._at:,}")
 

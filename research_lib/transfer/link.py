@@ -2,10 +2,11 @@
 
 Frames are small pickled tuples. They all travel on one MPI tag, so MPI keeps each sender's order.
 
-Ctrl-C must lose no frame, and holding it back would slow small messages down. Python raises it only
-as a function starts, as a loop repeats, or after a call of compiled code. So a frame passes from
-one place to the next with none of those between. `[request] = starmap(...)` is such a step:
-unlike a call, it stores the result first.
+Ctrl-C must lose no frame, and holding it back would slow small messages down. Python raises
+KeyboardInterrupt only as a function starts, as a loop repeats, or after a call of compiled code.
+So a frame is taken from one container and put in the next with none of those in between. That is
+also why MPI is called as `[request] = starmap(...)`: after a plain call Python could raise before
+the result is stored, and after unpacking an iterator it does not.
 """
 
 import bisect
@@ -13,37 +14,24 @@ import itertools
 import pickle
 import threading
 from collections import deque
+from functools import partial
 from itertools import starmap
 from typing import Any
 
 import numpy as np
 
 from .._support.interrupts import HeldInterrupt
+from . import flows
 from .backends import mpi
-from .courier import Courier
+from .background import BackgroundThread, Task
 from .duplicating import duplicated
-from .flows import (
-    ACCEPT,
-    CLOSED,
-    CLOSING,
-    DONE,
-    OFFER,
-    PULLING,
-    REFUSE,
-    WHOLE,
-    Incoming,
-    Offer,
-    Offered,
-    Outgoing,
-    Tag,
-)
+from .flows import WHOLE, Frame, Incoming, Offer, Offered, Tag
 from .waiting import complete, completes_at_once
 
-Frame = tuple[Any, ...]
 Arrival = tuple[int, int, Frame]  # its order, its source, and the frame
 
-_FRAMES = 0
-_PROBES_IN_A_ROW = 200  # some tens of microseconds, in which other threads wait
+_FRAMES = 0  # their MPI tag
+_PROBES_IN_A_ROW = 200  # this keeps the lock for some tens of microseconds
 # A flood of other messages must not keep a call from noticing its timeout.
 _MOST_FRAMES_AT_ONCE = 4096
 # MPI may write to the buffers of a request that Ctrl-C has abandoned, so they must stay.
@@ -60,30 +48,32 @@ class Link:
             _UNFINISHED[id(request)] = request
         complete(request)
         del _UNFINISHED[id(request)]
-        self.limits: list[int] = settings[:, 0].tolist()
+        self.limits: list[int] = settings[:, 0].tolist()  # each rank's `max_bytes`
         self.checked = [checksum or bool(wanted) for wanted in settings[:, 1]]
 
         self.lock = threading.RLock()
-        self.courier = Courier(self.pump)
-        self.outgoing: dict[int, Outgoing] = {}
+        self.background = BackgroundThread(self.read_next)
+        self.replies: dict[int, dict[int, Frame]] = {}  # to each open offer, by serial and kind
         self.closing: set[int] = set()  # ranks that will start and take no more messages
         self.closed: set[int] = set()  # ranks whose last frame has arrived
-        self.unsent = _Unsent()
+        self.unsent: list[Any] = []  # MPI's requests for sends that are left to the background
+        self._sending = Task(self._test_unsent, lambda: not self.unsent)
         self._inbox: dict[tuple[int, Tag], deque[Incoming]] = {}
         self._offers: dict[tuple[int, int], Offered] = {}
-        self._arriving: dict[int, tuple[int, Any, bytes | bytearray]] = {}  # by their order
+        self._arriving: dict[int, tuple[int, Any, bytes | bytearray]] = {}  # frames not yet filed
         self._arrivals, self._serials = itertools.count(), itertools.count()
         self._highest_tag: int = MPI.COMM_WORLD.Get_attr(MPI.TAG_UB)
         self._status = MPI.Status()
 
-    def register(self, flow: Outgoing) -> int:
+    def open_offer(self) -> int:
+        """A serial for a large message, under which `replies` collects the receiver's."""
         with self.lock:
             serial = 1 + next(self._serials) % self._highest_tag
-            self.outgoing[serial] = flow
+            self.replies[serial] = {}
         return serial
 
     def post(self, dest: int, frame: Frame) -> None:
-        """Never waits for the other rank."""
+        """Sends a frame, without waiting for the other rank."""
         data = pickle.dumps(frame, 5)
         if dest == self.rank:
             with self.lock:
@@ -94,18 +84,18 @@ class Link:
         try:
             [request] = starmap(self.comm.Isend, [(data, dest, _FRAMES)])
             if not (request.Test() or completes_at_once(request)):
-                self.see_through(request)
+                self.finish_in_background(request)
         except BaseException:
             if request:  # MPI is still reading `data`
-                self.see_through(request)
+                self.finish_in_background(request)
             raise
 
-    def see_through(self, request: Any) -> None:
+    def finish_in_background(self, request: Any) -> None:
         """Leaves a send to the communication thread, as MPI moves it only when called."""
-        self.unsent.requests.append(request)
-        self.courier.add(self.unsent)
+        self.unsent.append(request)
+        self.background.add(self._sending)
 
-    def pump(self) -> bool:
+    def read_next(self) -> bool:
         """Takes in at most one new frame. Returns whether anything happened."""
         with self.lock:
             if not self.comm.Iprobe(self._mpi.ANY_SOURCE, _FRAMES, self._status):
@@ -120,7 +110,7 @@ class Link:
     def watch(self, source: int | None, tag: Tag | None, seen: list[Arrival]) -> None:
         """A short cut past the inbox, for a small, unchecked message that is about to come.
 
-        It is added to `seen`, as a result could be lost to Ctrl-C.
+        It is added to `seen`, because a returned value could be lost to Ctrl-C.
         """
         probe, anyone, status = self.comm.Iprobe, self._mpi.ANY_SOURCE, self._status
         with self.lock:
@@ -139,7 +129,7 @@ class Link:
     def catch_up(self) -> None:
         for _ in range(_MOST_FRAMES_AT_ONCE):
             # A probe that finds nothing may still have fetched something for the next one.
-            if not (self.pump() or self.pump()):
+            if not (self.read_next() or self.read_next()):
                 break
 
     def find(self, source: int | None, tag: Tag | None) -> Incoming | None:
@@ -176,7 +166,7 @@ class Link:
                 self.remove(message)
                 del self._offers[message.source, message.offer.serial]
                 message.withdrawn = True
-                self.post(message.source, (REFUSE, message.offer.serial, reason))
+                self.post(message.source, (flows.REFUSE, message.offer.serial, reason))
 
     def release(self, message: Incoming) -> None:
         """Gives back a message that was claimed, and perhaps removed, but not delivered."""
@@ -187,27 +177,35 @@ class Link:
                 if message not in queue:
                     bisect.insort(queue, message, key=lambda other: other.order)
             elif isinstance(message, Offered) and not message.drained:
-                self.courier.add(_Drain(self, message))
+                # The chunks that were already sent must be read, or their sender keeps them.
+                drain = Task(lambda: message.step(self.comm), lambda: message.drained, lambda: True)
+                self.background.add(drain)
 
     def tell_all(self, kind: int) -> None:
         with HeldInterrupt():
             for rank in range(self.size):
                 self.post(rank, (kind,))
 
-    def sign_off(self) -> bool:
-        """Sends this rank's last frame, once its sends have ended. Returns whether it has gone."""
+    def send_last_frame(self) -> bool:
+        """Sends CLOSED, once this rank's offers have ended. Returns whether it has been sent."""
         with self.lock:
-            if not self.outgoing and self.rank not in self.closed:
-                self.tell_all(CLOSED)
+            if not self.replies and self.rank not in self.closed:
+                self.tell_all(flows.CLOSED)
             return self.rank in self.closed
 
     def free(self) -> None:
-        self.courier.stop()
+        self.background.stop()
         self._inbox.clear()
         self.comm.Free()
 
+    def _test_unsent(self) -> bool:
+        count = len(self.unsent)  # other threads append meanwhile
+        left = [request for request in self.unsent[:count] if not request.Test()]
+        self.unsent[:count] = left
+        return len(left) < count
+
     def _read(self) -> tuple[int, int, Frame | None]:
-        """Adds the frame just probed to those arriving. None: it or an earlier one is not whole."""
+        """Starts to read the frame just probed. It is None if it or an earlier one is not whole."""
         order, source = next(self._arrivals), self._status.Get_source()
         data, is_first = bytearray(self._status.Get_count()), not self._arriving
         [request] = starmap(self.comm.Irecv, [(data, source, _FRAMES)])
@@ -215,6 +213,7 @@ class Link:
         return order, source, pickle.loads(data) if is_first and request.Test() else None
 
     def _file_arrived(self) -> bool:
+        """Files the frames that are now whole, in each sender's order. Returns whether any was."""
         before, behind = len(self._arriving), set()
         for order, (source, request, data) in list(self._arriving.items()):
             if source not in behind and request.Test():
@@ -224,6 +223,7 @@ class Link:
         return len(self._arriving) < before
 
     def _file(self, order: int, source: int, frame: Frame) -> None:
+        """Moves a frame from `_arriving` to the inbox, or acts on it."""
         if frame[0] == WHOLE:
             message = whole_message(order, source, frame)
             queue = self._inbox.setdefault((source, message.tag), deque())
@@ -232,25 +232,22 @@ class Link:
         else:
             with HeldInterrupt():
                 del self._arriving[order]
-                self._note(order, source, frame)
+                self._act_on(order, source, frame)
 
-    def _note(self, order: int, source: int, frame: Frame) -> None:
+    def _act_on(self, order: int, source: int, frame: Frame) -> None:
         kind = frame[0]
-        if kind == OFFER:
+        if kind == flows.OFFER:
             offered = Offered(order, source, *frame[1:4])
-            offered.offer = Offer(*frame[4])
+            offered.offer, offered.reply = Offer(*frame[4]), partial(self.post, source)
             self._offers[source, offered.offer.serial] = offered
             self._inbox.setdefault((source, offered.tag), deque()).append(offered)
-        elif kind in (ACCEPT, REFUSE):
-            if flow := self.outgoing.get(frame[1]):
-                flow.accepted, flow.refusal = (True, None) if kind == ACCEPT else (False, frame[2])
-        elif kind == PULLING:
-            if flow := self.outgoing.get(frame[1]):
-                flow.pulled = True
-        elif kind in (CLOSING, CLOSED):
-            (self.closing if kind == CLOSING else self.closed).add(source)
+        elif kind in (flows.ACCEPT, flows.REFUSE, flows.PULLING):
+            if (replies := self.replies.get(frame[1])) is not None:
+                replies[kind] = frame
+        elif kind in (flows.CLOSING, flows.CLOSED):
+            (self.closing if kind == flows.CLOSING else self.closed).add(source)
         elif ended := self._offers.pop((source, frame[1]), None):
-            if kind == DONE:
+            if kind == flows.DONE:
                 ended.sent_crc, ended.finished = frame[2] if ended.offer.checked else None, True
             else:
                 ended.posted, ended.withdrawn = frame[2], True
@@ -267,36 +264,3 @@ def whole_message(order: int, source: int, frame: Frame) -> Incoming:
 
 def _matches(name: Tag, wanted: Tag | None) -> bool:
     return name == wanted or (wanted is None and type(name) is str)
-
-
-class _Unsent:
-    mid_message = False
-
-    def __init__(self) -> None:
-        self.requests: list[Any] = []
-
-    @property
-    def finished(self) -> bool:
-        return not self.requests
-
-    def step(self) -> bool:
-        count = len(self.requests)  # other threads append meanwhile
-        left = [request for request in self.requests[:count] if not request.Test()]
-        self.requests[:count] = left
-        return len(left) < count
-
-
-class _Drain:
-    """Takes the chunks of a withdrawn message off the sender's hands."""
-
-    mid_message = True
-
-    def __init__(self, link: Link, message: Offered) -> None:
-        self._link, self._message = link, message
-
-    @property
-    def finished(self) -> bool:
-        return self._message.drained
-
-    def step(self) -> bool:
-        return self._message.step(self._link)

@@ -52,16 +52,16 @@ class OwnCluster:
             config=config,
             profile_dir=self._folder,
             cluster_file="",
-            # Engines register at a heartbeat. A busy machine may miss many.
+            # Engines register at a heartbeat, so make it quick, and let a busy machine miss many.
             controller_args=["--ping=250", "--nodb", "--HeartMonitor.max_heartmonitor_misses=240"],
             shutdown_atexit=False,
             log=silent_log(),
         )
         cluster.start_controller_sync()
-        self._tell(cluster.controller.pid)
+        self._tell_watchdog(cluster.controller.pid)
         cluster.start_engines_sync()
         launcher = cluster.engine_set
-        self._tell(launcher.pid)
+        self._tell_watchdog(launcher.pid)
         client, deadline = cluster.connect_client_sync(timeout=timeout), time.monotonic() + timeout
         while len(client.ids) < n:
             if not launcher.process.is_running() or time.monotonic() > deadline:
@@ -69,7 +69,7 @@ class OwnCluster:
                 output = launcher.get_output()[-2000:]
                 raise RuntimeError(f"the MPI engines did not start. mpiexec said:\n{output}")
             time.sleep(0.05)
-        self._tell(launcher.pid)  # again, now that the engines are its descendants
+        self._tell_watchdog(launcher.pid)  # again, now that the engines are its descendants
         return client
 
     def stop(self) -> None:
@@ -77,7 +77,7 @@ class OwnCluster:
         if self._watchdog.poll() is None:
             self._watchdog.communicate("stop\n")
 
-    def _tell(self, pid: int) -> None:
+    def _tell_watchdog(self, pid: int) -> None:
         print(pid, file=self._watchdog.stdin, flush=True)
 
 

@@ -1,4 +1,4 @@
-"""Objects as lists of arrays that are not copies, and those arrays as chunks."""
+"""Turns an object into arrays that share its memory, cuts those into chunks, and back."""
 
 import math
 import pickle
@@ -132,7 +132,10 @@ def _rebuild(layout: Layout, buffer: Any) -> Array:
 
 
 class _Output:
-    """Collects a pickle and its large buffers. A strided array has none, so a token stands in."""
+    """Collects a pickle and its large buffers.
+
+    Pickle takes only contiguous buffers, so it gets an empty token for each large array.
+    """
 
     def __init__(self) -> None:
         self.pieces: list[bytes] = []

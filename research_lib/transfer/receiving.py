@@ -18,6 +18,8 @@ _CHECK_MEMORY_FROM = 2**26
 
 
 class RootFailed(NamedTuple):
+    """Broadcast in place of an object that cannot be pickled."""
+
     reason: str
 
 
@@ -32,7 +34,8 @@ def receive(
 ) -> Any:
     """The object, or `finish(source, tag, object)`.
 
-    Ctrl-C at any point puts the message back, so callers must return the result as it is.
+    Ctrl-C at any point in here puts the message back. After this returns it would lose the message,
+    so callers do any further work in `finish`.
     """
     if out is not None and not (isinstance(out, np.ndarray) and out.flags.writeable):
         raise ValueError("out must be a writable NumPy array or memory map")
@@ -50,10 +53,11 @@ def receive(
             message = _take(link, source, tag, wait or Wait(), out, progress, claimed)
             link.remove(message)
             sender, name, opening = message.source, message.tag, True
-            obj = _open(message, out)
+            obj = _check_and_unpack(message, out)
         return obj if finish is None else finish(sender, name, obj)
     except BaseException as error:
-        if not (opening and isinstance(error, Exception)):  # or it would fail again, for ever
+        # A message that cannot be unpacked is dropped, or every later call would fail on it.
+        if not (opening and isinstance(error, Exception)):
             for message in claimed + [whole_message(*arrival) for arrival in seen]:
                 link.release(message)
         raise
@@ -74,7 +78,7 @@ def _take(
     progress: Progress | None,
     claimed: list[Incoming],
 ) -> Incoming:
-    """A message that is all here. It is in `claimed` from the moment when it is this thread's."""
+    """A message that is all here. It is put in `claimed` first, for the caller to give back."""
     while True:
         message = _claim(link, source, tag, wait, claimed)
         if out is not None and not (tag == BROADCAST and _root_failed(message)):
@@ -91,7 +95,7 @@ def _take(
 
 def _root_failed(message: Incoming) -> bool:
     pickled = message.layout is None and message.finished
-    return pickled and isinstance(_open(message, None), RootFailed)
+    return pickled and isinstance(_check_and_unpack(message, None), RootFailed)
 
 
 def _claim(
@@ -101,7 +105,7 @@ def _claim(
     while True:
         with link.lock:
             found = link.find(source, tag)
-            if heard := found is None and link.pump():
+            if heard := found is None and link.read_next():
                 found = link.find(source, tag)
             if found is not None and not found.finished:  # it may have been withdrawn since
                 link.catch_up()
@@ -141,11 +145,11 @@ def _take_body(
         if reason := too_large(link, message.nbytes, out):
             link.refuse(message, reason)
             raise ValueError(f"refused a message from rank {message.source}: {reason}")
-        message.accept(link, out)
+        message.accept(out)
     wait.restart()
     while not (message.drained or (message.finished and message.moved == message.nbytes)):
         interrupt.release()
-        if message.step(link):
+        if message.step(link.comm):
             if progress and message.moved > reported and not message.withdrawn:
                 progress(reported := message.moved, message.nbytes)
             wait.restart()
@@ -154,11 +158,12 @@ def _take_body(
                 f"rank {message.source} fell silent after {message.moved:,} of "
                 f"{message.nbytes:,} bytes; the channel is usable, and recv will carry on"
             )
-        elif not link.pump():
+        elif not link.read_next():
             wait.pause(mid_message=True)
 
 
 def too_large(link: Link, nbytes: int, out: Array | None) -> str:
+    """Why this rank must refuse a message, or "" if it fits."""
     if nbytes > (limit := link.limits[link.rank]):
         return f"its {nbytes:,} bytes are past max_bytes, {limit:,}"
     needs_memory = out is None and nbytes >= _CHECK_MEMORY_FROM
@@ -167,7 +172,7 @@ def too_large(link: Link, nbytes: int, out: Array | None) -> str:
     return ""
 
 
-def _open(message: Incoming, out: Array | None) -> Any:
+def _check_and_unpack(message: Incoming, out: Array | None) -> Any:
     assert message.buffers is not None
     if message.sent_crc is not None:
         crc = message.crc if message.offer else checksum(message.buffers)

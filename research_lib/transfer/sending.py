@@ -1,17 +1,93 @@
-"""A channel's sending side: offers a message, and moves it in this thread or the courier's."""
+"""A channel's sending side: offers a message, and moves it in this thread or in the background."""
 
+import zlib
+from collections import deque
 from concurrent.futures import Future
+from typing import Any
+
+import numpy as np
 
 from .._support.interrupts import HeldInterrupt
-from .flows import WHOLE, Outgoing, Progress, Tag, TransferError, checksum
+from . import flows
+from .background import Task
+from .flows import WHOLE, Frame, Progress, Tag, TransferError, checksum
 from .link import Link
-from .packing import Packed, flatten
+from .packing import Packed, chunks, flatten, gather
 from .receiving import too_large
 from .waiting import Wait
 
 # Up to this size a message travels inside its header, and `send` does not wait for `recv`.
 _SMALL_BYTES = 2**18
-MOST_UNSENT = 256
+MOST_UNSENT = 256  # small messages that MPI may hold back before `send` waits
+# Chunks in flight. Those of a strided array are copies, so they get fewer.
+_WINDOW, _COPYING_WINDOW = 16, 2
+
+
+class Outgoing:
+    """A large message on its way out. Making it sends the offer."""
+
+    def __init__(self, link: Link, packed: Packed, dest: int, tag: Tag) -> None:
+        self.dest, self.nbytes, self.moved = dest, packed.nbytes, 0
+        self.finished, self._link = False, link
+        self._parts = [np.frombuffer(piece, np.uint8) for piece in packed.pieces] + packed.buffers
+        sizes = [(part.nbytes, part.itemsize) for part in self._parts]
+        self._chunks = chunks(sizes, link.chunk_bytes)
+        self._in_flight: deque[tuple[Any, int]] = deque()
+        self._posted = self._crc = 0
+        self._checked = link.checked[dest]
+        contiguous = all(part.flags.c_contiguous for part in self._parts)
+        self._window = _WINDOW if contiguous else _COPYING_WINDOW
+        self._serial = link.open_offer()
+        self._replies = link.replies[self._serial]
+        offer = (self._serial, link.chunk_bytes, sizes, len(packed.pieces), self._checked)
+        link.post(dest, (flows.OFFER, tag, packed.nbytes, packed.layout, offer))
+
+    @property
+    def accepted(self) -> bool:
+        return flows.ACCEPT in self._replies
+
+    @property
+    def pushing(self) -> bool:
+        """Whether the chunks may move only while this rank keeps calling MPI."""
+        return self.accepted and flows.PULLING not in self._replies
+
+    def step(self) -> bool:
+        """Does what it can without waiting. Returns whether it got anywhere."""
+        if refusal := self._replies.get(flows.REFUSE):
+            raise ValueError(f"rank {self.dest} refused the message: {refusal[2]}")
+        progressed = False
+        while self._in_flight and self._in_flight[0][0].Test():
+            self.moved += self._in_flight.popleft()[1]
+            progressed = True
+        if self.accepted and self.moved == self.nbytes:
+            self._end((flows.DONE, self._serial, self._crc))
+            return True
+        if self.dest in self._link.closing:
+            raise TransferError(f"rank {self.dest} closed its channel before taking the message")
+        while self.accepted and len(self._in_flight) < self._window:
+            if (chunk := next(self._chunks, None)) is None:
+                break
+            data = gather(self._parts[chunk.part], chunk)
+            if self._checked:
+                self._crc = zlib.crc32(data.data, self._crc)
+            # Synchronous, or MPI could pile up small chunks at the receiver without bound.
+            request = self._link.comm.Issend(data, self.dest, self._serial)
+            self._in_flight.append((request, len(data)))
+            self._posted += 1
+            progressed = True
+        return progressed
+
+    def withdraw(self) -> None:
+        """Does nothing to a message that has been delivered."""
+        if not self.finished:
+            self._end((flows.WITHDRAW, self._serial, self._posted))
+            for request, _ in self._in_flight:  # MPI cannot cancel these: the receiver drains them
+                self._link.finish_in_background(request)
+
+    def _end(self, frame: Frame) -> None:
+        self.finished = True
+        self._link.post(self.dest, frame)
+        del self._link.replies[self._serial]
 
 
 def is_small(link: Link, packed: Packed, dest: int) -> bool:
@@ -23,7 +99,7 @@ def is_small(link: Link, packed: Packed, dest: int) -> bool:
 
 
 def wait_for_room(link: Link, dest: int, wait: Wait) -> None:
-    while len(link.unsent.requests) >= MOST_UNSENT:
+    while len(link.unsent) >= MOST_UNSENT:
         if wait.expired():
             raise TimeoutError(_not_sent([dest], wait))
         wait.pause()
@@ -44,75 +120,69 @@ def send_large(
 ) -> None:
     """One rank's refusal does not keep the message from the others."""
     with HeldInterrupt() as interrupt:
-        flows = [Outgoing(link, packed, dest, tag) for dest in dests]
+        messages = [Outgoing(link, packed, dest, tag) for dest in dests]
         try:
-            failures = _drive(link, flows, wait, progress, interrupt)
+            failures = _drive(link, messages, wait, progress, interrupt)
         finally:
-            for flow in flows:
-                flow.withdraw()
+            for message in messages:
+                message.withdraw()
     if failures:
         raise failures[0]
 
 
 def _drive(
     link: Link,
-    flows: list[Outgoing],
+    messages: list[Outgoing],
     wait: Wait,
     progress: Progress | None,
     interrupt: HeldInterrupt,
 ) -> list[Exception]:
-    active, reported = flows, 0
+    """Steps the messages until all have ended. Returns the errors of those that failed."""
+    active, reported = messages, 0
     failures: list[Exception] = []
     wait.restart()
     while active:
         interrupt.release()
-        heard, progressed = link.pump(), False
-        for flow in active:
+        heard, progressed = link.read_next(), False
+        for message in active:
             try:
-                progressed |= flow.step()
+                progressed |= message.step()
             except (ValueError, TransferError) as error:
                 failures.append(error)
-                flow.withdraw()
-        active = [flow for flow in active if not flow.finished]
+                message.withdraw()
+        active = [message for message in active if not message.finished]
         if progressed:
-            if progress and (moved := sum(flow.moved for flow in flows)) > reported:
-                progress(reported := moved, sum(flow.nbytes for flow in flows))
+            if progress and (moved := sum(message.moved for message in messages)) > reported:
+                progress(reported := moved, sum(message.nbytes for message in messages))
             wait.restart()
         elif active:
-            if wait.expired(mid_message=any(flow.accepted for flow in active)):
-                raise TimeoutError(_not_sent([flow.dest for flow in active], wait))
+            if wait.expired(mid_message=any(message.accepted for message in active)):
+                raise TimeoutError(_not_sent([message.dest for message in active], wait))
             if not heard:
-                wait.pause(mid_message=any(flow.pushing for flow in active))
+                wait.pause(mid_message=any(message.pushing for message in active))
     return failures
 
 
-class Background:
-    """An `isend`, as the communication thread serves it."""
-
-    def __init__(self, flow: Outgoing, future: "Future[None]", progress: Progress | None) -> None:
-        self._flow, self._future, self._progress = flow, future, progress
-
-    @property
-    def finished(self) -> bool:
-        return self._future.done()
-
-    @property
-    def mid_message(self) -> bool:
-        return self._flow.pushing
-
-    def step(self) -> bool:
-        flow, before = self._flow, self._flow.moved
+def send_in_background(
+    link: Link, packed: Packed, dest: int, tag: Tag, progress: Progress | None, future: Future[None]
+) -> None:
+    def step() -> bool:
+        before = message.moved
         try:
-            progressed = flow.step()
-            if self._progress and flow.moved > before:
-                self._progress(flow.moved, flow.nbytes)
+            progressed = message.step()
+            if progress and message.moved > before:
+                progress(message.moved, message.nbytes)
         except BaseException as error:
-            flow.withdraw()
-            self._future.set_exception(error)
+            message.withdraw()
+            future.set_exception(error)
             return True
-        if flow.finished:
-            self._future.set_result(None)
+        if message.finished:
+            future.set_result(None)
         return progressed
+
+    with HeldInterrupt():
+        message = Outgoing(link, packed, dest, tag)
+        link.background.add(Task(step, future.done, lambda: message.pushing))
 
 
 def _not_sent(ranks: list[int], wait: Wait) -> str:

@@ -1,4 +1,4 @@
-"""Waiting without burning a core, as MPI's own blocking calls do."""
+"""Waiting that sleeps. MPI's own blocking calls keep a core busy, and ignore Ctrl-C."""
 
 import math
 import os
@@ -14,7 +14,7 @@ _LONGEST_SLEEP = 2e-3
 # A sender needs a moment to answer, so even `timeout=0` must not give up on a message at once.
 _PATIENCE_MID_MESSAGE = 1.0
 
-_give_way = getattr(os, "sched_yield", lambda: None)
+_yield_core = getattr(os, "sched_yield", lambda: None)
 
 
 class Wait:
@@ -36,7 +36,7 @@ class Wait:
     def pause(self, mid_message: bool = False) -> None:
         waited = time.perf_counter() - self._since
         if waited < (_SPIN_MID_MESSAGE if mid_message else _SPIN):
-            _give_way()
+            _yield_core()
         else:
             time.sleep(min(waited / 16, _LONGEST_SLEEP))
 

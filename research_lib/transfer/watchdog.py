@@ -9,6 +9,7 @@ import os
 import shutil
 import sys
 import threading
+import time
 from contextlib import suppress
 from pathlib import Path
 
@@ -42,7 +43,7 @@ def _mpi_files(family: list[psutil.Process]) -> set[str]:
 
 
 def _openmp_files(family: list[psutil.Process]) -> set[str]:
-    """LLVM's OpenMP names one after each process. An id that has been reused is not ours."""
+    """LLVM's OpenMP names one after each process. If the id was reused, the file is not ours."""
     ours = [p.pid for p in family if p.is_running() or not psutil.pid_exists(p.pid)]
     return {f"/dev/shm/__KMP_REGISTERED_LIB_{pid}_{os.getuid()}" for pid in ours if psutil.LINUX}
 
@@ -71,7 +72,7 @@ def _watch(folder: str, owner: psutil.Process) -> None:
                 ask(process)
         for _ in range(100):
             if any(map(_alive, family)):
-                threading.Event().wait(0.03)
+                time.sleep(0.03)
     for path in files | _openmp_files(family):
         with suppress(OSError):
             Path(path).unlink()

@@ -6,6 +6,9 @@ import subprocess
 import sys
 import time
 
+from ..._support.progress import progress_bar
+from .. import farm
+
 WORLD = 3
 _PASSED = "-- passed --"
 _HUNG_SECONDS = 120
@@ -65,9 +68,15 @@ class Job:
         return process.returncode, output
 
 
+def _later_bar(*arguments, delay, **options):
+    """Any output fails a test, and on a busy machine a small map can take seconds."""
+    return progress_bar(*arguments, delay=30 * delay, **options)
+
+
 def _serve():
     from mpi4py import MPI
 
+    farm.progress_bar = _later_bar
     world = MPI.COMM_WORLD
     assert world.size == WORLD
     comms = {n: world.Split(world.rank >= n) for n in range(1, WORLD + 1)}

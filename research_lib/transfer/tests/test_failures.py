@@ -121,7 +121,7 @@ def test_ctrl_c_at_the_worst_moment_loses_no_chunk(comm):
             channel.send(LARGE, 1)
         else:
             assert channel.recv(0) == "next"
-            until(lambda: channel._link.courier.idle)
+            until(lambda: channel._link.background.idle)
             with tampered(channel, Improbe=probe_then_interrupt), raises(KeyboardInterrupt, None):
                 channel.recv(0)
             assert_same(channel.recv(0), LARGE)
@@ -275,8 +275,8 @@ def test_bad_arguments_are_named(comm):
 def test_an_isend_outlives_the_end_of_the_script(mpi):
     done = mpi.run("""
         import atexit
-        from research_lib.transfer import courier
-        courier._EXIT_PATIENCE = 100
+        from research_lib.transfer import background
+        background._EXIT_PATIENCE = 100
         channel = transfer.Channel(comm)
         if comm.rank == 0:
             channel.isend(b"x" * 10**6, 1)

@@ -3,10 +3,13 @@
 import mmap
 
 import numpy as np
+import pytest
 
 from .. import Channel
 from .helpers import raises
 from .ranks import on_ranks
+
+pytestmark = pytest.mark.slow
 
 GIB = 2**30
 

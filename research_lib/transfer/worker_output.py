@@ -1,45 +1,12 @@
-"""What the user sees of a farm: its workers' exceptions and output, and its progress."""
+"""Standard output and error for a farm's tasks, which start each line with the rank."""
 
 import codecs
 import io
-import pickle
 import sys
-import traceback
 from collections.abc import Iterator
 from contextlib import contextmanager, redirect_stderr, redirect_stdout, suppress
 from functools import cached_property
 from typing import Any, TextIO
-
-from tqdm import tqdm
-
-
-class WorkerTraceback(Exception):  # shown as the cause of a worker's exception
-    pass
-
-
-class Portable:
-    """Arrives as the exception itself, with its traceback as text, even if it cannot be pickled."""
-
-    def __init__(self, error: BaseException) -> None:
-        self._text = "\n" + "".join(traceback.format_exception(error))
-        self._stand_in = RuntimeError(f"{type(error).__name__}: {error}")
-        try:
-            # A worker's sys.exit() must not end the master in silence.
-            self._pickled = pickle.dumps(error) if isinstance(error, Exception) else b""
-        except Exception:
-            self._pickled = b""
-
-    def __reduce__(self) -> tuple[Any, ...]:
-        return _arrive, (self._pickled, self._stand_in, self._text)
-
-
-def _arrive(pickled: bytes, stand_in: Exception, text: str) -> Exception:
-    try:
-        error: Exception = pickle.loads(pickled)
-    except Exception:
-        error = stand_in
-    error.__cause__ = WorkerTraceback(text)
-    return error
 
 
 class _Prefixed(io.TextIOBase):
@@ -65,7 +32,7 @@ class _Prefixed(io.TextIOBase):
         self._stream.flush()
         self._is_mid_line = not lines[-1].endswith("\n")
 
-    def make_way(self, data: bytes = b"") -> None:
+    def send_unfinished(self, data: bytes = b"") -> None:
         """Sends the unfinished line, which must come before bytes that bypass this stream."""
         if self._unfinished:
             self._send([self._unfinished])
@@ -73,8 +40,8 @@ class _Prefixed(io.TextIOBase):
         self._is_mid_line &= b"\n" not in data
 
     def fileno(self) -> int:
-        self.make_way()
-        # A notebook's stream would name its server's log. The usual descriptor leads to the cell.
+        self.send_unfinished()
+        # A notebook's stream has no buffer, and its descriptor leads to the server's log.
         if hasattr(self._stream, "buffer"):
             with suppress(io.UnsupportedOperation):
                 return self._stream.fileno()
@@ -110,7 +77,7 @@ class _Prefixed(io.TextIOBase):
 
 
 class _Unprefixed(io.BufferedIOBase):
-    """Bytes need not be lines, so they pass as they are, and at once."""
+    """The `buffer` of a prefixed stream. Bytes pass unchanged, and at once."""
 
     mode = "wb"
 
@@ -128,7 +95,7 @@ class _Unprefixed(io.BufferedIOBase):
 
     def write(self, data: Any) -> int:
         data = memoryview(data).tobytes()
-        self._text.make_way(data)
+        self._text.send_unfinished(data)
         if hasattr(self._stream, "buffer"):
             self._stream.buffer.write(data)
         else:
@@ -156,17 +123,3 @@ def prefixed_output(rank: int) -> Iterator[None]:
     finally:
         out.end_line()
         err.end_line()
-
-
-def progress_bar(name: str, total: int | None, wanted: bool | None) -> "tqdm[None]":
-    """Unasked, it appears after two seconds: mpiexec hides whether there is a terminal."""
-    return tqdm(
-        total=total,
-        desc=name,
-        unit="task",
-        file=sys.stdout if "ipykernel" in sys.modules else sys.stderr,
-        disable=wanted is False,
-        delay=0 if wanted else 2,
-        mininterval=0.5,
-        leave=bool(wanted),
-    )

@@ -5,30 +5,28 @@ import ctypes
 import sys
 import threading
 from collections.abc import Callable
-from typing import Protocol
+from dataclasses import dataclass
 
 from .._support.interrupts import HeldInterrupt
 from .waiting import Wait
 
-_LINGER_SECONDS = 1.0
-_EXIT_PATIENCE = 10.0
+_LINGER_SECONDS = 1.0  # an idle thread waits so long for another task
+_EXIT_PATIENCE = 10.0  # at exit, tasks are given up after so many seconds without progress
 
 
-class Chore(Protocol):
-    @property
-    def finished(self) -> bool: ...
-
-    @property
-    def mid_message(self) -> bool: ...
-
-    def step(self) -> bool:
-        """Never waits, and never raises. Returns whether it got anywhere."""
+@dataclass(eq=False)
+class Task:
+    step: Callable[[], bool]  # never waits or raises, and returns whether it got anywhere
+    is_finished: Callable[[], bool]
+    is_mid_message: Callable[[], bool] = lambda: False  # then the thread spins for longer
 
 
-class Courier:
-    def __init__(self, pump: Callable[[], bool]) -> None:
-        self._pump = pump
-        self._chores: list[Chore] = []
+class BackgroundThread:
+    """Steps its tasks, and reads the frames that they wait for with `read_next`."""
+
+    def __init__(self, read_next: Callable[[], bool]) -> None:
+        self._read_next = read_next
+        self._tasks: list[Task] = []
         self._changed = threading.Condition()
         self._thread: threading.Thread | None = None
         self._stopping = False
@@ -36,15 +34,15 @@ class Courier:
 
     @property
     def idle(self) -> bool:
-        return not self._chores
+        return not self._tasks
 
-    def add(self, chore: Chore) -> None:
+    def add(self, task: Task) -> None:
         with HeldInterrupt(), self._changed:
-            if chore not in self._chores:
-                self._chores = [*self._chores, chore]
+            if task not in self._tasks:
+                self._tasks = [*self._tasks, task]
             self._changed.notify()
             if self._thread is None and not self._stopping:
-                # A daemon, so that a rank that fails can exit and take the job down with it.
+                # A daemon, so that a rank that fails can exit, which ends the job.
                 self._thread = threading.Thread(target=self._run, name="transfer", daemon=True)
                 atexit.register(self._finish_at_exit)
                 self._thread.start()
@@ -60,10 +58,10 @@ class Courier:
         wait = Wait()
         while True:
             with self._changed:
-                if not self._chores:
-                    self._changed.wait_for(lambda: self._chores or self._stopping, _LINGER_SECONDS)
+                if not self._tasks:
+                    self._changed.wait_for(lambda: self._tasks or self._stopping, _LINGER_SECONDS)
                     wait.restart()
-                if self._stopping or not self._chores:
+                if self._stopping or not self._tasks:
                     self._thread = None
                     atexit.unregister(self._finish_at_exit)
                     return
@@ -71,28 +69,29 @@ class Courier:
                 self._steps += 1
                 wait.restart()
             else:
-                wait.pause(any(chore.mid_message for chore in self._chores))
+                wait.pause(any(task.is_mid_message() for task in self._tasks))
 
     def _serve(self) -> bool:
-        progressed = self._pump()
-        for chore in self._chores:
-            progressed |= chore.step()
+        progressed = self._read_next()
+        for task in self._tasks:
+            progressed |= task.step()
         with self._changed:
-            self._chores = [chore for chore in self._chores if not chore.finished]
+            self._tasks = [task for task in self._tasks if not task.is_finished()]
         return progressed
 
     def _finish_at_exit(self) -> None:
+        """Lets sends outlive the script, unless an exception ended it."""
         crashed = hasattr(sys, "last_value") and not hasattr(sys, "ps1")
         wait, steps = Wait(0 if crashed else _EXIT_PATIENCE), self._steps
-        while self._chores and not wait.expired():
+        while self._tasks and not wait.expired():
             wait.pause()
             if steps != self._steps:
                 steps = self._steps
                 wait.restart()
         self.stop()
-        if self._chores:
+        if self._tasks:
             # MPI may read their buffers until it is finalised, which is after Python has ended.
-            ctypes.pythonapi.Py_IncRef(ctypes.py_object(self._chores))
+            ctypes.pythonapi.Py_IncRef(ctypes.py_object(self._tasks))
             if not crashed:
                 # One write, or the lines of several ranks would mix.
                 sys.stderr.write("transfer: exiting with messages that were not received\n")
