@@ -234,7 +234,7 @@ def test_the_examples_that_need_engines(run_python):
             text = thing.__doc__.replace("# doctest: +SKIP", "")
             example = doctest.DocTestParser().get_doctest(text, {}, "example", None, 0)
             assert example.examples
-            assert not doctest.DocTestRunner().run(example, sys.stderr.write).failed
+            assert not doctest.DocTestRunner().run(example, out=sys.stderr.write).failed
     """
     run_python(SHELL + code)
 

@@ -1,5 +1,8 @@
 """The background side: a job that stops between batches for as long as anyone holds."""
 
+# A thread waits at all its gates together, so the code in this file steers any gate's state.
+# ruff: noqa: SLF001
+
 import math
 import os
 import sys

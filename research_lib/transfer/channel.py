@@ -191,14 +191,10 @@ class Channel:
 
         Parameters
         ----------
-        obj : object
-            Anything that can be pickled. Large arrays, also inside other objects, are not copied.
-        dest : int
-            The receiver's rank, which may be this one.
-        tag : str, default ""
-            A name by which the receiver can ask for it.
+        obj, dest, tag
+            As for `send`: the object, the receiver's rank, and a name, by default "".
         progress : callable, optional
-            Called as ``progress(done, total)``, in bytes, as chunks complete, by that thread.
+            Called by that thread as ``progress(done, total)``, in bytes.
 
         Returns
         -------
@@ -271,14 +267,10 @@ class Channel:
         Parameters
         ----------
         tag : str, optional
-            The message's tag. By default, any.
-        timeout : float, optional
-            The longest wait without progress, in seconds. By default there is no limit.
-        out : numpy.ndarray, optional
-            A writable array or memory map to fill and return, with the dtype and shape of the
-            array that was sent. If it does not fit, ValueError is raised and the message stays.
-        progress : callable, optional
-            Called as ``progress(done, total)``, in bytes, as chunks complete.
+            Only a message with this tag. By default, any.
+        timeout, out, progress : optional
+            As for `recv`: seconds without progress, an array to fill, and a function of
+            ``(done, total)``.
 
         Returns
         -------

@@ -194,17 +194,10 @@ class Farm:
 
         Parameters
         ----------
-        work : callable
-            A top-level function that every rank has defined. It is called as ``work(task)``, or as
-            ``work(state, task)`` once a state has been shared.
-        tasks : iterable
-            Objects that can be pickled. Each goes to the next free worker.
-        shared : object, optional
-            A state to `share` first.
-        phase : str, default "work"
-            What the tasks are called in `trace` and on the progress bar.
-        progress : bool, optional
-            Whether to show a progress bar. By default it appears after two seconds.
+        work, tasks
+            As for `map`: a top-level function, and an iterable of its arguments.
+        shared, phase, progress : optional
+            As for `map`: a state to `share` first, the tasks' name, and whether to show a bar.
 
         Returns
         -------
