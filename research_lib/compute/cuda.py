@@ -2,7 +2,6 @@
 
 import ctypes
 import sys
-import threading
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from functools import cache
@@ -16,17 +15,7 @@ from . import forks
 from .device import DeviceArray, DeviceUnavailableError, Kernel
 from .driver import DriverDevice, Extent
 
-_FIRST_USE = threading.Lock()  # threads that start together must get the same devices
 
-
-def devices() -> list["CudaDevice"]:
-    forks.check("CUDA")
-    with _FIRST_USE:
-        return _discover()
-
-
-@cache
-@forks.starting("CUDA")
 def _discover() -> list["CudaDevice"]:
     try:
         import cupy
@@ -45,6 +34,9 @@ def _discover() -> list["CudaDevice"]:
     if count == 0:
         raise DeviceUnavailableError(remedy)
     return [CudaDevice(index) for index in range(count)]
+
+
+devices = forks.once_per_process("CUDA", _discover)
 
 
 @cache

@@ -1,10 +1,13 @@
 """Drivers do not survive a fork, so a child must not call one that its parent has started."""
 
 import os
-from collections.abc import Iterator
-from contextlib import contextmanager
+import threading
+from collections.abc import Callable
+from typing import TypeVar
 
 from .device import DeviceUnavailableError
+
+T = TypeVar("T")
 
 _started: set[str] = set()
 inherited: set[str] = set()  # the back ends that a parent of this process had started
@@ -25,12 +28,21 @@ def check(back_end: str) -> None:
         )
 
 
-@contextmanager
-def starting(back_end: str) -> Iterator[None]:
-    """Count the back end as started from here on, unless it turns out to have no device."""
-    _started.add(back_end)
-    try:
-        yield
-    except DeviceUnavailableError:
-        _started.discard(back_end)
-        raise
+def once_per_process(back_end: str, discover: Callable[[], list[T]]) -> Callable[[], list[T]]:
+    """Wrap the function that starts a driver and lists its devices, so that they are kept."""
+    found: list[T] = []
+    lock = threading.Lock()  # threads that start together must get the same devices
+
+    def devices() -> list[T]:
+        check(back_end)
+        with lock:
+            if not found:
+                _started.add(back_end)
+                try:
+                    found.extend(discover())
+                except DeviceUnavailableError:
+                    _started.discard(back_end)
+                    raise
+            return found
+
+    return devices

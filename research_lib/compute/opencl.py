@@ -4,7 +4,7 @@ import math
 import threading
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
-from functools import cache, lru_cache
+from functools import lru_cache
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -24,20 +24,12 @@ _NVIDIA, _AMD, _INTEL = 0x10DE, 0x1002, 0x8086  # PCI vendor ids
 # A "compute unit" is a whole multiprocessor to NVIDIA, and one vector engine to Intel.
 _LANES_PER_UNIT = {_NVIDIA: 128, _AMD: 64, _INTEL: 8}
 _TYPE_OF_SIZE = {1: "i8", 2: "i16", 4: "u32", 8: "u64"}
-# Threads that start together must get one device and one context: two cannot share an array.
+# Threads that start together must get one context, as two cannot share an array.
 _FIRST_USE = threading.Lock()
 
 
-def devices() -> list["OpenCLDevice"]:
-    """List the devices, the best first."""
-    forks.check("OpenCL")
-    with _FIRST_USE:
-        return _discover()
-
-
-@cache
-@forks.starting("OpenCL")
 def _discover() -> list["OpenCLDevice"]:
+    """List the devices, the best first."""
     try:
         import pyopencl as cl
     except ImportError as error:
@@ -51,6 +43,9 @@ def _discover() -> list["OpenCLDevice"]:
         raise DeviceUnavailableError(f"the OpenCL drivers offer no device: {_REMEDY}")
     handles.sort(key=lambda handle: (_tier(handle), _lanes(handle)), reverse=True)
     return [OpenCLDevice(f"opencl:{k}", handle) for k, handle in enumerate(handles)]
+
+
+devices = forks.once_per_process("OpenCL", _discover)
 
 
 def _tier(handle: Any) -> int:
