@@ -4,7 +4,7 @@ Importing this loads the compiler, which takes seconds, so only code being compi
 """
 
 import torch
-from torch._functorch import config
+from torch._functorch import config  # noqa: PLC2701 (the budget has no public name)
 
 from . import torch_function
 

@@ -3,6 +3,9 @@
 The operators of torch_ops.py are slow to call, so they are used only while PyTorch records a graph.
 """
 
+# PyTorch has no public way to ask about its transforms, or for the base of a view.
+# ruff: noqa: SLF001
+
 import inspect
 import itertools
 from typing import Any, NamedTuple
