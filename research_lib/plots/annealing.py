@@ -30,7 +30,7 @@ def history(
     Returns
     -------
     matplotlib.axes.Axes
-        The axes drawn on.
+        With a line for each result, in their order.
 
     Examples
     --------
@@ -81,7 +81,7 @@ def cut(graph: Any, result: "Result", positions: Any = None, ax: "Axes | None" =
     Returns
     -------
     matplotlib.axes.Axes
-        The axes drawn on.
+        With the graph, and a legend of sides and edges.
 
     Examples
     --------

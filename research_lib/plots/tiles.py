@@ -29,7 +29,7 @@ def utilisation(run: "TiledResult", ax: "Axes | None" = None) -> "Axes":
     Returns
     -------
     matplotlib.axes.Axes
-        The axes drawn on.
+        With an image of percentages, in the shape of the mesh or grid.
 
     Examples
     --------
@@ -79,7 +79,7 @@ def tile_layout(
     Returns
     -------
     matplotlib.axes.Axes
-        The axes drawn on.
+        With the borders of the tiles as lines.
 
     Examples
     --------

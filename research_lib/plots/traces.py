@@ -52,7 +52,7 @@ def timeline(
     Returns
     -------
     matplotlib.axes.Axes
-        The axes drawn on.
+        With the first lane at the top.
 
     Examples
     --------
@@ -119,7 +119,7 @@ def phase_totals(
     Returns
     -------
     matplotlib.axes.Axes
-        The axes drawn on.
+        With the idle phases at the right of each bar.
 
     Examples
     --------
