@@ -50,7 +50,7 @@ def test_public_games_teach_too(public_data):
 
 
 def test_a_killed_rank_costs_one_epoch_and_workers_change_nothing(alone, run_ranks, tmp_path):
-    """Epoch 1 runs on three workers, epoch 2 on two, and `alone` on none."""
+    """Epoch 1 runs on two workers, epoch 2 on one, and `alone` on none."""
     die_in_epoch_2 = """
     import os
     from research_lib.shogi import tables
@@ -62,10 +62,10 @@ def test_a_killed_rank_costs_one_epoch_and_workers_change_nothing(alone, run_ran
 
     tables.search = search
     """
-    killed = run_ranks(die_in_epoch_2 + LEARN, ranks=4, check=False)
+    killed = run_ranks(die_in_epoch_2 + LEARN, ranks=3, check=False)
     assert killed.returncode != 0
     assert checkpoint.load(tmp_path / "run.npz").history[-1].epoch == 1
-    printed = run_ranks(LEARN, ranks=3).stdout
+    printed = run_ranks(LEARN, ranks=2).stdout
     assert "resuming after epoch 1" in printed
     assert "epoch 1:" not in printed
     assert_same(shogi.load(tmp_path / "run.npz"), alone)
