@@ -134,7 +134,7 @@ def test_tiled_keeps_its_best_at_sigterm(opencl, run_ranks, tmp_path, ctrl_c):
     code = f"""
         import os, signal, threading, time
         from research_lib import cli
-        from research_lib.anneal.tiled import run
+        from research_lib.anneal.tiled.mpi import run
 
         def stop():
             while not os.path.exists({str(path)!r}):

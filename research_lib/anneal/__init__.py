@@ -1,19 +1,30 @@
-"""Simulated annealing for QUBO, Ising and max-cut problems. See docs/anneal.md."""
+"""Simulated annealing for QUBO, Ising and max-cut problems.
 
-from typing import TYPE_CHECKING, Any
+Make a problem with `qubo`, `ising`, `maxcut`, `from_dimod` or `read`, and give it to `solve`.
+docs/anneal.md is the manual, and docs/tiled.md that of `solve_tiled` and `simulate`.
+"""
 
-from .exact import solve_exact
+import sys
+from typing import TYPE_CHECKING
+
+from .._support.lazy import lazy_names
 from .formats import read, write
-from .mesh import MeshCosts, mesh_cycles, simulate
+from .methods.exact import solve_exact
 from .model.build import from_dimod, ising, maxcut, qubo
+from .model.lazy import LazyQubo, lazy_qubo
 from .model.problem import Problem
 from .model.result import Result
 from .solver import solve
-from .tiled import LazyQubo, lazy_qubo, random_qubo, solve_tiled
-from .tiling import TiledResult
+from .tiled.mesh.costs import MeshCosts, mesh_cycles
+from .tiled.mesh.simulator import simulate
+from .tiled.mpi.solver import solve_tiled
+from .tiled.mpi.uniform import random_qubo
+from .tiled.result import TiledResult
 
 if TYPE_CHECKING:
     from .sampler import Sampler as Sampler
+else:
+    __getattr__, __dir__ = lazy_names(__name__, {"Sampler": ".sampler"}, "dimod", ["dimod"])
 
 # Sampler is public too. It is left out so that `import *` works without dimod.
 __all__ = [
@@ -37,10 +48,6 @@ __all__ = [
     "write",
 ]
 
-
-def __getattr__(name: str) -> Any:
-    if name == "Sampler":
-        from .sampler import Sampler
-
-        return Sampler
-    raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+# Users' pickles of problems and results name these modules as the homes of their classes.
+for _home in "problem", "result", "tiling":
+    sys.modules[f"{__name__}.{_home}"] = sys.modules[__name__]

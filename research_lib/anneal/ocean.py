@@ -1,4 +1,4 @@
-"""Ocean's parameters for simulated annealing, checked, and turned into temperatures."""
+"""Ocean's parameters for simulated annealing, checked, and turned into temperatures and a rule."""
 
 from dataclasses import dataclass
 from typing import Any
@@ -6,33 +6,31 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from .model.limits import is_whole
-from .schedule import LEVELS
+from .._support.checks import WrongTypeError, whole_number
+from .encoding.schedule import LEVELS, Levels
+from .methods.metropolis.thresholds import Rule
 
 SPACINGS = ("linear", "geometric", "custom")
 _MOST_BETAS = 2**16  # past this, neighbouring ones are as good as equal
 
 
-class WrongTypeError(TypeError, ValueError):
-    """Ocean raises the first for an argument of the wrong type, and this package the second."""
-
-
-def whole_number(name: str, value: Any, least: int, bits: int = 62) -> int:
-    if not is_whole(value, least, bits):
-        error = ValueError if isinstance(value, int | np.integer) else WrongTypeError
-        raise error(f"{name} must be a whole number from {least} to 2**{bits} - 1, not {value!r}")
-    return int(value)
-
-
 @dataclass(frozen=True)
 class Betas:
+    """The `Temperatures` of Ocean, which gives each as its reciprocal, beta."""
+
     sweeps: int | None  # None if the clock paces the run
     spacing: str
     given: NDArray[np.float64] | None  # a range's two ends, or all of a custom schedule
     count: int
 
-    def values(self, derived: NDArray[np.float64]) -> NDArray[np.float64]:
-        """One for each level. `derived` are the temperatures that `solve` would use."""
+    @property
+    def hottest(self) -> float:
+        return 0.0 if self.given is None else float(reciprocal(self.given).max())
+
+    def levels(self, derived: Levels) -> Levels:
+        return reciprocal(self._betas(derived))
+
+    def _betas(self, derived: Levels) -> NDArray[np.float64]:
         if self.spacing == "custom":
             assert self.given is not None
             return self.given
@@ -41,7 +39,7 @@ class Betas:
             return np.array([last])
         return (np.linspace if self.spacing == "linear" else np.geomspace)(first, last, self.count)
 
-    def ends(self, derived: NDArray[np.float64]) -> list[float]:
+    def ends(self, derived: Levels) -> list[float]:
         ends = reciprocal(derived[derived > 0]) if self.given is None else self.given
         return ends[[0, -1]].tolist() if len(ends) else [0.1, 1.0]  # any, with nothing to anneal
 
@@ -90,6 +88,20 @@ def check_betas(
     # Each new beta costs a little time, which buys nothing where the user has not chosen them.
     most = LEVELS if ends is None and per_beta == 1 else _MOST_BETAS
     return Betas(sweeps, spacing, ends, min(sweeps // per_beta, most))
+
+
+def check_rule(criteria: Any, randomize_order: Any, are_thermal: bool) -> Rule:
+    if str(criteria).lower() not in ("metropolis", "gibbs"):
+        raise ValueError(
+            f'proposal_acceptance_criteria must be "Metropolis" or "Gibbs", not {criteria!r}'
+        )
+    if not isinstance(randomize_order, int | np.bool_):
+        raise WrongTypeError(f"randomize_order must be True or False, not {randomize_order!r}")
+    gibbs, random_order = criteria.lower() == "gibbs", bool(randomize_order)
+    # One who chooses betas, an order or a rule gets Ocean's chain, with no proposal skipped.
+    if are_thermal or gibbs or random_order:
+        return Rule(skips=False, gibbs=gibbs, random_order=random_order)
+    return Rule(exact_sparse=False, exact_dense=False)
 
 
 def _numbers(name: str, values: Any) -> NDArray[np.float64]:

@@ -2,25 +2,25 @@
 
 import inspect
 import math
-import secrets
 import warnings
 from collections import Counter
 from collections.abc import Callable, Iterator
 from dataclasses import replace
-from time import perf_counter, perf_counter_ns
+from functools import partial
+from time import perf_counter_ns
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
-from numpy.typing import NDArray
 
+from .._support.checks import WrongTypeError
 from .._support.extras import need
+from .methods.metropolis.annealing import Annealing
 from .model.build import from_dimod
-from .model.problem import Problem
 from .model.result import Result
-from .ocean import SPACINGS, WrongTypeError, check_betas, reciprocal, whole_number
-from .run import Plan, run
-from .solver import check_limits
-from .thresholds import Rule
+from .ocean import SPACINGS, check_betas, check_rule
+from .run import run
+from .search.budget import Budget
+from .search.start import Start, check_replicas, check_seed
 
 if TYPE_CHECKING:
     import dimod
@@ -31,14 +31,27 @@ _MOST_READS_BETWEEN_CALLS = 64  # of an interrupt_function
 
 
 class Sampler(dimod.Sampler):  # type: ignore[misc]
-    """Stands in for dwave.samplers.SimulatedAnnealingSampler, and takes all its parameters."""
+    """The annealer as a dimod sampler. It needs the ``dimod`` extra.
+
+    It stands in for ``dwave.samplers.SimulatedAnnealingSampler``, and `sample` takes all its
+    parameters. ``sample_qubo``, ``sample_ising`` and dimod's composites work as they do there.
+
+    Examples
+    --------
+    >>> from research_lib import anneal
+    >>> samples = anneal.Sampler().sample_ising({"a": 1}, {("a", "b"): 2}, num_reads=10, seed=0)
+    >>> float(samples.first.energy), int(samples.first.sample["b"])
+    (-3.0, 1)
+    """
 
     @property
     def properties(self) -> dict[str, Any]:
+        """The choices that `parameters` refers to."""
         return {"beta_schedule_options": SPACINGS}
 
     @property
     def parameters(self) -> dict[str, list[str]]:
+        """The keywords of `sample`, each with the `properties` that bear on it."""
         names = list(inspect.signature(Sampler.sample).parameters)[2:-1]
         return {name: [] for name in names} | {"beta_schedule_type": ["beta_schedule_options"]}
 
@@ -63,52 +76,80 @@ class Sampler(dimod.Sampler):  # type: ignore[misc]
         device: str = "auto",
         **kwargs: Any,
     ) -> Any:
-        """Anneal independent replicas for `num_sweeps` (1,000 by default) or for `time_limit`.
+        """Anneal independent replicas of a model, one for each read.
 
         A read is its replica's best state. With a `beta_range` or a `beta_schedule` it is the
         replica's last state, as in Ocean, so that a fixed beta gives thermal samples.
-        Ctrl-C raises KeyboardInterrupt, whose `samples` are the best states so far.
+
+        Parameters
+        ----------
+        bqm : dimod.BinaryQuadraticModel
+            The model.
+        beta_range : pair of floats, optional
+            The first and the last inverse temperature. By default they are derived from the model.
+        num_reads : int, optional
+            The default is 1, or one for each initial state, or with `time_limit` enough to fill
+            the device.
+        num_sweeps : int, optional
+            Of each read. The default is 1,000, or with `time_limit` as many as fit.
+        num_sweeps_per_beta : int, default 1
+            It must divide `num_sweeps`.
+        beta_schedule_type : {"geometric", "linear", "custom"}
+            How the betas are spaced. "custom" takes them from `beta_schedule`.
+        seed : int, optional
+            By default a fresh one, which ``info["seed"]`` records.
+        interrupt_function : callable, optional
+            Called after each read. Sampling stops once it returns True.
+        beta_schedule : list of floats, optional
+            Every beta, in order.
+        initial_states : samples-like, optional
+            Where the reads start.
+        initial_states_generator : {"random", "tile", "none"}
+            How to make up too few initial states.
+        randomize_order : bool, default False
+            Whether each proposal draws its variable, in place of a fixed order.
+        proposal_acceptance_criteria : {"Metropolis", "Gibbs"}
+            The rule by which a flip is accepted.
+        time_limit, target, device
+            As for `solve`.
+        **kwargs
+            Ignored, with dimod's warning.
+
+        Returns
+        -------
+        dimod.SampleSet
+            A row for each read.
+
+        Raises
+        ------
+        KeyboardInterrupt
+            At Ctrl-C. Its ``samples`` are the best states so far.
         """
-        began, began_ns = perf_counter(), perf_counter_ns()
+        began_ns, is_timed = perf_counter_ns(), time_limit is not None
+        budget = Budget(time_limit if is_timed else math.inf, target)
         self.remove_unknown_kwargs(**kwargs)
-        problem, is_timed = from_dimod(bqm), time_limit is not None
+        problem = from_dimod(bqm)
         betas = check_betas(
             beta_range, beta_schedule_type, beta_schedule, num_sweeps, num_sweeps_per_beta, is_timed
         )
-        time_limit, target = check_limits(math.inf if time_limit is None else time_limit, target)
-        seed = secrets.randbits(64) if seed is None else whole_number("seed", seed, 0, 64)
-        reads = None if num_reads is None else whole_number("num_reads", num_reads, 1, 30)
+        budget.sweeps, are_thermal = betas.sweeps, betas.given is not None
+        seed, reads, starts = check_seed(seed), check_replicas(num_reads, "num_reads"), None
         if interrupt_function is not None and not callable(interrupt_function):
             raise WrongTypeError(f"interrupt_function must be callable, not {interrupt_function!r}")
-        starts = None
         if initial_states is not None or initial_states_generator != "random":
             given = dimod.Initialized().parse_initial_states(
                 bqm, initial_states, initial_states_generator, reads, seed % 2**32
             )
             columns = [given.initial_states.variables.index(label) for label in problem.labels]
             starts, reads = given.initial_states.record.sample[:, columns] == 1, given.num_reads
-        are_thermal, ends = betas.given is not None, betas.ends(np.empty(0))
+        start = Start(seed, reads or (None if is_timed else 1), starts)
+        rule = check_rule(proposal_acceptance_criteria, randomize_order, are_thermal)
+        method = Annealing(betas, rule, independent=True)
+        solve = partial(run, problem, method, device=device)
 
-        def levels(derived: NDArray[np.float64]) -> NDArray[np.float64]:
-            ends[:] = betas.ends(derived)
-            return reciprocal(betas.values(derived))
-
-        plan = Plan(
-            time_limit=time_limit,
-            target=target,
-            sweeps=betas.sweeps,
-            seed=seed,
-            device=device,
-            replicas=reads or (None if is_timed else 1),
-            starts=starts,
-            levels=levels,
-            hottest=0.0 if betas.given is None else float(reciprocal(betas.given).max()),
-            independent=True,
-            rule=_rule(proposal_acceptance_criteria, randomize_order, are_thermal),
-        )
         results: list[Result] = []
         try:
-            results += _batches(problem, plan, began, interrupt_function)
+            results += _batches(solve, budget, start, interrupt_function)
         except KeyboardInterrupt:  # between two batches
             if not results:
                 raise
@@ -119,12 +160,12 @@ class Sampler(dimod.Sampler):  # type: ignore[misc]
         timing: Counter[str] = Counter()
         for result in results:
             timing.update(result.timings)
-        info = {"beta_range": ends, "beta_schedule_type": betas.spacing, "seed": seed}
+        info = {"beta_range": betas.ends(method.derived), "beta_schedule_type": betas.spacing}
         samples = dimod.SampleSet.from_samples(
             (np.ascontiguousarray(states), problem.labels),
             bqm.vartype,
             energy=problem.value(states),
-            info=info | {"device": results[0].device},
+            info=info | {"seed": seed, "device": results[0].device},
         )
         sampling_ns = max(1, round(1e9 * timing["anneal"]))
         samples.info["timing"] = {
@@ -140,37 +181,29 @@ class Sampler(dimod.Sampler):  # type: ignore[misc]
         return samples
 
 
-def _rule(criteria: Any, randomize_order: Any, are_thermal: bool) -> Rule:
-    if str(criteria).lower() not in ("metropolis", "gibbs"):
-        raise ValueError(
-            f'proposal_acceptance_criteria must be "Metropolis" or "Gibbs", not {criteria!r}'
-        )
-    if not isinstance(randomize_order, int | np.bool_):
-        raise WrongTypeError(f"randomize_order must be True or False, not {randomize_order!r}")
-    gibbs, random_order = criteria.lower() == "gibbs", bool(randomize_order)
-    # One who chooses betas, an order or a rule gets Ocean's chain, with no proposal skipped.
-    if are_thermal or gibbs or random_order:
-        return Rule(skips=False, gibbs=gibbs, random_order=random_order)
-    return Rule(exact_sparse=False, exact_dense=False)
-
-
 def _batches(
-    problem: Problem, plan: Plan, began: float, should_stop: Callable[[], Any] | None
+    solve: Callable[[Budget, Start], Result],
+    budget: Budget,
+    start: Start,
+    should_stop: Callable[[], Any] | None,
 ) -> Iterator[Result]:
     """Reads run side by side, so `should_stop` is asked afterwards, once for each."""
     if should_stop is None:
-        yield run(problem, plan, began)
+        yield solve(budget, start)
         return
-    done, total = 0, plan.replicas
+    done, total = 0, start.replicas
     while True:
         # The clock paces one batch of all reads. Otherwise they start small, to stop soon.
         size = total
-        if total is not None and plan.time_limit == math.inf:
+        if total is not None and budget.time_limit == math.inf:
             size = min(done + 1, _MOST_READS_BETWEEN_CALLS, total - done)
-        starts = None if plan.starts is None else plan.starts[done:][:size]
-        seed = int(np.random.SeedSequence([plan.seed, done]).generate_state(1, np.uint64)[0])
-        result = run(problem, replace(plan, replicas=size, starts=starts, seed=seed), began)
-        done, began = done + len(result.states), perf_counter()
+        starts = None if start.given is None else start.given[done:][:size]
+        seed = int(np.random.SeedSequence([start.seed, done]).generate_state(1, np.uint64)[0])
+        result = solve(budget, Start(seed, size, starts))
+        done, budget = (
+            done + len(result.states),
+            Budget(budget.time_limit, budget.target, budget.sweeps),
+        )
         for kept in range(1, len(result.states) + 1):
             try:
                 is_last = result.stop_reason != "interrupted" and _asks_to_stop(should_stop)

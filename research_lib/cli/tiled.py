@@ -4,10 +4,9 @@ import argparse
 import json
 import math
 import re
+from functools import partial
 from pathlib import Path
 from typing import Any
-
-from .._support.interrupts import terminate_as_interrupt
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -42,28 +41,14 @@ def _grid(text: str) -> tuple[int, int]:
 
 
 def run(arguments: argparse.Namespace) -> int:
-    from ..anneal.tiled.grid import agree, wait
-    from ..anneal.tiled.solver import solve_tiled, world
-    from ..anneal.tiled.stopping import stop_request
+    from ..anneal.tiled.mpi.solver import solve_as_command
 
-    comm = world()
+    def report(result: Any, problem: Any) -> None:
+        print(_as_json(result, problem) if arguments.json else result, flush=True)
+
     names = "grid", "sweeps", "seed", "device", "protocol", "replicas", "tempering", "checkpoint"
     options = {name: getattr(arguments, name) for name in names}
-    # Under mpiexec no rank has a terminal, although the user does.
-    options["progress"] = True if comm.size > 1 and not arguments.json else None
-    try:
-        with terminate_as_interrupt():
-            problem = agree(comm, lambda: _problem(arguments, comm.rank))
-            with stop_request():  # a second Ctrl-C must not come between the result and its report
-                result = solve_tiled(problem, comm, **options)
-                if comm.rank == 0:
-                    print(_as_json(result, problem) if arguments.json else result, flush=True)
-                wait(comm.Ibarrier())  # the launcher may end the job when one rank exits
-    except (ValueError, MemoryError):
-        if comm.rank == 0:  # every rank has it, and one message is enough
-            raise
-        return 1
-    return 130 if result.stop_reason == "interrupted" else 0
+    return solve_as_command(partial(_problem, arguments), report, arguments.json, **options)
 
 
 def _as_json(result: Any, problem: Any) -> str:

@@ -4,9 +4,9 @@
 #include "blocks.h"
 #include "rows.h"
 
-// n is a whole number of runs: the host pads the problem with variables that never flip.
+// n is a multiple of MAX_LANES: the host pads the problem with variables that never flip.
 typedef struct {
-    int n, width, first_run;
+    int n, width, first_vector;
     GLOBAL const Couplings *blocks[BLOCKS];
     GLOBAL Fields *field;
     GLOBAL Masks *state, *best_state;
@@ -59,7 +59,7 @@ OUT_OF_LINE void anneal_replica(const Replica r, int replica, const Schedule sch
         const Words key = sweep_key(schedule, sweep, replica);
 
         for (int v = 0; v < r.n / LANES; v++) {
-            const u32 first = r.first_run * RUN + v * LANES;
+            const u32 first = r.first_vector * MAX_LANES + v * LANES;
             const Fields limit = limits(thresholds, is_scaled, schedule, temperature, key, first);
             const Fields mask = CONVERT(r.state[v], Fields);
             Fields field = r.field[v];
@@ -100,7 +100,7 @@ OUT_OF_LINE void anneal_replica(const Replica r, int replica, const Schedule sch
         GLOBAL const FIELD *bias, GLOBAL Fields *fields, GLOBAL Masks *states,                     \
         GLOBAL Masks *best_states, GLOBAL i64 *energies, GLOBAL i64 *best_energies
 #define OWN_REPLICA(own)                                                                           \
-    {n, width, first_run, {coupling + first / LANES FOR_LATER_BLOCKS(BLOCK_WINDOW)},               \
+    {n, width, first_vector, {coupling + first / LANES FOR_LATER_BLOCKS(BLOCK_WINDOW)},               \
      fields + own, states + own, best_states + own, energies + GROUP_ID, best_energies + GROUP_ID}
 
 KERNEL measure(ARGUMENTS) {

@@ -54,10 +54,10 @@ KERNEL anneal(PROBLEM, REPLICAS, SCHEDULE_ARGUMENTS) {
         const Words key = sweep_key(schedule, sweep, GROUP_ID);
         const float temperature = TEMPERATURE(steps, sweep, GROUP_ID);
         FOR_OWN_VARIABLES(k, i) {
-            const u32 entry = dense_entry(key, first_run * RUN + i);
+            const u32 entry = dense_entry(key, first_vector * MAX_LANES + i);
             limit[k] = threshold(temperature, HIGHEST(table)[entry]);
             if (limit[k] != threshold(temperature, LOWEST(table)[entry]))
-                limit[k] = exact_threshold(schedule, sweep, GROUP_ID, first_run * RUN + i, entry);
+                limit[k] = exact_threshold(schedule, sweep, GROUP_ID, first_vector * MAX_LANES + i, entry);
         }
         if (ITEM_ID == 0) ballots[0] = NO_FLIP;
         BARRIER();

@@ -67,7 +67,7 @@ FUNCTION Fields is_below(Thresholds *t, const Sweep now, Fields cost, u32 slot, 
 
 FUNCTION Sweep start_sweep(Thresholds *t, const Schedule schedule, int sweep, int first_replica,
                            int n) {
-    const Sweep now = {schedule, sweep_key(schedule, sweep, first_replica / RUN), sweep,
+    const Sweep now = {schedule, sweep_key(schedule, sweep, first_replica / MAX_LANES), sweep,
                        first_replica, scale_if_worth_it(t, schedule, sweep, n)};
     return now;
 }
@@ -88,7 +88,7 @@ OUT_OF_LINE void settle(FIELD *accepted, const FIELD *costs, u32 doubtful, const
 }
 
 FUNCTION Fields accepting_lanes(Thresholds *t, const Sweep now, int position, Fields cost) {
-    const u32 slot = table_slot(now.key, position) + now.first_replica % RUN;
+    const u32 slot = table_slot(now.key, position) + now.first_replica % MAX_LANES;
     const Fields accepted = is_below(t, now, cost, slot, 0);
     const u32 doubtful = EXACT ? lane_bits(is_below(t, now, cost, slot, EXACT) ^ accepted) : 0;
     if (!doubtful) return accepted;

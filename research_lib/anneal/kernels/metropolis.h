@@ -6,9 +6,9 @@
 #include "philox.h"
 
 #define TABLE_SIZE (1 << TABLE_BITS)
-// Proposals are made in runs of 32, which read consecutive entries of the table.
-#define RUN 32
-#define TABLE_LENGTH (TABLE_SIZE + RUN)
+// The widest vector. Its proposals read consecutive entries of the table.
+#define MAX_LANES 32
+#define TABLE_LENGTH (TABLE_SIZE + MAX_LANES)
 
 // The change in energy if the variable flips: its field, negated where the mask is set.
 #define FLIP_COST(field, mask) (((field) ^ (mask)) - (mask))
@@ -56,17 +56,17 @@ FUNCTION Words sweep_key(const Schedule schedule, int sweep, int stream) {
     return philox((u32)count, (u32)(count >> 32), stream, 0, schedule.seed);
 }
 
-// Where a run starts in the table. Philox gives each sweep a fresh key; this hash spreads it.
-FUNCTION u32 table_slot(Words key, u32 run) {
-    u32 bits = (run ^ key.x) * 0x9E3779B1u;
+// Where a vector's entries start in the table. Philox gives each sweep a fresh key; this hash spreads it.
+FUNCTION u32 table_slot(Words key, u32 vector) {
+    u32 bits = (vector ^ key.x) * 0x9E3779B1u;
     bits ^= bits >> 15;
     return ((bits ^ key.y) * 0x85EBCA6Bu) >> (32 - TABLE_BITS);
 }
 
-// A dense kernel's entry for the variable at this position. Reading a run's entries in a row is
+// A dense kernel's entry for the variable at this position. Reading 32 entries in a row is
 // faster, but the table's pairs of neighbours are not quite uniform, which shows in samples at 1e-3.
 FUNCTION u32 dense_entry(Words key, u32 position) {
-    return EXACT ? table_slot(key, position) : table_slot(key, position / RUN) + position % RUN;
+    return EXACT ? table_slot(key, position) : table_slot(key, position / MAX_LANES) + position % MAX_LANES;
 }
 
 // The random words of one proposal, which `position` numbers within its sweep.
@@ -111,5 +111,5 @@ FUNCTION int is_accepted(FIELD cost, const Schedule schedule, int sweep, int rep
 }
 
 // A dense kernel anneals n variables, which start at column `first` of rows that are `width` long,
-// and at run `first_run` of the sweep. That is the whole problem, or one stretch of a tile.
-#define WINDOW int n, int width, int first, int first_run
+// and at vector `first_vector` of the sweep. That is the whole problem, or one stretch of a tile.
+#define WINDOW int n, int width, int first, int first_vector

@@ -50,12 +50,12 @@ FUNCTION void keep_best(const Replicas r, Energies energy) {
     for (int i = 0; i < r.n; i++) r.best_state[i] = (r.state[i] & copy) | (r.best_state[i] & ~copy);
 }
 
-// The lanes are one tribe.
+// Among the replicas in the lanes of one vector.
 FUNCTION Energies cull(const Replicas r, Energies energy) {
     i64 energies[LANES];
     int ranking[LANES];
     for (int lane = 0; lane < LANES; lane++) energies[lane] = LANE(energy, lane);
-    rank_tribe(energies, LANES, ranking);
+    rank_replicas(energies, LANES, ranking);
     for (int k = 0; k < CULLED(LANES); k++)
         LANE(energy, ranking[LANES - 1 - k]) = energies[ranking[k]];
     for (int i = 0; i < r.n; i++) {

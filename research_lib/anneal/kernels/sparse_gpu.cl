@@ -39,13 +39,13 @@ KERNEL anneal(PROBLEM, REPLICAS, SCHEDULE_ARGUMENTS) {
     i64 energy = energies[GROUP_ID], best_energy = best_energies[GROUP_ID];
 
     for (int sweep = 0; sweep < sweeps; sweep++) {
-        const Words key = sweep_key(schedule, sweep, GROUP_ID / RUN);
+        const Words key = sweep_key(schedule, sweep, GROUP_ID / MAX_LANES);
         const float temperature = TEMPERATURE(steps, sweep, GROUP_ID);
         i64 change = 0;
         for (int colour = 0; colour < colours; colour++) {
             const int end = colour_start[colour + 1];
             for (int i = colour_start[colour] + ITEM_ID; i < end; i += GROUP_SIZE) {
-                const u32 entry = table_slot(key, i) + GROUP_ID % RUN;
+                const u32 entry = table_slot(key, i) + GROUP_ID % MAX_LANES;
                 const FIELD field = gather_field(i, state, n, row_start, neighbour, coupling, bias);
                 const FIELD cost = FLIP_COST(field, state[i]);
                 if (cost < threshold(temperature, HIGHEST(table)[entry]) &&
@@ -71,15 +71,15 @@ KERNEL anneal(PROBLEM, REPLICAS, SCHEDULE_ARGUMENTS) {
     }
 }
 
-// A work-group for each tribe. Groups cannot wait for each other, so this is a launch of its own.
+// A work-group for each 32 replicas. Groups cannot wait for each other, so this is a launch of its own.
 KERNEL cull(int n, int replicas, GLOBAL i8 *states, GLOBAL i64 *energies) {
-    SHARED int ranking[RUN];
-    const int first = GROUP_ID * RUN, size = min(RUN, replicas - first);
+    SHARED int ranking[MAX_LANES];
+    const int first = GROUP_ID * MAX_LANES, size = min(MAX_LANES, replicas - first);
     if (ITEM_ID == 0) {
-        i64 own_energies[RUN];
-        int own_ranking[RUN];
+        i64 own_energies[MAX_LANES];
+        int own_ranking[MAX_LANES];
         for (int k = 0; k < size; k++) own_energies[k] = energies[first + k];
-        rank_tribe(own_energies, size, own_ranking);
+        rank_replicas(own_energies, size, own_ranking);
         for (int k = 0; k < size; k++) ranking[k] = first + own_ranking[k];
     }
     BARRIER();

@@ -9,7 +9,8 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 from scipy import sparse
 
-from .limits import MAX_COUPLINGS, check_memory, check_variables
+from ..._support.memory import check_memory
+from .limits import MAX_COUPLINGS, check_variables
 from .problem import Kind, Matrix, Problem, Sense
 from .tables import in_order, is_pandas, labels_of, square_table
 
@@ -23,11 +24,32 @@ NOT_SYMMETRIC = (
 
 
 def qubo(Q: Any, *, sense: str = "min", offset: float = 0.0, upper: bool = False) -> Problem:
-    """Minimise s @ Q @ s + offset, over s of zeros and ones. Both triangles of Q count.
+    """Make the problem: minimise ``s @ Q @ s + offset``, over s of zeros and ones.
 
-    Q is a square array, a pandas table, a SciPy sparse matrix, a dict {(u, v): bias} with any
-    labels, a dimod model, or a networkx graph whose edges and nodes carry a "weight". It is copied.
-    With `upper`, Q is a symmetric matrix and each pair counts once: the sum is over i <= j.
+    Parameters
+    ----------
+    Q : matrix, dict, graph or dimod model
+        A square array, a pandas table, a SciPy sparse matrix, a dict ``{(u, v): bias}`` with any
+        labels, a dimod model, or a networkx graph whose edges and nodes carry a "weight". Both
+        triangles count, and the diagonal holds the linear terms. It is copied.
+    sense : {"min", "max"}
+        Whether a lower or a higher value is better.
+    offset : float, default 0
+        Added to every value.
+    upper : bool, default False
+        If True, Q is symmetric and each pair counts once: the sum is over i <= j.
+
+    Returns
+    -------
+    Problem
+        For `solve`.
+
+    Examples
+    --------
+    >>> from research_lib import anneal
+    >>> problem = anneal.qubo([[1, -3], [0, 1]])
+    >>> problem.value([1, 1])
+    -1.0
     """
     if upper and (_is_dimod(Q) or _is_graph(Q) or _is_dict(Q)):
         raise ValueError("upper=True is for a matrix: dicts, graphs and models have no triangles")
@@ -61,10 +83,28 @@ def upper_triangle(problem: Problem) -> Problem:
 
 
 def ising(h: Any, J: Any = None, *, sense: str = "min", offset: float = 0.0) -> Problem:
-    """Minimise h @ s + s @ J @ s + offset, over s of -1 and 1. Both triangles of J count.
+    """Make the problem: minimise ``h @ s + s @ J @ s + offset``, over s of -1 and 1.
 
-    h is an array, a dict or a pandas series by label, or None. J takes the forms that `qubo` takes.
-    A dimod model or a networkx graph may stand alone, as the only argument.
+    Parameters
+    ----------
+    h : array, dict, pandas series or None
+        The fields, by place or by label. A dimod model or a networkx graph may stand here alone.
+    J : matrix, dict or graph
+        The couplings, in any form that `qubo` takes. Both triangles count.
+    sense, offset
+        As for `qubo`.
+
+    Returns
+    -------
+    Problem
+        For `solve`.
+
+    Examples
+    --------
+    >>> from research_lib import anneal
+    >>> problem = anneal.ising({"a": 1}, {("a", "b"): 2})
+    >>> problem.value({"a": -1, "b": 1})
+    -3.0
     """
     if J is None and _is_dimod(h):
         return _restate(from_dimod(h.change_vartype("SPIN", inplace=False)), sense, offset)
@@ -110,10 +150,27 @@ def _is_numbered_apart(J: Any, labels: Sequence[Hashable]) -> bool:
 
 
 def maxcut(graph: Any, *, sense: str = "max") -> Problem:
-    """Split the nodes into sides 0 and 1, so that the edges between the sides weigh most.
+    """Make the problem: split the nodes into sides 0 and 1, so that the edges between weigh most.
 
-    `graph` is a networkx graph (an edge with no "weight" weighs 1), a dict {(u, v): weight} with
-    any labels, or an adjacency matrix: symmetric, or with each edge in one place only.
+    Parameters
+    ----------
+    graph : networkx graph, dict or matrix
+        An edge with no "weight" weighs 1. A dict is ``{(u, v): weight}``, with any labels. An
+        adjacency matrix is symmetric, or has each edge in one place only.
+    sense : {"max", "min"}
+        Whether a heavier or a lighter cut is better.
+
+    Returns
+    -------
+    Problem
+        For `solve`. A state's value is the weight of its cut.
+
+    Examples
+    --------
+    >>> from research_lib import anneal
+    >>> triangle = anneal.maxcut({("a", "b"): 1, ("b", "c"): 2, ("a", "c"): 4})
+    >>> triangle.value({"a": 0, "b": 0, "c": 1})
+    6.0
     """
     if _is_graph(graph):
         matrix, labels = _from_terms(graph.edges(data="weight", default=1.0), graph.nodes, "graph")
@@ -129,7 +186,26 @@ def maxcut(graph: Any, *, sense: str = "max") -> Problem:
 
 
 def from_dimod(model: Any) -> Problem:
-    """A QUBO or Ising problem with the energies and labels of a dimod BinaryQuadraticModel."""
+    """Make a QUBO or an Ising problem with the energies and labels of a dimod model.
+
+    Parameters
+    ----------
+    model : dimod.BinaryQuadraticModel
+        Binary or spin. It is copied.
+
+    Returns
+    -------
+    Problem
+        For `solve`.
+
+    Examples
+    --------
+    >>> import dimod
+    >>> from research_lib import anneal
+    >>> x, y = dimod.Binaries("xy")
+    >>> anneal.from_dimod(x - 3 * x * y + 5).value({"x": 1, "y": 1})
+    3.0
+    """
     if not _is_dimod(model):
         raise ValueError(f"model must be a dimod BinaryQuadraticModel, not {type(model).__name__}")
     labels = list(model.variables)

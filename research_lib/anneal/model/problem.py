@@ -1,7 +1,7 @@
 """A problem as its user stated it, and the value of a state."""
 
 from collections.abc import Hashable, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any, Literal, TypeAlias
 
 import numpy as np
@@ -13,6 +13,7 @@ from .tables import in_order, is_pandas
 Kind: TypeAlias = Literal["qubo", "ising", "maxcut"]
 Sense: TypeAlias = Literal["min", "max"]
 Matrix: TypeAlias = Any  # a square NumPy array, or a SciPy CSR array of float64
+Bits: TypeAlias = NDArray[np.bool_]
 States: TypeAlias = ArrayLike | Mapping[Any, int]
 
 _KIND_NAMES = {"qubo": "QUBO", "ising": "Ising model", "maxcut": "max-cut"}
@@ -21,12 +22,39 @@ _BLOCK_VALUES = 2**17
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Problem:
-    """Made by `qubo`, `ising`, `maxcut`, `from_dimod` or `read`.
+    """A problem as it was stated. Make one with `qubo`, `ising`, `maxcut`, `from_dimod` or `read`.
 
-    With M = `couplings`, whose diagonal is zero, the value of a state s is `offset` plus
+    With M for `couplings`, the value of a state s is `offset` plus
 
-    - qubo (s is 0 or 1) and ising (s is -1 or 1): linear @ s + s @ M @ s
-    - maxcut (s is 0 or 1): the sum of M[i, j] wherever s[i] != s[j]
+    - for a QUBO (s is 0 or 1) or an Ising model (s is -1 or 1): ``linear @ s + s @ M @ s``;
+    - for a max-cut (s is 0 or 1): the sum of ``M[i, j]`` wherever ``s[i] != s[j]``.
+
+    Attributes
+    ----------
+    kind : {"qubo", "ising", "maxcut"}
+        Which of these it is.
+    sense : {"min", "max"}
+        Whether a lower or a higher value is better.
+    linear : ndarray
+        A term for each variable.
+    couplings : ndarray or scipy.sparse.csr_array
+        A square matrix whose diagonal is zero.
+    offset : float
+        Added to every value.
+    labels : sequence
+        The variables, in the order in which a state lists them.
+    format : str or None
+        What `read` took the file for.
+    n : int
+        The number of variables.
+    is_sparse : bool
+        Whether `couplings` is a sparse matrix.
+
+    Examples
+    --------
+    >>> from research_lib import anneal
+    >>> anneal.maxcut({("a", "b"): 1, ("b", "c"): 2})
+    <Problem: max-cut (3 variables, 2 couplings), maximise>
     """
 
     kind: Kind
@@ -35,7 +63,7 @@ class Problem:
     couplings: Matrix
     offset: float
     labels: Sequence[Hashable]
-    format: str | None = None  # what `read` took the file for
+    format: str | None = None
 
     @property
     def n(self) -> int:
@@ -46,11 +74,20 @@ class Problem:
         return bool(sparse.issparse(self.couplings))
 
     def value(self, state: States) -> Any:
-        """The value of a state, or of each row of states, in float64 from the coefficients given.
+        """The value of a state, in float64 from the coefficients given.
 
-        A state is an array in the order of `labels`, or a dict or a pandas series by label.
+        Parameters
+        ----------
+        state : array, dict or pandas series
+            In the order of `labels`, or by label. An array or a table may have a row for each of
+            several states.
+
+        Returns
+        -------
+        float or ndarray
+            One value, or one for each row.
         """
-        bits = self._to_bits(state)
+        bits = to_bits(self, state)
         rows = np.atleast_2d(bits)
         values = np.empty(len(rows))
         step = max(1, 2**20 // max(self.n, 1))
@@ -58,12 +95,7 @@ class Problem:
             values[first : first + step] = self._evaluate(rows[first : first + step].T)
         return values if bits.ndim == 2 else float(values[0])
 
-    def _size_of_terms(self, state: NDArray[np.int8]) -> float:
-        """What the state's value would be if none of its terms cancelled."""
-        sizes = replace(self, linear=abs(self.linear), couplings=abs(self.couplings), offset=0.0)
-        return abs(self.offset) + sizes.value(abs(state))
-
-    def _evaluate(self, bits: NDArray[np.bool_]) -> NDArray[np.float64]:
+    def _evaluate(self, bits: Bits) -> NDArray[np.float64]:
         s = bits.astype(np.float64, order="C")
         if self.kind == "maxcut":
             return self.offset + self._bilinear(np.hstack([s, 1 - s])).reshape(2, -1).sum(axis=0)
@@ -84,32 +116,6 @@ class Problem:
             total += (left[rows] * (self.couplings[rows].astype(np.float64) @ s)).sum(axis=0)
         return total
 
-    def _to_bits(self, state: States) -> NDArray[np.bool_]:
-        if is_pandas(state, 1) or is_pandas(state, 2):
-            table: Any = state
-            if (state := in_order(table, self.labels, "the state")) is None:  # type: ignore[assignment]
-                raise ValueError("the state's labels are not the problem's variables")
-        if isinstance(state, Mapping):
-            missing = [label for label in self.labels if label not in state]
-            if missing:
-                raise ValueError(f"the state has no value for variable {missing[0]!r}")
-            state = [state[label] for label in self.labels]
-        values = np.asarray(state)
-        if values.ndim not in (1, 2) or values.shape[-1] != self.n:
-            raise ValueError(f"a state needs {self.n} values, not an array of shape {values.shape}")
-        low = -1 if self.kind == "ising" else 0
-        bits = values == 1
-        wrong = ~bits & (values != low)
-        if wrong.any():
-            raise ValueError(
-                f"a state of this {_KIND_NAMES[self.kind]} holds {low} and 1, "
-                f"not {values[wrong].tolist()[0]!r}"
-            )
-        return bits
-
-    def _from_bits(self, bits: NDArray[np.bool_]) -> NDArray[np.int8]:
-        return from_bits(bits, self.kind)
-
     def __str__(self) -> str:
         size = f"{self.n:,} variable{'' if self.n == 1 else 's'}"
         size += f", {self.couplings.nnz:,} couplings" if self.is_sparse else ", dense"
@@ -121,9 +127,29 @@ class Problem:
         return f"<Problem: {self}>"
 
 
-def from_bits(bits: NDArray[np.bool_], kind: str) -> NDArray[np.int8]:
-    values = bits.view(np.int8)
-    return 2 * values - 1 if kind == "ising" else values
+def to_bits(problem: Problem, state: States) -> Bits:
+    """Checks a user's state, or rows of states, and gives True where a variable is 1."""
+    if is_pandas(state, 1) or is_pandas(state, 2):
+        table: Any = state
+        if (state := in_order(table, problem.labels, "the state")) is None:  # type: ignore[assignment]
+            raise ValueError("the state's labels are not the problem's variables")
+    if isinstance(state, Mapping):
+        missing = [label for label in problem.labels if label not in state]
+        if missing:
+            raise ValueError(f"the state has no value for variable {missing[0]!r}")
+        state = [state[label] for label in problem.labels]
+    values = np.asarray(state)
+    if values.ndim not in (1, 2) or values.shape[-1] != problem.n:
+        raise ValueError(f"a state needs {problem.n} values, not an array of shape {values.shape}")
+    low = -1 if problem.kind == "ising" else 0
+    bits = values == 1
+    wrong = ~bits & (values != low)
+    if wrong.any():
+        raise ValueError(
+            f"a state of this {_KIND_NAMES[problem.kind]} holds {low} and 1, "
+            f"not {values[wrong].tolist()[0]!r}"
+        )
+    return bits
 
 
 def check_problem(problem: object) -> None:

@@ -48,24 +48,65 @@ class Summary(ABC):
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
 class Result(Summary):
-    """Values are in the problem's own terms. States are in the order of `problem.labels`."""
+    """What `solve` and `solve_exact` return. Print it for a summary.
+
+    Values are in the problem's own terms, and states are in the order of ``problem.labels``.
+
+    Attributes
+    ----------
+    problem : Problem
+        What was solved.
+    state : ndarray of int64
+        The best state. `assignment` is the same by label.
+    value : float
+        Its value, by the problem's own coefficients.
+    states : ndarray of int8
+        A row for each replica: its best state.
+    final_states : ndarray of int8
+        Where each replica ended. At a fixed temperature these are samples.
+    stop_reason : str
+        "time_limit", "sweeps", "target", "interrupted", or "exhausted" if all states were tried.
+    history : ndarray
+        Rows of (seconds since the call, best value so far), for ``plots.history``.
+    timings : dict
+        Seconds by phase.
+    device : str
+        Where it ran.
+    method : str
+        How the problem was encoded, in words.
+    sweeps : int
+        Made by each replica.
+    seed : int or None
+        The one that was given or drawn.
+    schedule : ndarray
+        The temperatures, in the units of the problem's value.
+    swap_rates : ndarray
+        With tempering, the share of swaps accepted between each temperature and the next.
+    independent : bool
+        Whether each row of `states` is a run of its own. If not, rows may be copies of each other.
+
+    Examples
+    --------
+    >>> from research_lib import anneal
+    >>> result = anneal.solve(anneal.qubo([[1, -3], [0, 1]]), sweeps=50, replicas=4)
+    >>> result.value, result.state, result.states.shape
+    (-1.0, array([1, 1]), (4, 2))
+    """
 
     problem: Problem
     state: NDArray[np.signedinteger[Any]]  # int64, so that sums over it cannot wrap round
     value: float
-    states: NDArray[np.int8]  # a row for each replica: its best
-    final_states: NDArray[np.int8]  # where each replica ended: samples, at a fixed temperature
+    states: NDArray[np.int8]
+    final_states: NDArray[np.int8]
     stop_reason: StopReason
-    history: NDArray[np.float64]  # rows of (seconds since the call, best value so far)
-    timings: dict[str, float]  # seconds by phase
+    history: NDArray[np.float64]
+    timings: dict[str, float]
     device: str
     method: str
-    sweeps: int = 0  # made by each replica
+    sweeps: int = 0
     seed: int | None = None
     schedule: NDArray[np.float64] = field(default_factory=lambda: np.empty(0))
-    # With tempering: the share of swaps accepted between each temperature and the next.
     swap_rates: NDArray[np.float64] = field(default_factory=lambda: np.empty(0))
-    # Whether each row of `states` is a run of its own. If not, rows may be copies of each other.
     independent: bool = True
 
     def __post_init__(self) -> None:
@@ -84,6 +125,7 @@ class Result(Summary):
 
     @property
     def seconds(self) -> float:
+        """That the whole call took."""
         return sum(self.timings.values())
 
     def _rows(self) -> list[tuple[str, str]]:

@@ -5,6 +5,12 @@ import itertools
 import numpy as np
 from scipy import sparse
 
+from research_lib.anneal.encoding import encode
+from research_lib.anneal.encoding.pilot import pilot
+from research_lib.anneal.methods.metropolis.prepared import ChainDescents
+from research_lib.anneal.model.objective import Objective
+from research_lib.anneal.transforms.penalties import cap_penalties
+
 
 def all_states(n, low=0):
     return np.array(list(itertools.product([low, 1], repeat=n)), dtype=np.float64)
@@ -41,3 +47,12 @@ def article_matrix():
 
 def whole_matrix(n, seed=0, top=100):
     return np.random.default_rng(seed).integers(-top, top + 1, (n, n))
+
+
+def encodings(problem, dense=None):
+    return encode.encodings(cap_penalties(Objective(problem)), dense)
+
+
+def prepare(problem, device):
+    """The encoding that the pilot chooses, and chains for it."""
+    return pilot(ChainDescents(encoding, device) for encoding in encodings(problem))[0]

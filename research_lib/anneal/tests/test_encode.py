@@ -5,11 +5,10 @@ from hypothesis import strategies as st
 from scipy import sparse
 
 from research_lib import anneal
-from research_lib.anneal.encode import LIMITS, encodings
-from research_lib.anneal.prepare import prepare
-from research_lib.anneal.recombine import recombine
+from research_lib.anneal.encoding.arrays import LIMITS
+from research_lib.anneal.methods.metropolis.recombine import recombine
 
-from .helpers import random_graph, spin_glass
+from .helpers import encodings, prepare, random_graph, spin_glass
 
 KINDS = {
     "qubo": lambda matrix, sense: anneal.qubo(matrix, sense=sense),
@@ -36,7 +35,7 @@ def test_every_encoding_keeps_energies_and_holds_its_fields(
     problem = KINDS[kind](form(matrix * scale), sense)
     states = np.vstack([np.zeros(n), np.ones(n), random.integers(2, size=(6, n))]).astype(np.int64)
     values = problem.value(2 * states - 1 if kind == "ising" else states)
-    for encoding, _ in encodings(problem, dense):
+    for encoding in encodings(problem, dense):
         couplings = encoding.couplings[:n, :n] if dense else encoding.couplings.toarray()
         couplings, bias = couplings.astype(np.int64), encoding.bias.astype(np.int64)
         assert np.array_equal(couplings, couplings.T)
@@ -53,7 +52,7 @@ def test_every_encoding_keeps_energies_and_holds_its_fields(
 def test_one_coefficient_that_the_sample_missed_is_not_lost(odd):
     matrix = 1000 * np.sign(spin_glass(300))
     matrix[17, 203] = odd
-    *_, (encoding, _) = encodings(anneal.qubo(matrix))
+    *_, encoding = encodings(anneal.qubo(matrix))
     assert encoding.couplings[17, 203] * encoding.unit == pytest.approx(odd)
 
 
@@ -73,7 +72,7 @@ def test_an_objective_far_below_the_penalties_is_not_rounded_away(device, hidden
 @given(st.integers(0, 1000))
 def test_recombining_reports_its_gain_and_beats_both_parents(seed):
     problem = anneal.qubo(random_graph(200, 250, seed))
-    encoding, _ = next(encodings(problem))
+    encoding = next(encodings(problem))
     parents = np.random.default_rng(seed).random((2, 200)) < 0.5
     child, change = recombine(encoding, *parents)
     assert problem.value(child) == problem.value(parents[0]) + change * encoding.unit
@@ -106,7 +105,7 @@ def test_chains_know_their_energies_when_a_rows_sum_overflows(device, edges):
 @pytest.mark.parametrize("top", TOPS)
 def test_recombining_knows_its_gain_when_a_rows_sum_overflows(top):
     problem = lopsided_cut(top, 400)
-    encoding, _ = next(encodings(problem))
+    encoding = next(encodings(problem))
     parents = np.random.default_rng(0).random((2, 200)) < 0.8
     child, change = recombine(encoding, *parents)
     assert problem.value(child) == problem.value(parents[0]) - change * encoding.unit

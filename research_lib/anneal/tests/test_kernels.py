@@ -7,14 +7,19 @@ import pytest
 from scipy import sparse, stats
 
 from research_lib import anneal, compute
-from research_lib.anneal import kernel_chains
-from research_lib.anneal.chains import NumpyChains
-from research_lib.anneal.encode import LIMITS, Encoding, encodings
-from research_lib.anneal.kernel_chains import KERNELS, KernelChains, kernel_macros
-from research_lib.anneal.thresholds import TABLE_BITS, Rule, threshold_table
+from research_lib.anneal import tuning
+from research_lib.anneal.encoding.arrays import LIMITS, Encoding
+from research_lib.anneal.methods.metropolis import kernel_chains
+from research_lib.anneal.methods.metropolis.chains import NumpyChains
+from research_lib.anneal.methods.metropolis.kernel_chains import (
+    KERNELS,
+    KernelChains,
+    kernel_macros,
+)
+from research_lib.anneal.methods.metropolis.thresholds import TABLE_BITS, Rule, threshold_table
 from research_lib.compute.source import assemble
 
-from .helpers import all_states, quadratic
+from .helpers import all_states, encodings, quadratic
 
 # Bytes in a coupling and in a field, and the largest coupling.
 WIDTHS = [(1, 1, 2), (1, 2, 30), (1, 2, 120), (1, 4, 120), (2, 2, 600), (2, 4, 32000)]
@@ -34,9 +39,11 @@ def make_encoding(n, dense, widths, uniform=None):
     bias = random.integers(-largest, largest + 1, n).astype(f"i{field_bytes}")
     assert np.abs(matrix).sum(axis=1).max() + largest < LIMITS[bias.dtype]
     couplings = np.pad(matrix, (0, -n % 32)) if dense else sparse.csr_array(matrix)
-    return Encoding(couplings, bias, np.abs(matrix).sum(axis=1), largest, 1.0, 0.0), matrix.astype(
-        np.int64
+    stiffness = np.abs(matrix).sum(axis=1)
+    encoding = Encoding(
+        couplings=couplings, bias=bias, stiffness=stiffness, largest=largest, unit=1.0, noise=0.0
     )
+    return encoding, matrix.astype(np.int64)
 
 
 def replay(matrix, bias, state, order, temperatures, seed, replica, dense, exact=True):
@@ -109,7 +116,7 @@ def test_more_variables_than_work_items(kernel_device, dense, gpu_shape, n):
 
 @pytest.mark.parametrize("cache_bytes", [1, 77 * 8, 77 * 16])
 def test_fewer_lanes_and_prefetching_change_nothing(opencl, monkeypatch, cache_bytes):
-    monkeypatch.setattr(kernel_chains, "_CACHE_BYTES", cache_bytes)
+    monkeypatch.setattr(tuning, "CACHE_BYTES", cache_bytes)
     check_replay(opencl, False, False, WIDTHS[0])
 
 
@@ -166,18 +173,18 @@ def check_culling(device, gpu_shape, replicas=64):
     culled_states = chains.states(best=False)
     assert np.array_equal(lowest, energies(chains.states(best=True)))
 
-    for tribe in states.reshape(-1, 32, 77):
-        ranking = np.argsort(energies(tribe), kind="stable")
-        tribe[ranking[[-1, -2]]] = tribe[ranking[:2]]
+    for replicas in states.reshape(-1, 32, 77):
+        ranking = np.argsort(energies(replicas), kind="stable")
+        replicas[ranking[[-1, -2]]] = replicas[ranking[:2]]
     chains.start(states, seed=0)
     chains.run(temperatures)
     assert np.array_equal(culled_states, chains.states(best=False))
 
 
 @shapes
-def test_culling_copies_the_best_of_each_tribe_over_its_worst(kernel_device, gpu_shape):
+def test_culling_copies_the_best_of_each_32_over_its_worst(kernel_device, gpu_shape):
     if kernel_device.is_gpu and not gpu_shape:
-        pytest.skip("on a GPU the CPU shape has one lane, so its tribes are of one")
+        pytest.skip("on a GPU the CPU shape has one lane, so its sets are of one")
     check_culling(kernel_device, gpu_shape)
 
 
@@ -213,7 +220,7 @@ def test_nvrtc_compiles_every_kernel(compile_for_cuda, path):
 def check_boltzmann(make_chains, dense, scale):
     matrix = np.triu(np.random.default_rng(3).integers(-3, 4, (5, 5))) * scale
     matrix[0, 0] += scale != 1  # so that the scale is not divided out again
-    encoding, _ = next(encodings(anneal.qubo(matrix), dense))
+    encoding = next(encodings(anneal.qubo(matrix), dense))
     chains, temperature, replicas = make_chains(encoding), 2.5 * scale, 512
     chains.start(np.zeros((replicas, 5), bool), seed=1)
     counts = np.zeros(32)

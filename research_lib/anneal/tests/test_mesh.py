@@ -12,8 +12,8 @@ from hypothesis import strategies as st
 from scipy import sparse
 
 from research_lib import anneal, compute
-from research_lib.anneal.mesh import block, simulator
-from research_lib.anneal.prepare import random_states
+from research_lib.anneal.encoding.pilot import random_states
+from research_lib.anneal.tiled.mesh import block, simulator
 
 from .helpers import all_states, article_matrix, quadratic, random_graph, whole_matrix
 

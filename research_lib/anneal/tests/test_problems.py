@@ -1,3 +1,5 @@
+import pickle
+
 import numpy as np
 import pytest
 from hypothesis import given
@@ -156,3 +158,14 @@ def test_misplaced_arguments_are_named():
         anneal.solve(anneal.random_qubo(4))
     with pytest.raises(ValueError, match="path must be"):
         anneal.write(anneal.qubo([[1]]), None)
+
+
+def test_pickles_that_name_the_released_modules_open():
+    problem = anneal.qubo([[1, -3], [0, 1]])
+    stored = pickle.dumps([anneal.solve_exact(problem), anneal.simulate(problem, steps=200)], 2)
+    homes = {b"model.problem": b"problem", b"model.result": b"result", b"tiled.result": b"tiling"}
+    for now, released in homes.items():
+        assert now in stored
+        stored = stored.replace(now, released)
+    exact, simulated = pickle.loads(stored)
+    assert exact.problem.value(exact.state) == simulated.value == -1

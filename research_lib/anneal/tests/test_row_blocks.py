@@ -4,9 +4,9 @@ import numpy as np
 import pytest
 
 from research_lib import anneal, compute
-from research_lib.anneal.encode import aligned_zeros
-from research_lib.anneal.kernel_chains import KERNELS, kernel_macros
-from research_lib.anneal.row_blocks import RowBlocks
+from research_lib.anneal.encoding.arrays import aligned_zeros
+from research_lib.anneal.methods.metropolis.kernel_chains import KERNELS, kernel_macros
+from research_lib.anneal.methods.metropolis.row_blocks import RowBlocks
 from research_lib.compute.source import assemble
 
 from .helpers import whole_matrix

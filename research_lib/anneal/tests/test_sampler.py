@@ -8,7 +8,8 @@ import numpy as np
 import pytest
 
 from research_lib import anneal
-from research_lib.anneal import chains, tracker
+from research_lib.anneal.methods.metropolis import chains
+from research_lib.anneal.search.best import BestSoFar
 
 
 @pytest.fixture
@@ -183,14 +184,14 @@ def test_ctrl_c_in_an_interrupt_function_keeps_the_reads(dimod):
 
 
 def test_ctrl_c_reaches_the_caller_with_the_best_so_far(dimod, monkeypatch):
-    update, calls = tracker.Tracker.update, itertools.count()
+    update, calls = BestSoFar.update, itertools.count()
 
     def update_then_interrupt(*arguments):
         if next(calls) == 30:
             signal.raise_signal(signal.SIGINT)
         return update(*arguments)
 
-    monkeypatch.setattr(tracker.Tracker, "update", update_then_interrupt)
+    monkeypatch.setattr(BestSoFar, "update", update_then_interrupt)
     with pytest.raises(KeyboardInterrupt) as caught:
         anneal.Sampler().sample_qubo(
             {(0, 0): -1}, beta_range=(0.1, 1), num_reads=20, num_sweeps=10**9

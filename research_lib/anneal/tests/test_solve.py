@@ -11,7 +11,10 @@ from scipy import sparse
 from tqdm import tqdm
 
 from research_lib import anneal
-from research_lib.anneal import chains, interrupt, prepare, recombine, run, search, solver, tracker
+from research_lib._support.interrupts import StopRequest
+from research_lib.anneal.methods.metropolis import chains, prepared
+from research_lib.anneal.search import budget
+from research_lib.anneal.search.best import BestSoFar
 
 from .helpers import all_states, quadratic, random_graph, spin_glass
 
@@ -176,7 +179,7 @@ def test_the_time_limit_is_kept_and_used(monkeypatch, problem, limit, sweeps):
         return self._best_energies.copy()
 
     monkeypatch.setattr(chains.NumpyChains, "run", pretend)
-    for module in prepare, recombine, run, search, solver, tracker:
+    for module in budget, prepared:
         monkeypatch.setattr(module, "perf_counter", lambda: now[0])
     result = anneal.solve(problem, time_limit=limit, sweeps=sweeps, device="numpy")
     assert 0.95 * limit < now[0] < 1.01 * limit + 0.01
@@ -185,14 +188,14 @@ def test_the_time_limit_is_kept_and_used(monkeypatch, problem, limit, sweeps):
 
 
 def test_ctrl_c_returns_the_best_so_far(device, monkeypatch):
-    update, calls = tracker.Tracker.update, itertools.count(1)
+    update, calls = BestSoFar.update, itertools.count(1)
 
     def update_then_interrupt(*arguments):
         if next(calls) == 40:
             signal.raise_signal(signal.SIGINT)
         return update(*arguments)
 
-    monkeypatch.setattr(tracker.Tracker, "update", update_then_interrupt)
+    monkeypatch.setattr(BestSoFar, "update", update_then_interrupt)
     for _ in range(2):
         calls = itertools.count(1)
         result = anneal.solve(SPARSE, time_limit=float("inf"), device=device)
@@ -206,7 +209,7 @@ def test_a_second_ctrl_c_at_any_moment_loses_nothing(monkeypatch, solver):
 
     def second_at(moment):
         def profile(frame, event, argument):
-            if event == "return" and frame.f_code is interrupt.Interrupt.__exit__.__code__:
+            if event == "return" and frame.f_code is StopRequest.__exit__.__code__:
                 sys.setprofile(None)  # from here on, the result is the caller's to keep
             elif event in ("call", "c_return") and next(points) == moment:
                 sent.append(moment)

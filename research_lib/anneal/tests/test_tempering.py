@@ -7,13 +7,12 @@ import pytest
 from scipy import stats
 
 from research_lib import anneal
-from research_lib.anneal import tempering
-from research_lib.anneal.chains import NumpyChains
-from research_lib.anneal.encode import encodings
-from research_lib.anneal.kernel_chains import KernelChains
-from research_lib.anneal.tempering import Ladder
+from research_lib.anneal import tuning
+from research_lib.anneal.methods.metropolis.chains import NumpyChains
+from research_lib.anneal.methods.metropolis.kernel_chains import KernelChains
+from research_lib.anneal.methods.metropolis.ladder import Ladder
 
-from .helpers import all_states, quadratic, random_graph, spin_glass
+from .helpers import all_states, encodings, quadratic, random_graph, spin_glass
 from .test_kernels import WIDTHS, layouts, make_encoding, replay, shapes
 
 MATRIX = np.triu(np.random.default_rng(3).integers(-3, 4, (4, 4)))
@@ -55,7 +54,7 @@ def sample_with_swaps(chains, unit, seen=lambda energies: energies):
 
 @layouts
 def test_swaps_keep_the_boltzmann_distribution(kernel_device, dense):
-    encoding, _ = next(encodings(anneal.qubo(MATRIX), dense))
+    encoding = next(encodings(anneal.qubo(MATRIX), dense))
     chains = KernelChains(encoding, kernel_device)
     samples, ladder = sample_with_swaps(chains, encoding.unit)
     assert worst_fit(samples) > 3e-4
@@ -64,7 +63,7 @@ def test_swaps_keep_the_boltzmann_distribution(kernel_device, dense):
 
 @pytest.mark.parametrize("factor", [0, -1, 1.5])
 def test_that_check_catches_a_wrong_rule(factor):
-    encoding, _ = next(encodings(anneal.qubo(MATRIX), True))
+    encoding = next(encodings(anneal.qubo(MATRIX), True))
     samples, _ = sample_with_swaps(NumpyChains(encoding), encoding.unit, lambda e: factor * e)
     assert worst_fit(samples) < 1e-5
 
@@ -86,7 +85,7 @@ def test_each_replica_runs_the_chain_of_its_own_temperature(kernel_device, dense
 
 
 def test_solve_returns_samples_in_the_order_of_the_temperatures(device, monkeypatch):
-    monkeypatch.setattr(tempering, "_MOST_SWEEPS_BETWEEN_SWAPS", 1)
+    monkeypatch.setattr(tuning, "MOST_SWEEPS_BETWEEN_SWAPS", 1)
     options = {"schedule": LEVELS, "replicas": 9000, "tempering": True}
     result = anneal.solve(anneal.qubo(MATRIX), sweeps=60, device=device, **options)
     assert worst_fit(result.final_states) > 3e-4

@@ -19,8 +19,9 @@ import functools, os, signal
 import numpy as np, pytest
 from research_lib import anneal, compute
 from research_lib.anneal.tests.helpers import *
-from research_lib.anneal.tiled import grid, protocols, run, solver
-grid._SHORTEST_STRETCH, grid._LONGEST_STRETCH = 32, 64  # so that small problems have several
+from research_lib.anneal import tuning
+from research_lib.anneal.tiled.mpi import grid, protocols, ranks, run, stopping
+tuning.SHORTEST_STRETCH, tuning.LONGEST_STRETCH = 32, 64  # so that small problems have several
 
 def outcome(result):
     return result.value, result.state.tolist(), result.final_states.tolist()
@@ -137,8 +138,7 @@ def test_the_random_problem_is_made_in_place_as_it_is_described(on_ranks, kernel
 CHECK_SHAPE = """
 device = compute.get_device({device!r})
 device.max_group_size = min(device.max_group_size, {group_size})
-grid._LONGEST_STRETCH = 64
-solver.KernelTile = functools.partial(solver.KernelTile, gpu_shape={gpu_shape})
+run.KernelTile = functools.partial(run.KernelTile, gpu_shape={gpu_shape})
 for problem in anneal.random_qubo(101), anneal.qubo(whole_matrix(101, top=10**9)):
     both = [anneal.solve_tiled(problem, sweeps=2, replicas=2, device=d) for d in (device, "numpy")]
     assert outcome(both[0]) == outcome(both[1])
@@ -207,12 +207,12 @@ def test_a_second_ctrl_c_at_any_moment_keeps_the_best_state(on_ranks):
     on_ranks(
         """
         import itertools, sys
-        from research_lib.anneal.tiled import stopping
+        from research_lib._support import interrupts
         from research_lib.tests.test_files import signal_at
         problem, sweep = anneal.random_qubo(40), protocols.Stretches.sweep
         solve = functools.partial(anneal.solve_tiled, problem, comm, schedule=1, device="numpy")
         expected, now = outcome(solve(sweeps=2)), [0]
-        stopping.monotonic = lambda: now[0]
+        interrupts.monotonic = lambda: now[0]
 
         def stopping_twice(self, count, temperatures):
             part = sweep(self, count, temperatures)
@@ -221,7 +221,8 @@ def test_a_second_ctrl_c_at_any_moment_keeps_the_best_state(on_ranks):
                 sys.setprofile(signal_at(moment, signal.SIGINT, sent))
             return part
         protocols.Stretches.sweep = stopping_twice
-        solver.wait = grid.wait = lambda request: request.Wait()  # so that no moment repeats
+        for module in grid, ranks, run:  # so that no moment repeats
+            module.wait = lambda request: request.Wait()
         for moment in itertools.count():
             sent, results = [], []
             try:
@@ -247,14 +248,14 @@ ANNOUNCE = """
 import json
 from mpi4py import MPI
 from research_lib import anneal, cli
-from research_lib.anneal.tiled import solver
-sweeps = solver.run_sweeps
+from research_lib.anneal.tiled.mpi.run import TiledRun
+sweeps = TiledRun._sweep
 def announcing(*arguments):
     MPI.COMM_WORLD.Barrier()
     if MPI.COMM_WORLD.rank == 0:
         print("annealing", flush=True)
-    sweeps(*arguments)
-solver.run_sweeps = announcing
+    return sweeps(*arguments)
+TiledRun._sweep = announcing
 """
 CALLS = {
     "function": """
@@ -301,11 +302,11 @@ def test_the_ranks_of_a_host_take_different_gpus(on_ranks):
             for k in range(2)
         ]
         choose.list_devices = lambda back_end: cards
-        real_load, taken = solver.load, []
+        real_load, taken = run.load, []
         def load(grid, source, scattered, device, *rest):
             taken.append(device.name)
             return real_load(grid, source, scattered, compute.get_device("numpy"), *rest)
-        solver.load = load
+        run.load = load
         anneal.solve_tiled(anneal.random_qubo(100), comm, sweeps=1, device="cuda")
         assert comm.allreduce(taken) == ["cuda:0", "cuda:1", "cuda:0"]
         """,

@@ -1,7 +1,1 @@
-"""Annealing over MPI ranks, each of which holds one tile of the couplings."""
-
-from .lazy import LazyQubo, lazy_qubo
-from .solver import solve_tiled
-from .uniform import random_qubo
-
-__all__ = ["LazyQubo", "lazy_qubo", "random_qubo", "solve_tiled"]
+"""Annealing with the couplings cut into tiles: on real ranks (mpi/), or on a model (mesh/)."""

@@ -1,0 +1,80 @@
+"""What annealing and tempering share: chains on a device, for the encoding that the pilot chose."""
+
+from collections.abc import Iterator
+from time import perf_counter
+
+import numpy as np
+
+from ...._support.memory import check_memory
+from ....compute import Device, KernelDevice
+from ...encoding.arrays import Encoding, Integers
+from ...encoding.pilot import pilot
+from ...encoding.schedule import in_steps
+from ...model.problem import Bits
+from ...search.budget import Budget
+from ...search.method import Method
+from ...search.start import Start
+from .chains import Chains, NumpyChains
+from .kernel_chains import KernelChains
+from .temperatures import Temperatures
+from .thresholds import METROPOLIS, Rule
+
+_NO_SWEEPS = np.empty(0, np.float32)
+
+
+class ChainDescents:
+    """The pilot's view of an encoding on one device. It also times a sweep."""
+
+    def __init__(self, encoding: Encoding, device: Device, rule: Rule = METROPOLIS) -> None:
+        self.encoding, self.sample_size = encoding, 256 if encoding.is_dense else 512
+        self.sample_fields = encoding.fields
+        self.chains: Chains = (
+            KernelChains(encoding, device, rule=rule)
+            if isinstance(device, KernelDevice)
+            else NumpyChains(encoding, rule)
+        )
+
+    def descend(self, starts: Bits, sweeps: int) -> tuple[Integers, Bits]:
+        self.chains.start(starts, seed=0)
+        began = perf_counter()
+        energies = self.chains.run(np.zeros(sweeps, np.float32))
+        self.sweep_seconds = (perf_counter() - began) / sweeps
+        return energies, self.chains.states(best=False)
+
+
+class ChainMethod(Method):
+    """All of a method but its search and its outcome. Replicas come in multiples of `rungs`."""
+
+    def __init__(self, temperatures: Temperatures, rule: Rule, rungs: int = 1) -> None:
+        self._wanted, self._rule, self._rungs = temperatures, rule, rungs
+        self.hottest = temperatures.hottest
+        self.dense = False if rule.random_order else None
+        self.derived = np.empty(0)  # the pilot's schedule
+
+    def prepare(
+        self, encodings: Iterator[Encoding], device: Device, start: Start, budget: Budget
+    ) -> Encoding:
+        def load(encoding: Encoding) -> ChainDescents:
+            descents = ChainDescents(encoding, device, self._rule)
+            budget.timings["compile"] += descents.chains.compile_seconds
+            return descents
+
+        chosen, self.derived = pilot(map(load, encodings))
+        self._encoding, self._chains = encoding, chains = chosen.encoding, chosen.chains
+        self._levels = self._wanted.levels(self.derived)
+        self._temperatures = in_steps(self._levels, encoding.unit)
+        usual = chains.natural_replicas()
+        if budget.sweeps is not None:  # the answer must then not depend on the number of cores
+            usual = 16 if encoding.is_dense or encoding.n > 2**17 else 64
+        self._replicas = replicas = start.replicas or -(-usual // self._rungs) * self._rungs
+        self._sweep_seconds = chosen.sweep_seconds * max(1, replicas / chains.natural_replicas())
+        size = replicas * (encoding.n + 32) * (6 + encoding.bias.itemsize * encoding.is_dense)
+        check_memory(size, f"{replicas:,} replicas of {encoding.n:,} variables")
+        chains.start(start.states(replicas, encoding.n), start.stream)
+        return encoding
+
+    def best_energies(self) -> Integers:
+        return self._chains.run(_NO_SWEEPS)
+
+    def best_states(self) -> Bits:
+        return self._chains.states(best=True)

@@ -1,0 +1,49 @@
+"""Parallel tempering: replicas stay at fixed temperatures, and neighbours sometimes trade them."""
+
+import math
+from collections.abc import Iterator
+
+import numpy as np
+
+from ....compute import Device
+from ... import tuning
+from ...encoding.arrays import Encoding
+from ...model.problem import Bits
+from ...model.result import StopReason
+from ...search.budget import Budget
+from ...search.method import Outcome
+from ...search.start import Start
+from .ladder import Ladder
+from .prepared import ChainMethod
+
+# No temperature of a ladder is 0, so the search ends with these sweeps down to a local minimum.
+_DESCENT = np.zeros(8, np.float32)
+
+
+class Tempering(ChainMethod):
+    _samples: Bits | None = None  # the states before the last descent
+
+    def prepare(
+        self, encodings: Iterator[Encoding], device: Device, start: Start, budget: Budget
+    ) -> Encoding:
+        encoding = super().prepare(encodings, device, start, budget)
+        self._ladder = Ladder(self._temperatures, self._replicas, start.stream)
+        return encoding
+
+    def search(self, budget: Budget) -> StopReason:
+        between = -(-tuning.PROPOSALS_BETWEEN_SWAPS // self._encoding.n)
+        between = min(between, tuning.MOST_SWEEPS_BETWEEN_SWAPS)
+        reason = None
+        while reason is None:
+            count = int(min(between, (budget.sweeps or math.inf) - budget.sweeps_done))
+            energies, lowest = self._chains.hold(self._ladder.temperatures, count)
+            self._ladder.swap(energies)
+            if budget.report(lowest, count):
+                return "target"
+            reason = budget.stop_reason((between + len(_DESCENT) / 2) * self._sweep_seconds)
+        self._samples = self._chains.states(best=False)
+        return "target" if budget.report(self._chains.run(_DESCENT)) else reason
+
+    def outcome(self) -> Outcome:
+        samples = self._chains.states(best=False) if self._samples is None else self._samples
+        return Outcome(samples, self._levels, self._ladder.swap_rates, False, self._ladder.order)

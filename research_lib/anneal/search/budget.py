@@ -1,0 +1,110 @@
+"""What a search may spend, and when it must stop: the clock, the target, progress and Ctrl-C."""
+
+import math
+from collections.abc import Callable
+from time import perf_counter
+from typing import Any
+
+from ..._support.checks import is_number
+from ..._support.interrupts import StopRequest
+from ..._support.progress import progress_bar
+from ..encoding.arrays import Integers
+from ..model.result import StopReason
+from .best import BestSoFar
+
+
+def share_bar(wanted: bool | None) -> Any:
+    """A progress bar from 0 to 1."""
+    layout = "{desc} {percentage:3.0f}% |{bar}| {elapsed}{postfix}"
+    return progress_bar("annealing", wanted=wanted, total=1.0, bar_format=layout, miniters=0)
+
+
+class Budget:
+    """Its clock starts when it is made. All its times are seconds since then.
+
+    A method reads `now`, `deadline` and `sweeps`, calls `report`, and asks `stop_reason`.
+    """
+
+    def __init__(
+        self,
+        time_limit: Any = math.inf,
+        target: Any = None,
+        sweeps: int | None = None,
+        progress: bool | None = None,
+    ) -> None:
+        self._began = perf_counter()
+        if not is_number(time_limit) or time_limit <= 0:
+            raise ValueError(f"time_limit must be a positive number of seconds, not {time_limit!r}")
+        if target is not None and not (is_number(target) and math.isfinite(target)):
+            raise ValueError(f"target must be a finite number, not {target!r}")
+        self.time_limit = self.deadline = float(time_limit)
+        self.target = None if target is None else float(target)
+        self.sweeps, self.sweeps_done = sweeps, 0
+        # A method adds the time that it spends compiling to the first.
+        self.timings = dict.fromkeys(["compile", "prepare", "anneal", "evaluate"], 0.0)
+        self.interrupt = StopRequest(raises=True)
+        self._progress, self._is_reached = progress, False
+
+    def now(self) -> float:
+        return perf_counter() - self._began
+
+    def report(self, energies: Integers, sweeps: int = 0) -> bool:
+        """Take each replica's lowest energy, and the sweeps made since the last report.
+
+        Return whether the target has been reached.
+        """
+        self.sweeps_done += sweeps
+        if self.interrupt.pending:  # it was raised in a destructor, which swallowed it
+            raise KeyboardInterrupt
+        self._note(energies)
+        by_clock = (self.now() - self._ready) / max(self.deadline - self._ready, 1e-9)
+        share = min(1.0, max(by_clock, self.sweeps_done / (self.sweeps or math.inf)))
+        self._bar.set_postfix_str(f"best {self._best.estimate:.10g}", refresh=False)
+        self._bar.update(share - self._bar.n)
+        return self._is_reached
+
+    def stop_reason(self, seconds_needed: float = 0.0) -> StopReason | None:
+        """Why to stop now, or None if there is room for work of this many seconds."""
+        if self._is_reached:
+            return "target"
+        if self.sweeps is not None and self.sweeps_done >= self.sweeps:
+            return "sweeps"
+        return "time_limit" if self.now() + seconds_needed > self.deadline else None
+
+    def spend(
+        self,
+        search: Callable[["Budget"], StopReason],
+        energies: Callable[[], Integers],
+        best: BestSoFar,
+    ) -> StopReason:
+        """Run a prepared search. Call it within `interrupt.around`, which keeps the result safe."""
+        self._best = best
+        self._note(energies())
+        self._set_deadline()
+        with share_bar(self._progress) as self._bar:
+            try:
+                # The start may meet the target. But even a late search runs, to give an answer.
+                reason = self.stop_reason(seconds_needed=-math.inf) or search(self)
+                self.interrupt.raises = False
+            except KeyboardInterrupt:
+                self.interrupt.raises, reason = False, "interrupted"
+                self._note(energies())  # the launch that was under way has moved the replicas on
+        self.end_phase("anneal")
+        return reason
+
+    def end_phase(self, phase: str) -> None:
+        """Give it all the time that no other phase has."""
+        self.timings[phase] += self.now() - sum(self.timings.values())
+
+    def _note(self, energies: Integers) -> None:
+        if self._best.update(energies, self.now()) and self.target is not None:
+            self._is_reached = self._is_reached or self._best.meets(self.target)
+
+    def _set_deadline(self) -> None:
+        self.end_phase("prepare")
+        self._ready, limit = self.now(), self.time_limit
+        # Reading the replicas back and valuing the best takes up to a quarter as long as preparing.
+        deadline = limit - min(self.timings["prepare"], limit) / 4
+        # A first compilation must not leave the search with no time at all.
+        late = min(self._ready + limit / 4, deadline + self.timings["compile"])
+        self.deadline = max(deadline, late)

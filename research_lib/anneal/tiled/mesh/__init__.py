@@ -1,0 +1,1 @@
+"""A simulated mesh of processing elements (PEs), and a model of its speed."""

@@ -1,0 +1,1 @@
+"""Annealing over MPI ranks, each of which holds one tile of the couplings."""

@@ -1,0 +1,87 @@
+"""Ranks as a grid: who holds which tile, and who proposes which flips."""
+
+from itertools import pairwise
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ... import tuning
+from ...encoding.arrays import MAX_LANES, padded
+from ..layout import cut
+from .ranks import wait
+
+_LARGEST_BAND = 2**30  # bytes; OpenCL limits the size of one buffer
+
+
+class Grid:
+    """Cuts fall on multiples of MAX_LANES, with the problem padded to one.
+
+    The tiles of one row work at the same time. The couplings are symmetric, so a grid that is
+    taller than wide stores its tiles transposed, and `rows` and `columns` here are as stored.
+    """
+
+    def __init__(self, comm: Any, shape: tuple[int, int], n: int) -> None:
+        self.comm, self.shape, self.n = comm, shape, n
+        self._transposed = shape[0] > shape[1]
+        self.height, self.width = sorted(shape)
+        self.side = padded(n)
+        self._row_cuts, self._column_cuts = (self._cuts(k) for k in (self.height, self.width))
+        self.y, self.x = self._place(comm.rank)
+        self.rows, self.columns = self.tile_of(comm.rank)
+        self.along_row = comm.Split(self.y, self.x)
+        self.along_column = comm.Split(self.x, self.y)
+
+    def close(self) -> None:
+        self.along_row.Free()
+        self.along_column.Free()
+
+    def _cuts(self, parts: int) -> list[int]:
+        return [MAX_LANES * vectors for vectors in cut(self.side // MAX_LANES, parts)]
+
+    def _place(self, rank: int) -> tuple[int, int]:
+        y, x = divmod(rank, self.shape[1])
+        return (x, y) if self._transposed else (y, x)
+
+    def tile_of(self, rank: int) -> tuple[range, range]:
+        y, x = self._place(rank)
+        return range(*self._row_cuts[y : y + 2]), range(*self._column_cuts[x : x + 2])
+
+    def unpadded(self, span: range) -> range:
+        return range(min(span.start, self.n), min(span.stop, self.n))
+
+    def user_cuts(self, axis: int) -> list[int]:
+        return [min(start, self.n) for start in self._cuts(self.shape[axis])]
+
+    def owner(self, variable: int) -> tuple[int, int]:
+        """The rank that holds this variable's part of the diagonal, and its row of the grid."""
+        y, x = (
+            int(np.searchsorted(cuts, variable, "right")) - 1
+            for cuts in (self._row_cuts, self._column_cuts)
+        )
+        return (x * self.shape[1] + y if self._transposed else y * self.shape[1] + x), y
+
+    def stretches(self, itemsize: int) -> list[range]:
+        """Ranges of variables whose flips one rank proposes. The answer does not depend on them."""
+        widest = int(np.diff(self._column_cuts).max())
+        # While an owner proposes its first stretch, the others have little to do.
+        longest = (
+            max(tuning.SHORTEST_STRETCH, widest // 3 + MAX_LANES)
+            if self.width > 1
+            else tuning.LONGEST_STRETCH
+        )
+        longest = min(longest, tuning.LONGEST_STRETCH, _LARGEST_BAND // (widest * itemsize))
+        found = []
+        for start, stop in pairwise(sorted({*self._row_cuts, *self._column_cuts})):
+            vectors = (stop - start) // MAX_LANES
+            cuts = cut(vectors, -(-vectors // max(1, longest // MAX_LANES)))
+            found += [
+                range(start + MAX_LANES * a, start + MAX_LANES * b) for a, b in pairwise(cuts)
+            ]
+        return found
+
+    def total(self, part: NDArray[Any]) -> NDArray[Any]:
+        """The sum over all ranks."""
+        total = np.empty_like(part)
+        wait(self.comm.Iallreduce(part, total))
+        return total

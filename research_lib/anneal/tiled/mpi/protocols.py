@@ -1,0 +1,190 @@
+"""Two ways for the ranks to make one sweep. They make the same flips, and so give one answer."""
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ...._support.phases import PhaseRecorder
+from ....trace import now
+from ...encoding.arrays import LIMITS, Integers
+from ...methods.metropolis.thresholds import dense_thresholds
+from ...model.problem import Bits
+from ...model.spans import as_slice
+from ..layout import BROADCAST, DELTA, RANDOM, REDUCTION, UPDATE, WAITING
+from .grid import Grid
+from .load import Loaded
+from .ranks import wait
+from .tile import Tile
+
+_MOST_SPANS = 10_000  # for each rank
+_NONE = slice(0, 0)
+
+
+class Stretches:
+    """The owner of a diagonal block makes its proposals, and broadcasts the flips together.
+
+    Every rank knows the whole of `states`, which is small. A variable's field is the sum of the
+    parts that the ranks of its column keep.
+    """
+
+    def __init__(self, grid: Grid, loaded: Loaded, tile: Tile) -> None:
+        self._grid, self.tile = grid, tile
+        self._owners = {stretch: grid.owner(stretch.start) for stretch in loaded.stretches}
+        # No threshold is above the limit, so the padding never flips.
+        self._bias = np.full(grid.side, LIMITS[loaded.bias.dtype], loaded.bias.dtype)
+        self._bias[: grid.n] = loaded.bias
+        self.encoding, self.sample_size = loaded, grid.n  # for the pilot
+        self.restart_clock()
+
+    def restart_clock(self) -> None:
+        self.phases, self._zero = PhaseRecorder(f"rank {self._grid.comm.rank}"), now()
+
+    def mark(self, phase: str) -> None:
+        self.phases.is_tracing = len(self.phases.spans) < _MOST_SPANS
+        self.phases.mark(phase, now() - self._zero)
+
+    def descend(self, starts: Bits, sweeps: int) -> tuple[Integers, Bits]:
+        self.start(starts, seed=0)
+        for sweep in range(sweeps):
+            part = self.sweep(sweep, np.zeros(len(starts), np.float32))
+        return self._grid.total(part)[:-1], self.states
+
+    def sample_fields(self, minima: Bits, variables: Integers) -> Integers:
+        return self.fields()[:, variables]
+
+    @property
+    def states(self) -> Bits:
+        return self._states[:, : self._grid.n] != 0
+
+    def start(self, states: Bits, seed: int) -> NDArray[np.int64]:
+        """Begin again. Return the energies, which are summed afresh from the tiles."""
+        grid, columns = self._grid, as_slice(self._grid.columns)
+        self._seed, self._states = seed, np.zeros((len(states), grid.side), np.int8)
+        self._states[:, : grid.n] = states
+        own = self._states[:, columns]
+        self.tile.start(
+            own != 0, np.tile(self._bias[columns] * (grid.y == 0), (len(states), 1)), seed
+        )
+        self._put_off: list[tuple[range, NDArray[np.int8], slice]] = []
+        for stretch in self._owners:
+            self._add_rows(stretch, self._states[:, as_slice(stretch)], _NONE)
+        twice = (states * (self.fields() + self.encoding.bias)).sum(axis=1)
+        self._start_energies = twice // 2
+        return self._start_energies
+
+    def fields(self) -> NDArray[np.int64]:
+        self._catch_up()
+        parts = np.zeros(self._states.shape, np.int64)
+        parts[:, as_slice(self._grid.columns)] = self.tile.fields()
+        return self._grid.total(parts)[:, : self._grid.n]
+
+    def sweep(self, sweep: int, temperatures: NDArray[np.float32]) -> NDArray[np.int64]:
+        """Return this rank's part of the energies. It has one column more, for the flips."""
+        grid, tile, mark = self._grid, self.tile, self.mark
+        tile.begin_sweep(sweep, temperatures)
+        flips, was_owner = 0, False
+        for stretch, (owner, owner_y) in self._owners.items():
+            is_owner, states = owner == grid.comm.rank, self._states[:, as_slice(stretch)]
+            if self._put_off and not (is_owner and was_owner):
+                self._catch_up()
+                mark(UPDATE)
+            if grid.height > 1 and stretch.start in grid.columns:
+                self._gather_fields(stretch, owner_y)
+                mark(REDUCTION)
+            changes = np.empty(states.shape, np.int8)
+            if is_owner:
+                np.subtract(tile.propose(stretch), states, out=changes)
+                flips += int(np.count_nonzero(changes))
+                mark(DELTA)
+            wait(grid.comm.Ibcast(changes, owner))
+            mark(BROADCAST if is_owner else WAITING)
+            states += changes
+            self._take(stretch, changes, is_owner)
+            was_owner = is_owner
+            mark(UPDATE)
+        return self._report(tile.energy_change(), flips)
+
+    def _report(self, change: NDArray[np.int64], flips: int) -> NDArray[np.int64]:
+        return np.append(change + self._start_energies * (self._grid.comm.rank == 0), flips)
+
+    def _take(self, stretch: range, changes: NDArray[np.int8], is_owner: bool) -> None:
+        """Add a stretch's flips to the fields.
+
+        The others wait for the owner, so it puts off all that its next proposals do not need.
+        """
+        columns = self._grid.columns
+        own = as_slice(stretch, columns.start)
+        if not is_owner:
+            self._put_off.append((stretch, changes, _NONE))
+        elif self._grid.width == 1:
+            self._add_rows(stretch, changes, own)
+        else:
+            self._add_rows(stretch, changes, slice(0, own.stop))
+            self._put_off.append((stretch, changes, slice(own.start, len(columns))))
+
+    def _catch_up(self) -> None:
+        while self._put_off:
+            self._add_rows(*self._put_off.pop())
+
+    def _add_rows(self, stretch: range, changes: NDArray[np.int8], skipped: slice) -> None:
+        has_columns = skipped.stop - skipped.start < len(self._grid.columns)
+        if stretch.start in self._grid.rows and has_columns and changes.any():
+            self.tile.add_rows(stretch, changes, skipped)
+
+    def _gather_fields(self, stretch: range, owner_y: int) -> None:
+        """Move the column's parts of these fields to the owner. The others' become 0."""
+        fields, window = self.tile.fields(), as_slice(stretch, self._grid.columns.start)
+        part = fields[:, window].astype(np.int64, order="C")
+        total = np.zeros_like(part)
+        wait(self._grid.along_column.Ireduce(part, total, root=owner_y))
+        fields[:, window] = total if self._grid.y == owner_y else 0
+        self.tile.set_fields(fields)
+
+
+class SingleFlips(Stretches):
+    """The article's protocol: a round trip for each proposal, and ΔE from a row of the tiles."""
+
+    def sweep(self, sweep: int, temperatures: NDArray[np.float32]) -> NDArray[np.int64]:
+        grid, mark, states = self._grid, self.mark, self._states
+        is_corner, replicas = grid.comm.rank == 0, len(states)
+        if is_corner:
+            thresholds = dense_thresholds(self._seed, sweep, temperatures, range(grid.n))
+            mark(RANDOM)
+        own = states[:, as_slice(grid.columns)].astype(self._bias.dtype)
+        message, flips = np.zeros(1 + replicas, np.int64), 0  # a position, and the last decisions
+        for position, row in enumerate([*self._rows(), None]):
+            message[0] = position
+            wait(grid.comm.Ibcast(message, 0))
+            mark(BROADCAST if is_corner else WAITING)
+            if message[1:].any():
+                last = int(message[0]) - 1
+                states[:, last] ^= message[1:] != 0
+                if last in grid.columns:
+                    own[:, last - grid.columns.start] = states[:, last]
+                mark(UPDATE)
+            if position == grid.n:
+                break
+            field = np.zeros(replicas, np.int64)
+            if row is not None:
+                field[:] = np.einsum("kj,j->k", own, row.astype(own.dtype))
+                mark(DELTA)
+            for line, takes_part in (
+                (grid.along_row, position in grid.rows),
+                (grid.along_column, grid.x == 0),
+            ):
+                if takes_part and line.size > 1:
+                    part, field = field, np.zeros(replicas, np.int64)
+                    wait(line.Ireduce(part, field, root=0))
+                    mark(REDUCTION)
+            if is_corner:
+                costs = (field + self._bias[position]) * (1 - 2 * states[:, position])
+                message[1:] = costs < thresholds[:, position]
+                self._start_energies = self._start_energies + costs * message[1:]
+                flips += int(message[1:].sum())
+                mark(UPDATE)
+        return self._report(np.zeros(replicas, np.int64), flips)
+
+    def _rows(self) -> list[Integers | None]:
+        """For each variable, its row of this tile, if it has one."""
+        bands = self.encoding.bands
+        rows = [row for s in self._owners for row in bands.get(s, [None] * len(s))]
+        return rows[: self._grid.n]

@@ -1,0 +1,107 @@
+"""What `solve_tiled` and `simulate` return."""
+
+from collections.abc import Hashable, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ...trace import Trace
+from ..model.result import REASONS, StopReason, Summary, counted, describe_state, swap_row
+
+
+@dataclass(frozen=True, eq=False, repr=False, kw_only=True)
+class TiledResult(Summary):
+    """What `solve_tiled` and `simulate` return. Print it for a summary.
+
+    `elapsed`, `totals` and `trace` are in seconds from `solve_tiled`, and in modelled cycles from
+    `simulate`. A PE is a processing element.
+
+    Attributes
+    ----------
+    state : ndarray of int64
+        The best state, in the order of `labels`.
+    value : float
+        Its value, by the problem's own coefficients.
+    labels : sequence
+        The problem's variables.
+    final_states : ndarray of int8
+        Where each replica ended. With tempering they are in the order of the temperatures.
+    stop_reason : str
+        "sweeps", "steps" or "interrupted".
+    proposals, flips : int
+        Flips that were proposed, and accepted, by all replicas together.
+    schedule : ndarray
+        The temperatures, in the units of the problem's value.
+    swap_rates : ndarray
+        With tempering, the share of swaps accepted between each temperature and the next.
+    rows, columns : list of int
+        The variable at which each row, and each column, of tiles starts, and then their number.
+    tile_bytes : ndarray
+        What each rank or PE holds, in the shape of the grid or mesh.
+    elapsed : float
+        The time of the search.
+    totals : dict of ndarray
+        For each phase, the time that each rank or PE spent in it. They add up to `elapsed`.
+    trace : Trace
+        The start of the search, span by span, for ``plots.timeline``.
+    timings : dict
+        The seconds that the call took, by phase.
+    method : str
+        The protocol and the encoding, in words.
+    seed : int
+        With it the run repeats.
+
+    Examples
+    --------
+    >>> from research_lib import anneal
+    >>> result = anneal.simulate(anneal.qubo([[1, -3], [0, 1]]), mesh=(2, 2), steps=200)
+    >>> result.value, result.rows, result.totals["broadcast"].shape
+    (-1.0, [0, 1, 2], (2, 2))
+    """
+
+    state: NDArray[np.signedinteger[Any]]
+    value: float
+    labels: Sequence[Hashable]
+    final_states: NDArray[np.int8]
+    stop_reason: StopReason
+    proposals: int
+    flips: int
+    schedule: NDArray[np.float64]
+    swap_rates: NDArray[np.float64]
+    rows: list[int]
+    columns: list[int]
+    tile_bytes: NDArray[np.int64]
+    elapsed: float
+    totals: dict[str, NDArray[np.float64]]
+    trace: Trace
+    timings: dict[str, float]
+    method: str
+    seed: int
+
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "state", np.asarray(self.state, np.int64))
+
+    @property
+    def assignment(self) -> dict[Hashable, int]:
+        """The best state, by label."""
+        return dict(zip(self.labels, self.state.tolist(), strict=True))
+
+    def _rows(self) -> list[tuple[str, str]]:
+        grid = f"{len(self.rows) - 1} x {len(self.columns) - 1}"
+        replicas = counted(len(self.final_states), "replica")
+        work = f"{replicas}, {self.proposals:,} proposals in all, "
+        phases = ", ".join(f"{phase} {seconds:.3f}" for phase, seconds in self.timings.items())
+        is_modelled = self.trace.unit == "cycles"
+        return [
+            ("value", f"{self.value:.12g}"),
+            ("state", describe_state(self.state, self.labels)),
+            ("stopped at", REASONS[self.stop_reason]),
+            ("search", f"{work}{self.flips:,} flips, seed {self.seed}"),
+            *swap_row(self.swap_rates),
+            ("tiles", f"{grid}, of up to {self.tile_bytes.max():,} bytes; {self.method}"),
+            ("cycles", f"{self.elapsed:,.0f}, modelled")
+            if is_modelled
+            else ("seconds", f"{sum(self.timings.values()):.3f} ({phases})"),
+        ]

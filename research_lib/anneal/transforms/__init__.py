@@ -1,0 +1,1 @@
+"""From an objective to a simpler one that has the same best states."""

@@ -1,0 +1,71 @@
+"""The annealer's constants that were fitted by measurement. None of them affects correctness.
+
+Each group says how to refit it. "refit NAME ... on FAMILY" stands for
+
+    python benchmarks/refit.py NAME VALUE VALUE ... --on FAMILY
+
+which solves generated problems of that family with each value, and prints the mean gap to the best
+answer found. They were fitted on two AVX2 cores. Read each as `tuning.NAME`, so that it can be set.
+"""
+
+# Layout. Above this share of nonzero couplings, whole rows serve better than lists of neighbours.
+# Lists of up to FEW_COUPLINGS stay in the cache, so they serve up to a higher share.
+# Refit on medium-density, with values on both sides of each problem's share.
+DENSE_SHARE = 0.03
+DENSE_SHARE_IF_FEW = 0.08
+FEW_COUPLINGS = 400_000
+
+# Encoding. The side of the squares in which a dense matrix is made symmetric: a square and its
+# mirror image must fit the cache. Refit on dense, by the column of seconds spent preparing.
+SYMMETRY_TILE = 240
+
+# The pilot's descents, and by how many typical rounding errors their minima must differ for a
+# rounded encoding to be taken. Refit on penalty and partition: take the least that do no harm.
+PILOT_REPLICAS = 4
+PILOT_SWEEPS = 4
+SPREAD_OVER_NOISE = 100
+
+# The derived schedule: the share of flips out of a local minimum that each end would accept.
+# Refit on all. Results change little within a factor of 1.5 (hot) or 5 (cold).
+HOT_ACCEPTANCE = 0.16
+COLD_ACCEPTANCE = 5e-5
+
+# Seconds in a launch. Shorter ones are mostly overhead. Longer ones delay a stop, and a GPU that
+# drives a display would time out. Refit on sparse, with --seconds 0.1.
+SHORTEST_LAUNCH = 0.004
+LONGEST_LAUNCH = 0.05
+
+# Restarts: the sweeps of the first anneal, and the fewest tries that a small problem gets before
+# anneals grow longer. Refit on dense and penalty.
+FIRST_ANNEAL_SWEEPS = 32
+FEWEST_TRIES = 16
+
+# Recombination is tried from this many variables. It is kept if one partner gains this share of
+# the spread among replicas: it gains 1 to 3 on plane lattices, and under 0.3 on random graphs and
+# cubes. It then gets this share of the time, or one partner for so many sweeps. Refit on lattice.
+RECOMBINE_FROM = 8192
+RECOMBINING_GAIN = 0.6
+RECOMBINING_SHARE = 1 / 8
+SWEEPS_PER_PARTNER = 100
+# What one partner costs, within a factor of two. To refit, time `recombine` on a small and a
+# large lattice, and draw a line through the two.
+PARTNER_SECONDS = 3e-4
+PARTNER_SECONDS_PER_COUPLING = 4e-8
+
+# Tempering. The ladder spans this part of the derived schedule: hotter, states are still random,
+# and colder, they no longer move. Swaps come after enough proposals to pay for a launch.
+# Refit on dense and sparse, with --tempering.
+LADDER_FROM = 0.25
+LADDER_TO = 0.75
+PROPOSALS_BETWEEN_SWAPS = 2**15
+MOST_SWEEPS_BETWEEN_SWAPS = 16
+
+# The sparse CPU kernel. Once the replicas outgrow a core's share of the last cache, fewer lanes
+# make a sweep several times as fast, and so does fetching this many edges ahead. Refit on huge.
+CACHE_BYTES = 2**22
+LOOK_AHEAD = 32
+
+# Variables that a rank proposes between two broadcasts. To refit, change them here and compare
+# the rates that benchmarks/tiled.py prints.
+SHORTEST_STRETCH = 512
+LONGEST_STRETCH = 8192
