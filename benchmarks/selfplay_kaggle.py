@@ -19,12 +19,12 @@ class Careful:
         self._random, self._last_geese = np.random.default_rng(seed), None
 
     def __call__(self, observation: Any, configuration: Any) -> str:
-        geese, ponds = observation["geese"], bots.Ponds(np.ones((1, 4), bool), self._random)
-        ponds.bodies, ponds.lengths, ponds.headings, _, ponds.food, _ = view.position(
+        geese, boards = observation["geese"], bots.GeeseBoards(np.ones((1, 4), bool), self._random)
+        boards.bodies, boards.lengths, boards.headings, _, boards.food, _ = view.position(
             geese, observation["food"], observation["step"], self._last_geese
         )
         self._last_geese = [list(goose) for goose in geese]
-        [move] = bots.careful(ponds, np.array([observation["index"]]), self._random)
+        [move] = bots.careful(boards, np.array([observation["index"]]), self._random)
         return view.DIRECTIONS[move]
 
 

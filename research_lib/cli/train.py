@@ -19,9 +19,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
     add("config", nargs="?", metavar="CONFIG", help="a YAML file of settings, ours or HandyRL's")
     add("--out", required=True, metavar="DIR", help="the run's folder; a run that is there resumes")
-    add(
-        "--game", help="hungry_geese (default), hungry_geese_handyrl, tictactoe, or a module or .py"
-    )
+    add("--game", help="a built-in game such as hungry_geese (default), or a module or .py file")
     add("--preset", help="article or plain")
     add("--seed", type=int, metavar="N", help="default 0")
     add("--warm-start", metavar="FILE", help="start from these weights")

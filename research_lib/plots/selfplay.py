@@ -30,7 +30,7 @@ _ALONG = {
     "steps": "steps played",
     "samples": "moves learned from",
 }
-_MOST_NUMBERS = 14
+_MOST_NUMBERS = 14  # a table of more players has no room for a number in each cell
 _DASHES = ("-", "--", ":", "-.", (0, (5, 1, 1, 1, 1, 1)), (0, (8, 4)))
 
 
@@ -42,8 +42,27 @@ def learning_curves(
 ) -> "Axes":
     """The score against each evaluation opponent, with its 95% band.
 
-    Takes a run, its folder or its metrics, or several in a list or by name in a dict. Of several,
-    each run has a colour and each opponent a kind of line.
+    Parameters
+    ----------
+    run : selfplay.Run, path or list of dict
+        A run, its folder or its metrics. Or several, in a list or by name in a dict: each run then
+        has a colour, and each opponent a kind of line.
+    ax : matplotlib.axes.Axes, optional
+        Where to draw. By default a new figure.
+    x : {"epoch", "seconds", "games", "steps", "samples"}, default "epoch"
+        What runs along the horizontal axis.
+
+    Returns
+    -------
+    matplotlib.axes.Axes
+
+    Examples
+    --------
+    >>> from research_lib import plots, selfplay
+    >>> config = selfplay.Config("tictactoe", games_per_epoch=16, eval_every=1)
+    >>> run = selfplay.train(config, "run", epochs=2, progress=False)
+    >>> plots.learning_curves(run, x="games").lines[0].get_xdata().tolist()
+    [16.0, 32.0]
     """
     if x not in _ALONG:
         raise ValueError(f"x must be one of {', '.join(_ALONG)}, not {x!r}")
@@ -148,7 +167,26 @@ def _players(payoff: "Payoff") -> list[str]:
 
 
 def payoff_table(payoff: "Payoff", ax: "Axes | None" = None) -> "Axes":
-    """A heat map: blue where the row's agent beats the column's, red where it loses."""
+    """A heat map: blue where the row's agent beats the column's, red where it loses.
+
+    Parameters
+    ----------
+    payoff : selfplay.Payoff
+        As ``selfplay.payoff`` gives it.
+    ax : matplotlib.axes.Axes, optional
+        Where to draw. By default a new figure.
+
+    Returns
+    -------
+    matplotlib.axes.Axes
+
+    Examples
+    --------
+    >>> from research_lib import plots, selfplay
+    >>> ax = plots.payoff_table(selfplay.payoff("tictactoe", ["random", "perfect"]))
+    >>> [label.get_text() for label in ax.get_xticklabels()]
+    ['random', 'perfect']
+    """
     names = _players(payoff)
     scores, count = payoff.scores, len(names)
     if ax is None:
@@ -169,7 +207,26 @@ def payoff_table(payoff: "Payoff", ax: "Axes | None" = None) -> "Axes":
 
 
 def ratings(payoff: "Payoff", ax: "Axes | None" = None) -> "Axes":
-    """Each agent's rating, the strongest at the top."""
+    """Each agent's rating as a bar, the strongest at the top.
+
+    Parameters
+    ----------
+    payoff : selfplay.Payoff
+        As ``selfplay.payoff`` gives it.
+    ax : matplotlib.axes.Axes, optional
+        Where to draw. By default a new figure.
+
+    Returns
+    -------
+    matplotlib.axes.Axes
+
+    Examples
+    --------
+    >>> from research_lib import plots, selfplay
+    >>> ax = plots.ratings(selfplay.payoff("tictactoe", ["perfect", "random"]))
+    >>> ax.get_yticklabels()[-1].get_text()
+    'perfect'
+    """
     ranked = sorted(
         zip(_players(payoff), payoff.ratings.values(), strict=True), key=lambda item: item[1]
     )

@@ -1,28 +1,56 @@
 """Self-play with opponent pools. See docs/selfplay.md and docs/selfplay-handyrl.md."""
 
-import importlib
-from typing import TYPE_CHECKING, Any
+import sys
+from typing import TYPE_CHECKING
 
-from .._support.interrupts import HeldInterrupt
+from .._support.lazy import lazy_names
 from .config import Config
 
+_HOMES = {
+    "Boards": ".games.base",
+    "Game": ".games.base",
+    "Payoff": ".league.payoff",
+    "Replay": ".playing.replay",
+    "Run": ".runs.run",
+    "Score": ".playing.scores",
+    "check_game": ".playing.conformance",
+    "evaluate": ".runs.measuring",
+    "export": ".kaggle.submission",
+    "imitate": ".kaggle.replays",
+    "make_game": ".games",
+    "payoff": ".runs.measuring",
+    "read_config": ".config.reading",
+    "train": ".runs.train",
+    "watch": ".runs.measuring",
+}
+
 if TYPE_CHECKING:
-    from .config_file import read_config
-    from .evaluation import Payoff, evaluate, payoff
+    from .config.reading import read_config
     from .games import make_game
-    from .imitation import imitate
-    from .replay import Replay, watch
-    from .run import Run
-    from .scores import Score
-    from .submission import export
-    from .training import train
+    from .games.base import Boards, Game
+    from .kaggle.replays import imitate
+    from .kaggle.submission import export
+    from .league.payoff import Payoff
+    from .playing.conformance import check_game
+    from .playing.replay import Replay
+    from .playing.scores import Score
+    from .runs.measuring import evaluate, payoff, watch
+    from .runs.run import Run
+    from .runs.train import train
+else:
+    __getattr__, __dir__ = lazy_names(
+        __name__, _HOMES, "selfplay", ["choix", "filelock", "numba", "torch", "yaml"]
+    )
 
 __all__ = [
+    "Boards",
     "Config",
+    "Game",
     "Payoff",
     "Replay",
     "Run",
     "Score",
+    "check_game",
     "evaluate",
     "export",
     "imitate",
@@ -33,41 +61,6 @@ __all__ = [
     "watch",
 ]
 
-_HOMES = {
-    "Payoff": "evaluation",
-    "Replay": "replay",
-    "Run": "run",
-    "Score": "scores",
-    "evaluate": "evaluation",
-    "export": "submission",
-    "imitate": "imitation",
-    "make_game": "games",
-    "payoff": "evaluation",
-    "read_config": "config_file",
-    "train": "training",
-    "watch": "replay",
-}
-_EXTRA = {"choix", "filelock", "numba", "torch", "yaml"}
-
-
-def __dir__() -> list[str]:
-    return __all__
-
-
-if not TYPE_CHECKING:
-
-    def __getattr__(name: str) -> Any:
-        """Loads torch and Numba on first use."""
-        if name not in _HOMES:
-            raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-        try:
-            with HeldInterrupt():  # torch cannot be imported again once it is half imported
-                return getattr(importlib.import_module(f".{_HOMES[name]}", __name__), name)
-        except ModuleNotFoundError as error:
-            package = (error.name or "").partition(".")[0]
-            if package not in _EXTRA:
-                raise
-            raise ImportError(
-                f'selfplay needs {package}: run `pip install ".[selfplay]"` '
-                "in the research_lib checkout"
-            ) from error
+# Older pickles of Payoff, Replay, Run and Score look for their classes in these modules.
+for _former in "evaluation", "replay", "run", "scores":
+    sys.modules[f"{__name__}.{_former}"] = sys.modules[__name__]

@@ -1,112 +1,135 @@
-"""Finding a game by its name."""
+"""The Game protocol, the built-in games, and finding a game by its name.
+
+A new built-in game is one file or folder here. It defines a subclass of `Game` with a `name`.
+"""
 
 import importlib
-import importlib.util
-import sys
+import inspect
+import pkgutil
 import warnings
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from pathlib import Path
 from types import ModuleType
 from typing import Any
 
+from ..common.interrupts import interruptible
 from ..config import checked
-from ..interrupts import interruptible
-from .base import Game
+from ..config.checks import whole
+from .base import Game, HandyRLGame
 from .environment import EnvironmentGame
-from .geese import HandyRLGeese, HungryGeese
-from .tictactoe import TicTacToe
+from .importing import import_by_name, import_file
+from .kaggle_game import KaggleGame
 
-BUILT_IN: dict[str, Callable[[], Game]] = {
-    game.name: game for game in (HungryGeese, HandyRLGeese, TicTacToe)
-}
-_STAND_INS = {
-    "HungryGeese": (HandyRLGeese.name, "with the same observations and net"),
-    "TicTacToe": (TicTacToe.name, "whose net is not HandyRL's"),
-}
+
+def find_built_in() -> dict[str, type[Game]]:
+    names = [found.name for found in pkgutil.iter_modules(__path__)]
+    modules = [importlib.import_module(f".{name}", __name__) for name in names]
+    return {k.name: k for module in modules for k in _games_in(module) if "name" in vars(k)}
+
+
+def _games_in(module: ModuleType) -> list[type[Game]]:
+    """The complete games that it or its submodules define."""
+    return [
+        kind
+        for kind in vars(module).values()
+        if isinstance(kind, type) and issubclass(kind, Game) and not inspect.isabstract(kind)
+        if f"{kind.__module__}.".startswith(f"{module.__name__}.")
+    ]
+
+
+BUILT_IN = find_built_in()
+
+
+def kaggle_games() -> list[KaggleGame]:
+    return [kind() for kind in BUILT_IN.values() if issubclass(kind, KaggleGame)]
+
+
+def kaggle_titles() -> str:
+    return " or ".join(dict.fromkeys(game.title for game in kaggle_games()))
+
+
+def stands_in_for(game: Game | type[Game]) -> HandyRLGame | None:
+    return getattr(game, "stands_in_for", None)
 
 
 @interruptible()
 def make_game(
     game: str | type, args: Mapping[str, Any] | None = None, observers: bool = False
 ) -> Game:
-    """A built-in game, or a HandyRL Environment: its class, module, .py file or HandyRL name."""
-    game = checked("game", game)
+    """Make a game as `train` does, for instance to size a net of your own.
+
+    Parameters
+    ----------
+    game : str or type
+        A built-in game's name: ``"hungry_geese"``, ``"hungry_geese_handyrl"`` or ``"tictactoe"``.
+        Or a class: a subclass of `Game`, or one with HandyRL's ``Environment`` interface. Or the
+        module or ``.py`` file that defines such a class, or HandyRL's name for one of its own.
+    args : dict, optional
+        A `Game` gets them as keywords, and an Environment as one dict.
+    observers : bool, default False
+        Whether an Environment's ``observers()`` see the position when it is not their turn.
+
+    Returns
+    -------
+    Game
+
+    Raises
+    ------
+    ValueError
+        If there is no such game, or its class lacks a method.
+
+    Examples
+    --------
+    >>> from research_lib import selfplay
+    >>> game = selfplay.make_game("tictactoe")
+    >>> game.seats, game.actions, game.observation_shape
+    (2, 9, (3, 3, 3))
+    """
+    game, args = checked("game", game), args or {}
     if isinstance(game, type):
-        return EnvironmentGame(game, game.__name__, args or {}, observers)
+        return _from_class(game, game.__name__, args, observers)
     folder, _, name = game.rpartition("::")
     if name in BUILT_IN:
-        if args:
-            raise ValueError(f"{name} takes no game_args, but got {', '.join(map(str, args))}")
-        return BUILT_IN[name]()
-    module = _load_file(Path(name)) if name.endswith(".py") else _load_module(name, folder)
+        return _from_class(BUILT_IN[name], name, args, observers)
+    module = import_file(Path(name)) if name.endswith(".py") else import_by_name(name, folder)
     # Until March 2021, HandyRL's `env` was only a name, and `source` gave the module.
-    if module is None and isinstance(source := (args or {}).get("source"), str):
-        module = _load_module(source, folder)
-    if module is None and name in _STAND_INS:
-        ours, how = _STAND_INS[name]
-        warnings.warn(f"HandyRL was not found: {name} is the built-in {ours}, {how}", stacklevel=2)
-        return make_game(
-            ours, {key: value for key, value in (args or {}).items() if key != "source"}
-        )
-    if module is None:
-        raise ValueError(
-            f"unknown game {name!r}: give {', '.join(BUILT_IN)}, or the module or .py file of a "
-            "HandyRL Environment. HandyRL's own games need its folder to be the current one or "
-            "to hold the config file"
-        )
-    if not hasattr(module, "Environment"):
-        raise ValueError(f"{name} defines no class named Environment")
-    if hasattr(module, "prepare"):
-        module.prepare()
-    return EnvironmentGame(module.Environment, name, args or {}, observers)
-
-
-def _search_in(folder: Path) -> None:
-    # For good, as under `python main.py`: a game may import its neighbours at any time.
-    if str(folder) not in sys.path:
-        sys.path.append(str(folder))
-    importlib.invalidate_caches()
-
-
-def _load_module(name: str, folder: str) -> ModuleType | None:
-    if not all(part.isidentifier() for part in name.split(".")):
-        return None
-    _search_in(Path(folder).resolve())
-    registry = _import_if_present("handyrl.environment")
-    return _import_if_present(getattr(registry, "ENVS", {}).get(name, name))
-
-
-def _import_if_present(name: str) -> ModuleType | None:
-    try:
-        return importlib.import_module(name)
-    except ModuleNotFoundError as error:
-        if f"{name}.".startswith(f"{error.name}."):
-            return None
-        raise
-
-
-def _load_file(path: Path) -> ModuleType:
-    path = path.expanduser().resolve()
-    if not path.is_file():
-        raise ValueError(f"{path}: there is no such game file")
-    root = path.parent
-    while (root / "__init__.py").exists():
-        root = root.parent
-    # HandyRL's folders have no __init__.py, yet its games import relative to them.
-    root = next(
-        (
-            up.parent
-            for up in path.parents
-            if (up / "environment.py").exists() and up.name == "handyrl"
-        ),
-        root,
+    if module is None and isinstance(args.get("source"), str):
+        module = import_by_name(args["source"], folder)
+    if module is not None:
+        return _from_class(_class_in(module, name), name, args, observers)
+    for ours, kind in BUILT_IN.items():
+        if (theirs := stands_in_for(kind)) and theirs.name == name:
+            note = f"HandyRL was not found: {name} is the built-in {ours}, {theirs.how_alike}"
+            warnings.warn(note, stacklevel=2)
+            return make_game(ours, {key: args[key] for key in args if key != "source"})
+    raise ValueError(
+        f"unknown game {name!r}: give {', '.join(BUILT_IN)}, or the module or .py file of a "
+        "HandyRL Environment. HandyRL's own games need its folder to be the current one or "
+        "to hold the config file"
     )
-    _search_in(root)
-    if root != path.parent:
-        return importlib.import_module(".".join(path.relative_to(root).with_suffix("").parts))
-    spec = importlib.util.spec_from_file_location(f"_selfplay_game_{path.stem}", path)
-    assert spec is not None
-    assert spec.loader is not None
-    module = sys.modules[spec.name] = importlib.util.module_from_spec(spec)
-    spec.loader.exec_module(module)
-    return module
+
+
+def _class_in(module: ModuleType, name: str) -> type:
+    if hasattr(module, "Environment"):
+        if hasattr(module, "prepare"):
+            module.prepare()
+        return module.Environment
+    if len(kinds := _games_in(module)) != 1:
+        raise ValueError(f"{name} defines no class named Environment, nor a single whole Game")
+    return kinds[0]
+
+
+def _from_class(kind: type, name: str, args: Mapping[str, Any], observers: bool) -> Game:
+    if not (isinstance(kind, type) and issubclass(kind, Game)):
+        return EnvironmentGame(kind, name, args, observers)
+    if inspect.isabstract(kind):
+        raise ValueError(f"{name} lacks {', '.join(sorted(kind.__abstractmethods__))}")
+    try:
+        inspect.signature(kind).bind(**args)
+    except TypeError as error:
+        raise ValueError(f"the game_args do not fit {name}: {error}") from None
+    made = kind(**args)
+    if not hasattr(made, "name"):
+        made.name = kind.__name__
+    whole(f"{made.name}.seats", getattr(made, "seats", None), 1)
+    return made

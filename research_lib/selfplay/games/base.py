@@ -1,86 +1,241 @@
-"""What the trainer asks of a game. Many games are played side by side.
+"""The Game protocol: all that training asks of a game."""
 
-A *slot* is one seat of one game, numbered `game * seats + seat`.
-"""
-
+import copy
+import math
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping, Sequence
-from typing import Any
+from typing import Any, NamedTuple, Self
 
 import numpy as np
-from numpy.typing import NDArray
 from torch import nn
 
-from ..config import refuse_unknown
+from ..common import Array
+from ..config.checks import refuse_unknown
+from ..nets import Perceptron
 
-Array = NDArray[Any]
 Script = Callable[[Any, Array, np.random.Generator], Array]
-"""Takes boards and slots, and gives a move for each slot."""
+"""A bot. It takes boards and slots, and gives a move for each slot."""
 
 
 class Boards(ABC):
-    """Games in progress."""
+    """The positions of many games in progress, which advance together. `Game.start` makes them.
+
+    A subclass sets `acting`, and defines `step` and `outcomes`.
+
+    Attributes
+    ----------
+    acting : ndarray of bool, [game, seat]
+        Who must move now. A game is over when nobody must.
+    watching : ndarray of bool, [game, seat], or None
+        Who sees the position without moving, so that a recurrent net can remember it.
+
+    See Also
+    --------
+    Game : Its example defines both classes.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> from research_lib import selfplay
+    >>> random = np.random.default_rng(0)
+    >>> boards = selfplay.make_game("tictactoe").start(np.ones((1, 2), bool), random)
+    >>> trial = boards.copy(random)
+    >>> trial.step(np.array([[4, 0]]))
+    >>> boards.acting.tolist(), trial.acting.tolist()
+    ([[True, False]], [[False, True]])
+    """
 
     acting: Array
-    """[game, seat]: who must move. A game is over when nobody must."""
     watching: Array | None = None
-    """[game, seat]: who sees the position without moving."""
 
     @abstractmethod
     def step(self, moves: Array) -> Array | None:
-        """Plays moves[game, seat] of those acting, and gives their rewards if the game has any."""
+        """Play one turn of every game that is not over, and update `acting`.
+
+        Parameters
+        ----------
+        moves : ndarray of int, [game, seat]
+            Only those of the seats that are acting mean anything.
+
+        Returns
+        -------
+        ndarray, [game, seat], or None
+            The rewards of this turn, if the game has any besides its outcome.
+        """
 
     @abstractmethod
     def outcomes(self) -> Array:
-        """[game, seat], higher is better. NaN for a game that does not count."""
+        """The results as [game, seat], from −1 (worst) to 1. A game of NaNs does not count."""
 
-    @abstractmethod
     def frame(self, game: int) -> Any:
-        """The position, for a replay."""
+        """One game's position as text, for `watch`. By default it is empty.
+
+        Parameters
+        ----------
+        game : int
+            Which of the games.
+        """
+        return ""
+
+    def copy(self, random: np.random.Generator) -> Self:
+        """The same positions, to play on without changing these. By default a deep copy.
+
+        Parameters
+        ----------
+        random : numpy.random.Generator
+            Takes the place of the one that `Game.start` was given, so that a search cannot
+            foresee the real game's chance.
+        """
+        # deepcopy takes these for copies that it has made already.
+        attributes = vars(self).values()
+        ready: dict[int, Any] = {id(one): one for one in attributes if isinstance(one, Game)}
+        ready |= {id(one): random for one in attributes if isinstance(one, np.random.Generator)}
+        return copy.deepcopy(self, ready)
 
 
 class Game(ABC):
-    """Rules, and how a net sees them."""
+    """A vectorised game: its rules, and how a net sees them. Subclass it to write your own.
+
+    A subclass sets `seats`, `actions` and `observation_shape`, and defines `start` and `observe`.
+    Its ``__init__``, if it has one, takes ``game_args`` as keywords. A *slot* is one seat of one
+    game, numbered ``game * seats + seat``.
+
+    Attributes
+    ----------
+    name : str
+        By default that of the class.
+    seats : int
+        The number of players.
+    actions : int or None
+        The width of a net's policy. None leaves it to the net.
+    observation_shape : tuple of int, or None
+        That of one observation, if it is a single array.
+    scale : float or None
+        If observations are stored as small integers, what to multiply them by for the net.
+    defaults : dict
+        Values for the settings that a `Config` leaves at None, such as ``eval_opponents``.
+    scripts : dict
+        Bots by name: functions of ``(boards, slots, random)`` that give a move for each slot.
+        ``"random"`` is always there.
+
+    See Also
+    --------
+    Boards : The positions.
+    check_game : Finds mistakes in a game.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> from research_lib import selfplay
+    >>> class Bids(selfplay.Boards):
+    ...     def __init__(self, count):
+    ...         self.acting = np.ones((count, 2), bool)
+    ...     def step(self, moves):
+    ...         self.lead, self.acting[:] = np.sign(moves - moves[:, ::-1]), False
+    ...     def outcomes(self):
+    ...         return self.lead
+    >>> class HigherWins(selfplay.Game):
+    ...     seats, actions, observation_shape = 2, 3, (1,)
+    ...     def start(self, followed, random):
+    ...         return Bids(len(followed))
+    ...     def observe(self, boards, slots):
+    ...         return np.ones((len(slots), 1), np.float32), np.ones((len(slots), 3), bool)
+    >>> selfplay.check_game(HigherWins)
+    >>> run = selfplay.train(selfplay.Config(HigherWins), "run", epochs=10, progress=False)
+    >>> selfplay.evaluate(run)["random"].mean > 0.75
+    True
+    """
 
     name: str
     seats: int
     actions: int | None = None
     observation_shape: tuple[int, ...] | None = None
     scale: float | None = None
-    """If observations are stored as small integers, what to multiply them by for the net."""
     defaults: Mapping[str, Any] = {}
     scripts: Mapping[str, Script] = {}
 
     @abstractmethod
     def start(self, followed: Array, random: np.random.Generator) -> Boards:
-        """A game may end early once the places of its followed[game, seat] are settled."""
+        """Set up ``len(followed)`` new games.
+
+        Parameters
+        ----------
+        followed : ndarray of bool, [game, seat]
+            The seats whose outcomes matter. A game may end early once those are settled.
+        random : numpy.random.Generator
+            For all chance in these games. The boards may keep it as an attribute.
+        """
 
     @abstractmethod
     def observe(self, boards: Any, slots: Array) -> tuple[Any, Array]:
-        """The observations and legal[slot, action]. Columns that are left off are illegal."""
+        """What some players see, and what they may do.
 
-    @abstractmethod
+        Parameters
+        ----------
+        boards : Boards
+            The positions.
+        slots : ndarray of int
+            The players, in rising order.
+
+        Returns
+        -------
+        observations : ndarray, [slot, ...]
+            Or lists, tuples and dicts of such arrays. Later steps must not change them.
+        legal : ndarray of bool, [slot, action]
+            Columns that are left off are illegal.
+        """
+
     def net(self) -> nn.Module:
-        """A new, untrained net."""
+        """A new, untrained net. By default a perceptron with two layers of 128."""
+        if self.observation_shape is None or self.actions is None:
+            raise ValueError(f"{self.name} has no net() method: add one, or pass net=")
+        return Perceptron(math.prod(self.observation_shape), (128, 128), self.actions)
 
     def moves(self, boards: Any, slots: Array, actions: Array) -> Array:
-        """The moves that a net's actions stand for."""
+        """The moves that a net's actions stand for. By default they are the same.
+
+        Parameters
+        ----------
+        boards : Boards
+            The positions.
+        slots, actions : ndarray of int
+            The players, and the action of each.
+        """
         return actions
 
     def script(self, name: str) -> Script:
+        """The bot of that name, or a ValueError.
+
+        Parameters
+        ----------
+        name : str
+            ``"random"``, or one of `scripts`.
+        """
+        scripts = {"random": self._random_moves, **self.scripts}
         try:
-            refuse_unknown([name], self.scripts, "opponent")
+            refuse_unknown([name], scripts, "opponent")
         except ValueError as error:
-            known = ", ".join(self.scripts)
+            known = ", ".join(scripts)
             raise ValueError(f"{error} ({self.name} has {known}, or give a .pth file)") from None
-        return self.scripts[name]
+        return scripts[name]
 
     def other_views(self) -> Sequence["Game"]:
-        """Games with the same boards, whose nets can therefore be opponents."""
+        """Games with the same boards and other observations, whose nets can be opponents."""
         return ()
+
+    def _random_moves(self, boards: Any, slots: Array, random: np.random.Generator) -> Array:
+        return self.moves(boards, slots, draw_among(self.observe(boards, slots)[1], random))
 
     def __repr__(self) -> str:
         return f"<Game {self.name}, {self.seats} seats>"
+
+
+class HandyRLGame(NamedTuple):
+    """A built-in game's `stands_in_for`: the game of HandyRL's that it replaces."""
+
+    name: str
+    module: str
+    how_alike: str
 
 
 def draw_among(allowed: Array, random: np.random.Generator) -> Array:

@@ -1,21 +1,17 @@
-"""Any class with HandyRL's Environment interface, as a Game.
+"""Any class with HandyRL's Environment interface, as a Game."""
 
-The interface changed during 2021. docs/selfplay-handyrl.md lists the older forms that are taken.
-"""
-
-import importlib
 import inspect
 import re
-from collections.abc import Callable, Mapping
-from contextlib import suppress
+from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
 from torch import nn
 
-from .. import nested
-from ..seeds import seeded
-from .base import Array, Boards, Game, Script
+from ..common import Array, nested
+from ..common.seeds import seeded
+from . import old_handyrl
+from .base import Boards, Game, Script
 
 _NEEDED = ("reset", "terminal", "outcome", "legal_actions", "observation")
 _TERMINAL_COLOUR = re.compile(r"\x1b\[[\d;]*m")
@@ -35,22 +31,13 @@ class EnvironmentGame(Game):
         self.seats = len(self.players)
         self.scripts = {"random": _random_moves}
         first = self._environments[0]
-        self.play = _way_to_play(first)
-        self._legal_takes_player = _takes(first.legal_actions, 1)
-        # In a later game, a method named chance is the game's own business.
-        self.has_chance = hasattr(kind, "chance") and not hasattr(kind, "step") and self._is_old()
-        self.everyone_observes = observers and not hasattr(kind, "observers") and self._is_old()
-
-    def _is_old(self) -> bool:
-        """Whether it shows any sign of having been written for the HandyRL of 2021."""
-        first = self._environments[0]
-        if self._has_handyrls_base() or self.play in (_plays, _play_without_player):
-            return True
-        with seeded(0):
-            return isinstance(_call(first, "net", None), type)
-
-    def _has_handyrls_base(self) -> bool:
-        return any(base.__module__ == "handyrl.environment" for base in self._kind.__mro__)
+        self.play = old_handyrl.way_to_play(first)
+        self._legal_takes_player = old_handyrl.takes(first.legal_actions, 1)
+        # These two apply only to old games: in a later one, `chance` may mean anything.
+        has_chance = hasattr(kind, "chance") and not hasattr(kind, "step")
+        self.has_chance = has_chance and old_handyrl.is_old(first)
+        lacks_observers = observers and not hasattr(kind, "observers")
+        self.everyone_observes = lacks_observers and old_handyrl.is_old(first)
 
     def legal(self, environment: Any, player: Any) -> list[int]:
         arguments = [player] if self._legal_takes_player else []
@@ -63,15 +50,17 @@ class EnvironmentGame(Game):
 
     def _create(self, number: int) -> Any:
         takes_args = inspect.signature(self._kind).parameters
-        with seeded(number):  # a resumed run creates them in another epoch, whose stream must stay
+        # With a seed of its own, or a resumed run would use up random numbers of a later epoch.
+        with seeded(number):
             return self._kind({**self._args, "id": number}) if takes_args else self._kind()
 
     def start(self, followed: Array, random: np.random.Generator) -> Boards:
+        """Resets the environments of earlier boards, so copy those if they are still needed."""
         while len(self._environments) < len(followed):
             self._environments.append(self._create(len(self._environments)))
-        return _Environments(self._environments[: len(followed)], self)
+        return _EnvironmentBoards(self._environments[: len(followed)], self)
 
-    def observe(self, boards: "_Environments", slots: Array) -> tuple[Any, Array]:
+    def observe(self, boards: "_EnvironmentBoards", slots: Array) -> tuple[Any, Array]:
         seen, choices = [], []
         for slot, (environment, player) in zip(slots, boards.seated(slots), strict=True):
             seen.append(nested.apply(_as_array, environment.observation(player)))
@@ -86,35 +75,18 @@ class EnvironmentGame(Game):
 
     def net(self) -> nn.Module:
         made = _call(self._environments[0], "net", None)
-        if made is None and self._has_handyrls_base():
-            with suppress(ModuleNotFoundError):
-                models = vars(importlib.import_module("handyrl.model"))
-                made = models.get("SimpleConv2DModel") or models.get("SimpleConv2dModel")
         if made is None:
-            raise ValueError(f"{self.name} has no net() method: add one, or pass net=")
+            made = old_handyrl.default_net(self._environments[0])
+        if made is None:
+            return super().net()
         if isinstance(made, nn.Module) or not callable(made):
             return made
-        counts = [count for count in range(3) if _takes(made, count)]
-        if not counts:
-            raise ValueError(f"{self.name}: what net() gives must take nothing, or (env, args)")
-        if counts[0] == 0 and len(counts) > 1 and _first_parameter(made) in ("env", "environment"):
-            del counts[0]
-        return self._make_net(made, counts)
+        return old_handyrl.make_net(made, self.name, self._arguments_of_a_net)
 
-    def _make_net(self, make: Callable[..., nn.Module], counts: list[int]) -> nn.Module:
-        """With the fewest of (env, args) that work: defaults and `*args` hide what it needs."""
-        count, *more = counts
-        arguments = []
-        if count:
-            fresh = self._create(0)  # the net may ask it for an observation
-            fresh.reset()
-            arguments = [fresh, {"env": self._args}][:count]
-        try:
-            return make(*arguments)
-        except (TypeError, AttributeError):
-            if not more:
-                raise
-            return self._make_net(make, more)
+    def _arguments_of_a_net(self) -> list[Any]:
+        fresh = self._create(0)  # the net may ask it for an observation
+        fresh.reset()
+        return [fresh, {"env": self._args}]
 
     def script(self, name: str) -> Script:
         kind, _, key = name.partition("-")
@@ -129,7 +101,7 @@ class EnvironmentGame(Game):
         )
 
 
-class _Environments(Boards):
+class _EnvironmentBoards(Boards):
     def __init__(self, environments: list[Any], rules: EnvironmentGame) -> None:
         self._environments, self._players, self.rules = environments, rules.players, rules
         shape = len(environments), rules.seats
@@ -137,13 +109,13 @@ class _Environments(Boards):
         self.watching = np.zeros(shape, bool) if rules.observers else None
         self._outcomes = np.full(shape, np.nan)
         for game, environment in enumerate(environments):
-            self._look(game, failed=environment.reset())
+            self._find_turns(game, failed=environment.reset())
 
     def seated(self, slots: Array) -> list[tuple[Any, Any]]:
         places = (divmod(slot, len(self._players)) for slot in slots.tolist())
         return [(self._environments[game], self._players[seat]) for game, seat in places]
 
-    def _look(self, game: int, failed: Any) -> None:
+    def _find_turns(self, game: int, failed: Any) -> None:
         """As in HandyRL, a true result of reset() or step() discards the game."""
         environment, turns, observers = self._environments[game], list[Any](), list[Any]()
         if self.rules.has_chance and not failed and not environment.terminal():
@@ -175,7 +147,7 @@ class _Environments(Boards):
             failed = self.rules.play(environment, actions)
             if not failed and (reward := _call(environment, "reward", {})):
                 rewards[game] = [reward.get(player) or 0 for player in self._players]
-            self._look(game, failed)
+            self._find_turns(game, failed)
         return rewards
 
     def outcomes(self) -> Array:
@@ -189,52 +161,8 @@ class _Environments(Boards):
 
 
 def _call(environment: Any, method: str, default: Any) -> Any:
-    """A class need not inherit from HandyRL's base, so its defaults are ours too."""
+    """For the methods that HandyRL's base class makes optional."""
     return getattr(environment, method)() if hasattr(environment, method) else default
-
-
-def _takes(function: Callable[..., Any], count: int) -> bool:
-    """Whether it can be called with so many arguments."""
-    try:
-        inspect.signature(function).bind(*range(count))
-    except TypeError:
-        return False
-    except ValueError:  # compiled code may have no signature
-        pass
-    return True
-
-
-def _first_parameter(function: Callable[..., Any]) -> str:
-    with suppress(ValueError):  # compiled code may have no signature
-        return next(iter(inspect.signature(function).parameters), "")
-    return ""
-
-
-def _way_to_play(environment: Any) -> Callable[[Any, dict[Any, Any]], Any]:
-    if hasattr(environment, "step"):
-        return _step
-    # A later game may use the name for something else, such as a count.
-    if callable(plays := getattr(environment, "plays", None)) and _takes(plays, 1):
-        return _plays
-    return _play if _takes(environment.play, 2) else _play_without_player
-
-
-def _step(environment: Any, actions: dict[Any, Any]) -> Any:
-    return environment.step(actions)
-
-
-def _plays(environment: Any, actions: dict[Any, Any]) -> Any:
-    return environment.plays(actions)
-
-
-def _play(environment: Any, actions: dict[Any, Any]) -> None:
-    for player, action in actions.items():
-        if action is not None:
-            environment.play(action, player)
-
-
-def _play_without_player(environment: Any, actions: dict[Any, Any]) -> Any:
-    return any(environment.play(action) for action in actions.values() if action is not None)
 
 
 def _as_array(leaf: Any) -> Array:
@@ -242,7 +170,7 @@ def _as_array(leaf: Any) -> Array:
     return array.astype(np.float32) if array.dtype == np.float64 else array
 
 
-def _random_moves(boards: _Environments, slots: Array, random: np.random.Generator) -> Array:
+def _random_moves(boards: _EnvironmentBoards, slots: Array, random: np.random.Generator) -> Array:
     choices = [boards.rules.legal(*seated) for seated in boards.seated(slots)]
     draws = random.integers([len(actions) for actions in choices])
     return np.array([actions[draw] for actions, draw in zip(choices, draws, strict=True)])

@@ -3,10 +3,9 @@
 from functools import cache
 
 import numpy as np
-from torch import nn
 
-from ..nets import Perceptron
-from .base import Array, Boards, Game, draw_among
+from ..common import Array
+from .base import Boards, Game, HandyRLGame, draw_among
 
 _GRID = np.arange(9).reshape(3, 3)
 _LINES = np.array([*_GRID, *_GRID.T, _GRID.diagonal(), _GRID[::-1].diagonal()])
@@ -75,6 +74,7 @@ class TicTacToe(Game):
     actions = 9
     observation_shape = (3, 3, 3)
     scale = 1.0
+    stands_in_for = HandyRLGame("TicTacToe", "handyrl.envs.tictactoe", "whose net is not HandyRL's")
 
     def __init__(self) -> None:
         self.scripts = {"random": _random, "perfect": _perfect}
@@ -93,6 +93,3 @@ class TicTacToe(Game):
         cells, mine = boards.cells[slots // 2], boards.seat + 1
         planes = np.stack([cells == 0, cells == mine, cells == 3 - mine], axis=1)
         return planes.reshape(-1, 3, 3, 3).view(np.int8), cells == 0
-
-    def net(self) -> nn.Module:
-        return Perceptron(27, (128, 128), 9)

@@ -10,27 +10,27 @@ from hypothesis import strategies as st
 
 from research_lib import selfplay
 from research_lib.selfplay.games.geese import bots, view
-from research_lib.selfplay.games.geese.rules import Ponds
+from research_lib.selfplay.games.geese.rules import GeeseBoards
 
 
-def new_ponds(count, seed=0):
+def new_boards(count, seed=0):
     random = np.random.default_rng(seed)
-    return Ponds(np.ones((count, 4), bool), random), random
+    return GeeseBoards(np.ones((count, 4), bool), random), random
 
 
-def mixed_moves(ponds, random, blunders):
+def mixed_moves(boards, random, blunders):
     """Careful play, with a chance for each game of a random move."""
-    slots, moves = np.flatnonzero(ponds.acting), np.zeros(ponds.acting.shape, np.int64)
-    moves.put(slots, bots.careful(ponds, slots, random))
+    slots, moves = np.flatnonzero(boards.acting), np.zeros(boards.acting.shape, np.int64)
+    moves.put(slots, bots.careful(boards, slots, random))
     blunder = random.random(moves.shape) < np.reshape(blunders, (-1, 1))
     return np.where(blunder, random.integers(4, size=moves.shape), moves)
 
 
 def positions(games, seed=0):
-    ponds, random = new_ponds(games, seed)
-    while ponds.acting.any():
-        yield ponds
-        ponds.step(mixed_moves(ponds, random, 0.002))
+    boards, random = new_boards(games, seed)
+    while boards.acting.any():
+        yield boards
+        boards.step(mixed_moves(boards, random, 0.002))
 
 
 class Seat(SimpleNamespace):
@@ -62,8 +62,8 @@ class Referee:
 
 def test_every_transition_of_thousands_of_games_is_kaggles(interpreter, monkeypatch):
     count, causes, served = 2000, set(), []
-    ponds, random = new_ponds(count)
-    referees = [Referee(interpreter, ponds.frame(game), causes) for game in range(count)]
+    boards, random = new_boards(count)
+    referees = [Referee(interpreter, boards.frame(game), causes) for game in range(count)]
     blunders = random.choice([0, 0.03, 0.1, 0.5], count, p=[0.1, 0.3, 0.3, 0.3])
 
     def serve_our_food(available, needed):
@@ -72,11 +72,11 @@ def test_every_transition_of_thousands_of_games_is_kaggles(interpreter, monkeypa
         return fresh
 
     monkeypatch.setattr(interpreter, "sample", serve_our_food)
-    while len(running := np.flatnonzero(ponds.acting.any(axis=1))):
-        moves = mixed_moves(ponds, random, blunders)
-        ponds.step(moves)
+    while len(running := np.flatnonzero(boards.acting.any(axis=1))):
+        moves = mixed_moves(boards, random, blunders)
+        boards.step(moves)
         for game in running.tolist():
-            ours, referee = ponds.frame(game), referees[game]
+            ours, referee = boards.frame(game), referees[game]
             served[:] = ours["food"]
             theirs = referee.step(moves[game].tolist())
             assert (ours["geese"], sorted(ours["food"])) == (theirs.geese, sorted(theirs.food))
@@ -84,33 +84,33 @@ def test_every_transition_of_thousands_of_games_is_kaggles(interpreter, monkeypa
             if ours["step"] < 199:
                 assert ours["acting"] == [seat.status == "ACTIVE" for seat in referee.seats]
     assert causes == {"Opposite action", "Body Hit", "Goose Starved", "Goose Collision"}
-    assert ponds.steps.max() == 199
+    assert boards.steps.max() == 199
 
 
 def follow(steps):
     """Plays a Kaggle replay's moves and checks each position. Only new food is taken from it."""
-    ponds, _ = new_ponds(1)
+    boards, _ = new_boards(1)
     board = steps[0][0]["observation"]
-    ponds.bodies[0, :, 0], ponds.food[0] = np.ravel(board["geese"]), board["food"]
+    boards.bodies[0, :, 0], boards.food[0] = np.ravel(board["geese"]), board["food"]
     for seats in steps[1:]:
-        before, board = set(ponds.food[0].tolist()), seats[0]["observation"]
-        ponds.step(np.array([[view.DIRECTIONS.index(seat["action"]) for seat in seats]]))
-        ours = ponds.frame(0)
+        before, board = set(boards.food[0].tolist()), seats[0]["observation"]
+        boards.step(np.array([[view.DIRECTIONS.index(seat["action"]) for seat in seats]]))
+        ours = boards.frame(0)
         assert ours["geese"] == board["geese"]
         assert ours["rewards"] == [seat["reward"] for seat in seats]
         assert ours["acting"] == [seat["status"] == "ACTIVE" for seat in seats]
         assert before - {cell for goose in ours["geese"] for cell in goose} <= set(
             ours["food"]
         ) or (not all(ours["geese"]))
-        ponds.food[0] = board["food"]
-    return ponds
+        boards.food[0] = board["food"]
+    return boards
 
 
 def test_a_ladder_game_replays(public_data):
     episode = json.loads((public_data / "geese/ladder-episode.json").read_text("utf-8"))
-    ponds = follow(episode["steps"])
-    assert ponds.rewards[0].tolist() == [10115, 10110, 8713, 10215]
-    assert ponds.outcomes()[0] == pytest.approx([1 / 3, -1 / 3, -1, 1])
+    boards = follow(episode["steps"])
+    assert boards.rewards[0].tolist() == [10115, 10110, 8713, 10215]
+    assert boards.outcomes()[0] == pytest.approx([1 / 3, -1 / 3, -1, 1])
 
 
 def test_the_game_ends_at_the_step_that_kaggle_ends_it(kaggle, interpreter, monkeypatch):
@@ -134,10 +134,10 @@ def test_the_game_ends_at_the_step_that_kaggle_ends_it(kaggle, interpreter, monk
 
 
 def test_new_food_is_uniform_over_the_empty_cells():
-    ponds, _ = new_ponds(14_400)
-    ponds.bodies[:, :, 0], ponds.food[:] = [0, 22, 44, 66], [1, 40]
-    ponds.step(np.ones((14_400, 4), np.int64))
-    counts = np.bincount(ponds.food[:, 0], minlength=77)
+    boards, _ = new_boards(14_400)
+    boards.bodies[:, :, 0], boards.food[:] = [0, 22, 44, 66], [1, 40]
+    boards.step(np.ones((14_400, 4), np.int64))
+    counts = np.bincount(boards.food[:, 0], minlength=77)
     assert np.flatnonzero(counts == 0).tolist() == [0, 1, 23, 40, 45, 67]
     assert abs(counts[counts > 0] - 14_400 / 71).max() < 60  # over four standard deviations
 
@@ -146,11 +146,11 @@ def test_ending_early_changes_no_followed_place():
     followed = np.tile([True, False, False, False], (200, 1))
     ends = []
     for mask in followed, np.ones_like(followed):
-        ponds, random = Ponds(mask, np.random.default_rng(1)), np.random.default_rng(2)
-        while ponds.acting.any():
+        boards, random = GeeseBoards(mask, np.random.default_rng(1)), np.random.default_rng(2)
+        while boards.acting.any():
             turns = random.choice([0, 0, 1, 3], mask.shape)
-            ponds.step((ponds.headings + turns) % 4)
-        ends.append(ponds)
+            boards.step((boards.headings + turns) % 4)
+        ends.append(boards)
     assert ends[0].steps.sum() < ends[1].steps.sum()
     assert np.array_equal(ends[0].outcomes()[:, 0], ends[1].outcomes()[:, 0])
 
@@ -158,16 +158,16 @@ def test_ending_early_changes_no_followed_place():
 def test_greedy_is_kaggles(interpreter, monkeypatch):
     monkeypatch.setattr(interpreter, "choice", lambda moves: SimpleNamespace(name="any"))
     agent, compared = interpreter.GreedyAgent(interpreter.Configuration(bots.CONFIGURATION)), 0
-    for ponds in positions(6):
-        slots = np.flatnonzero(ponds.acting)
+    for boards in positions(6):
+        slots = np.flatnonzero(boards.acting)
         for slot, move in zip(
-            slots, bots.greedy(ponds, slots, np.random.default_rng(0)), strict=True
+            slots, bots.greedy(boards, slots, np.random.default_rng(0)), strict=True
         ):
-            heading = ponds.headings.flat[slot]
+            heading = boards.headings.flat[slot]
             agent.last_action = (
                 interpreter.Action[view.DIRECTIONS[heading]] if heading >= 0 else None
             )
-            theirs = agent(interpreter.Observation(ponds.frame(slot // 4) | {"index": slot % 4}))
+            theirs = agent(interpreter.Observation(boards.frame(slot // 4) | {"index": slot % 4}))
             assert theirs in ("any", view.DIRECTIONS[move])
             compared += theirs != "any"
     assert compared > 1000
@@ -199,10 +199,10 @@ def test_sets_of_bits_behave_as_sets(cells):
 )
 def test_a_submission_sees_what_training_saw(name, plain):
     game, last = selfplay.make_game(name), None
-    for ponds in positions(1, seed=3):
-        frame, slots = ponds.frame(0), np.flatnonzero(ponds.acting)
+    for boards in positions(1, seed=3):
+        frame, slots = boards.frame(0), np.flatnonzero(boards.acting)
         rebuilt = view.position(frame["geese"], frame["food"], frame["step"], last)
-        for ours, theirs in zip(game.observe(ponds, slots), plain(slots, *rebuilt), strict=True):
+        for ours, theirs in zip(game.observe(boards, slots), plain(slots, *rebuilt), strict=True):
             assert np.array_equal(ours, theirs)
         last = frame["geese"]
     assert frame["step"] > 80

@@ -28,7 +28,7 @@ def run(tmp_path_factory):
     return train(quick("hungry_geese"), tmp_path_factory.mktemp("run"), epochs=0)
 
 
-CHOOSE = "research_lib.selfplay.agents._choose"
+CHOOSE = "research_lib.selfplay.agents.net._choose"
 CALLS = {
     "evaluate": (CHOOSE, lambda run, out: selfplay.evaluate(run)),
     "payoff": (CHOOSE, lambda run, out: selfplay.payoff(run, ["latest", "greedy"])),

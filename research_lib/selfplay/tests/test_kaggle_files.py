@@ -16,9 +16,8 @@ from torch import nn
 from torch.nn import functional
 
 from research_lib import selfplay
-from research_lib.selfplay import weights
 from research_lib.selfplay.games.geese import episodes, view
-from research_lib.selfplay.imitation import lessons_of
+from research_lib.selfplay.nets import weights
 
 from .helpers import quick, train
 
@@ -126,8 +125,8 @@ def test_the_moves_of_a_ladder_games_winner(public_data):
     path = public_data / "geese/ladder-episode.json"
     steps = json.loads(path.read_text("utf-8"))["steps"]
     heads = [seats[0]["observation"]["geese"][3][0] for seats in steps]
-    lessons = lessons_of(selfplay.make_game("hungry_geese_handyrl"), episodes.read(path))
-    seen, actions = (lessons[key][lessons["copied"]] for key in ("seen", "actions"))
+    moves = selfplay.make_game("hungry_geese_handyrl").read_replay(path)
+    seen, actions = moves.observations[moves.imitated], moves.actions[moves.imitated]
     assert seen[:, 0].reshape(len(seen), -1).argmax(axis=1).tolist() == heads[:-1]
     down, right = np.array([[-1, 0], [1, 0], [0, -1], [0, 1]])[actions].T  # N, S, W, E
     rows, columns = np.divmod(heads[:-1], 11)

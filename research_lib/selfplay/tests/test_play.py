@@ -10,22 +10,23 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from research_lib import selfplay
-from research_lib.selfplay import nets, weights
-from research_lib.selfplay.actors import Actor, Job, Opponent
-from research_lib.selfplay.agents import Stable, new_net
-from research_lib.selfplay.learner import Learner
-from research_lib.selfplay.pool import Pool, draw_seats
+from research_lib.selfplay.agents.factory import AgentFactory, new_net
+from research_lib.selfplay.config.settings import completed
+from research_lib.selfplay.league.pool import Pool
+from research_lib.selfplay.learning.policy_gradient import PolicyGradientLearner
+from research_lib.selfplay.nets import CPU, weights
+from research_lib.selfplay.playing.actors import Actor, Job, Opponent, draw_seats
 
 from . import games
 from .helpers import quick, train
 
 
-def harvest(config, opponents=(), net=None):
+def play_epoch(config, opponents=(), net=None):
     game = selfplay.make_game(config.game)
-    config = config._completed(game.defaults)
-    learner = Learner(new_net(game, net), config, game.scale, nets.CPU)
+    config = completed(config, game.defaults)
+    learner = PolicyGradientLearner(new_net(game, net), config, game.scale, CPU)
     job = Job(1, weights.copy_of(learner.net), list(opponents))
-    return Actor(config, Stable(game, net, nets.CPU)).work(job, lambda: None), learner
+    return Actor(config, AgentFactory(game, net)).work(job, lambda: None), learner
 
 
 def test_the_articles_numbers():
@@ -52,7 +53,7 @@ def test_snapshots_come_every_300_epochs_and_the_oldest_leaves():
         pool.end_epoch(epoch)
         pool.record(f"epoch {epoch}", 1, 2) if epoch % 300 == 0 else None
     assert pool.snapshots == list(range(1200, 31_000, 300))
-    assert len(pool.state()["results"]) == 100
+    assert len(pool.state().results) == 100
     assert list(pool.chances().values()) == pytest.approx([0.25] * 2 + [0.005] * 100)
 
 
@@ -106,7 +107,7 @@ def test_only_the_learners_moves_are_trained_on():
 
     Marked.terminal = lambda self: self.stones <= 1
     config = quick(Marked, learner_share=0.0, games_per_epoch=50)
-    result, _ = harvest(config, [Opponent("timid", 1, "rulebase-timid", None)], takes_two)
+    result, _ = play_epoch(config, [Opponent("timid", 1, "rulebase-timid", None)], takes_two)
     assert set(result.samples.actions) == {1}
     assert len(result.samples.actions) == result.steps / 2 == 100
     assert result.samples.last.sum() == 50
@@ -115,7 +116,7 @@ def test_only_the_learners_moves_are_trained_on():
 def test_a_net_opponents_moves_are_not_trained_on_either():
     other = weights.copy_of(games.Net(10, 3))
     config = quick(games.Nim, learner_share=0.0)
-    result, learner = harvest(config, [Opponent("other", 1, "other.pth", other)])
+    result, learner = play_epoch(config, [Opponent("other", 1, "other.pth", other)])
     samples = result.samples
     assert samples.last.sum() == 32
     values = learner.net(torch.from_numpy(samples.observations), None)["value"][:, 0]
@@ -124,7 +125,7 @@ def test_a_net_opponents_moves_are_not_trained_on_either():
 
 @pytest.mark.parametrize("share", [0.0, 1.0])
 def test_the_recorded_chance_is_the_one_that_the_move_had(share):
-    result, learner = harvest(quick(games.Nim, deterministic=share, games_per_epoch=3000))
+    result, learner = play_epoch(quick(games.Nim, deterministic=share, games_per_epoch=3000))
     samples = result.samples
     opening = samples.observations[:, 7] == 1
     actions, chances = samples.actions[opening], samples.behaviour[opening]
@@ -147,10 +148,10 @@ def test_a_model_is_copied_once_and_asked_once_a_step(monkeypatch):
         return original(thing)
 
     monkeypatch.setattr(
-        "research_lib.selfplay.agents.copy", type("", (), {"deepcopy": counting_copy})
+        "research_lib.selfplay.agents.factory.copy", type("", (), {"deepcopy": counting_copy})
     )
     others = [Opponent(name, 0.5, name, weights.copy_of(Counting(10, 3))) for name in "ab"]
-    harvest(quick(games.Nim, games_per_epoch=500), others, lambda: Counting(10, 3))
+    play_epoch(quick(games.Nim, games_per_epoch=500), others, lambda: Counting(10, 3))
     assert calls.pop("copies") == len(calls) == 3
     assert max(calls.values()) <= 7
 
@@ -164,7 +165,7 @@ def test_snapshots_outlive_the_process_that_took_them(tmp_path):
 
 def test_upgo_blames_the_last_move_of_a_player_who_is_knocked_out():
     config = quick(games.Doors, policy_target="UPGO", games_per_epoch=300)
-    result, learner = harvest(config)
+    result, learner = play_epoch(config)
     samples = result.samples
     advantages = learner._targets(samples, samples.policy, samples.values)["advantages"]
     wrong = samples.actions != samples.observations["hints"][0]
@@ -175,7 +176,7 @@ def test_upgo_blames_the_last_move_of_a_player_who_is_knocked_out():
 
 
 def test_rewards_are_discounted_by_the_games_steps():
-    result, learner = harvest(quick(games.Wages, gamma=0.5, value_target="MC"))
+    result, learner = play_epoch(quick(games.Wages, gamma=0.5, value_target="MC"))
     samples = result.samples
     first, second = samples.actions.reshape(-1, 2).T
     wanted = learner._targets(samples, samples.policy, samples.values)["return"]
@@ -184,13 +185,13 @@ def test_rewards_are_discounted_by_the_games_steps():
 
 @pytest.mark.parametrize("stretch", [1, 2, 16])
 def test_the_learner_replays_a_recurrent_net_as_it_played(stretch):
-    result, learner = harvest(quick(games.Recall, forward_steps=stretch, batch_size=20))
+    result, learner = play_epoch(quick(games.Recall, forward_steps=stretch, batch_size=20))
     policy, values = learner._predict(result.samples, np.random.default_rng(0))
     assert policy == pytest.approx(result.samples.policy, abs=1e-6)
     assert values["value"] == pytest.approx(result.samples.values["value"], abs=1e-6)
 
 
 def test_the_entropy_bonus_fades_over_a_game():
-    result, learner = harvest(quick(games.Wages, entropy=0.1, entropy_decay=0.2))
+    result, learner = play_epoch(quick(games.Wages, entropy=0.1, entropy_decay=0.2))
     bonus = learner._targets(result.samples, result.samples.policy, {})["bonus"]
     assert bonus[:4] == pytest.approx([0.1, 0.06, 0.08, 0.04])

@@ -3,6 +3,7 @@
 import gc
 import json
 import os
+import pickle
 import random
 import shutil
 import signal
@@ -18,8 +19,8 @@ import pytest
 import torch
 
 from research_lib import pause, selfplay
-from research_lib.selfplay import run as run_files
-from research_lib.selfplay import weights
+from research_lib.selfplay.nets import weights
+from research_lib.selfplay.runs import files as run_files
 from research_lib.trace import now
 
 from . import games
@@ -221,7 +222,7 @@ def test_after_sigkill_it_resumes_and_overwrites_nothing(tmp_path):
 
 
 def test_memory_stays_flat(tmp_path, monkeypatch):
-    monkeypatch.setattr("research_lib.selfplay.clock._MOST_SPANS", 20)
+    monkeypatch.setattr("research_lib.selfplay.common.clock._MOST_SPANS", 20)
     marks = []
 
     def measure(row):
@@ -356,3 +357,19 @@ def test_a_run_of_format_version_1_resumes(tmp_path):
     (folder / "run.json").write_text(json.dumps(about | {"version": run_files.VERSION + 1}))
     with pytest.raises(ValueError, match="upgrade"):
         selfplay.Run(folder)
+
+
+@pytest.mark.parametrize(
+    ("module", "name"),
+    [("config", "Config"), ("evaluation", "Payoff"), ("replay", "Replay"), ("scores", "Score")],
+)
+def test_older_pickles_find_their_classes(module, name):
+    assert pickle.loads(f"cresearch_lib.selfplay.{module}\n{name}\n.".encode()) is getattr(
+        selfplay, name
+    )
+
+
+def test_an_older_pickle_of_a_run_still_makes_its_net(straight):
+    old = pickle.loads(b"cresearch_lib.selfplay.run\nRun\n)\x81.")
+    old.__setstate__({"folder": straight.folder, "config": straight.config, "_net": None})
+    assert same_weights(old.net().state_dict(), straight.weights())

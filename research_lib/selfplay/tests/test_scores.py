@@ -9,8 +9,8 @@ from scipy import stats
 
 from research_lib import selfplay
 from research_lib.selfplay.games.geese.rules import places
-from research_lib.selfplay.pool import Pool
-from research_lib.selfplay.scores import pairwise, score_of
+from research_lib.selfplay.league.pool import Pool
+from research_lib.selfplay.playing.scores import pairwise, score_of
 
 from . import games
 from .helpers import quick, train

@@ -5,7 +5,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from research_lib.selfplay.targets import targets
+from research_lib.selfplay.learning.targets import targets
 
 number, fraction = st.floats(-1, 1), st.floats(0, 1)
 lives = st.lists(

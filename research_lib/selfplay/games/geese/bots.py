@@ -4,12 +4,14 @@ import io
 from contextlib import redirect_stdout
 from pathlib import Path
 from typing import Any
+from weakref import WeakKeyDictionary
 
 import numpy as np
 
-from ...jit import compiled
-from ..base import Array, Script
-from .rules import Ponds
+from ...common import Array
+from ...common.jit import compiled
+from ..base import Script
+from .rules import GeeseBoards
 from .view import CELLS, COLUMNS, DIRECTIONS, HUNGER, LAST_STEP, NEXT, ROWS, SEATS
 
 CONFIGURATION = {
@@ -23,24 +25,24 @@ CONFIGURATION = {
 }
 
 
-def random_moves(ponds: Ponds, slots: Array, random: np.random.Generator) -> Array:
+def random_moves(boards: GeeseBoards, slots: Array, random: np.random.Generator) -> Array:
     return random.integers(4, size=len(slots))
 
 
-def greedy(ponds: Ponds, slots: Array, random: np.random.Generator) -> Array:
+def greedy(boards: GeeseBoards, slots: Array, random: np.random.Generator) -> Array:
     """Kaggle's `greedy`: towards food, but onto no body and next to no head."""
-    fallback = random_moves(ponds, slots, random)
-    return _greedy(slots, ponds.bodies, ponds.lengths, ponds.headings, ponds.food, fallback)
+    fallback = random_moves(boards, slots, random)
+    return _greedy(slots, boards.bodies, boards.lengths, boards.headings, boards.food, fallback)
 
 
-def careful(ponds: Ponds, slots: Array, random: np.random.Generator) -> Array:
+def careful(boards: GeeseBoards, slots: Array, random: np.random.Generator) -> Array:
     """Keeps room for its body, then keeps clear of heads, then goes for food."""
     noise = random.random((len(slots), 4))
-    return _careful(slots, ponds.bodies, ponds.lengths, ponds.headings, ponds.food, noise)
+    return _careful(slots, boards.bodies, boards.lengths, boards.headings, boards.food, noise)
 
 
 @compiled
-def _survey(bodies: Array, lengths: Array, seat: int, wait: Array, contested: Array) -> None:
+def _mark_cells(bodies: Array, lengths: Array, seat: int, wait: Array, contested: Array) -> None:
     """In how many moves each cell is free, and whether it is next to a rival's head."""
     wait[:], contested[:] = 0, False
     for goose in range(SEATS):
@@ -58,7 +60,7 @@ def _greedy(
     wait, contested = np.zeros(CELLS, np.int64), np.zeros(CELLS, np.bool_)
     for row, slot in enumerate(slots):
         game, seat = divmod(slot, SEATS)
-        _survey(bodies[game], lengths[game], seat, wait, contested)
+        _mark_cells(bodies[game], lengths[game], seat, wait, contested)
         heading, least = headings[game, seat], CELLS
         for direction, cell in enumerate(NEXT[bodies[game, seat, 0]]):
             if wait[cell] or contested[cell] or (heading >= 0 and direction == (heading + 2) % 4):
@@ -80,7 +82,7 @@ def _careful(
     moves = np.zeros(len(slots), np.int64)
     for row, slot in enumerate(slots):
         game, seat = divmod(slot, SEATS)
-        _survey(bodies[game], lengths[game], seat, wait, contested)
+        _mark_cells(bodies[game], lengths[game], seat, wait, contested)
         heading = headings[game, seat]
         for goose in range(SEATS):  # a rival that eats keeps its tail
             if goose != seat and lengths[game, goose]:
@@ -91,24 +93,25 @@ def _careful(
             if wait[start] > 1 or (heading >= 0 and direction == (heading + 2) % 4):
                 scores[row, direction] -= 1e6
                 continue
-            arrival[:] = 0
-            arrival[start], queue[0], done, room, meal = 1, start, 0, 1, 20
+            arrival[:] = 0  # a breadth-first search: in how many moves each cell is reached
+            arrival[start], queue[0], done, room, to_food = 1, start, 0, 1, 20
             while done < room:
                 cell = queue[done]
                 done += 1
                 if cell == food[game, 0] or cell == food[game, 1]:
-                    meal = min(meal, arrival[cell])
+                    to_food = min(to_food, arrival[cell])
                 for beside in NEXT[cell]:
                     if not arrival[beside] and wait[beside] <= arrival[cell] + 1:
                         arrival[beside], queue[room] = arrival[cell] + 1, beside
                         room += 1
             lack = max(lengths[game, seat] + 2 - room, 0)
-            scores[row, direction] -= 1000 * lack + 500 * contested[start] + 2 * meal - room / 4
+            cost = 1000 * lack + 500 * contested[start] + 2 * to_food - room / 4
+            scores[row, direction] -= cost
         moves[row] = scores[row].argmax()
     return moves
 
 
-class _Fields(dict[str, Any]):
+class _AttributeDict(dict[str, Any]):
     """Kaggle's agents read both observation["geese"] and observation.geese."""
 
     def __getattr__(self, name: str) -> Any:
@@ -124,21 +127,24 @@ def kaggle_agent(path: str) -> Script:
     except (OSError, SyntaxError) as error:
         raise ValueError(f"{path}: cannot be read as a Kaggle agent: {error}") from error
 
-    def move(ponds: Ponds, slot: int) -> int:
-        if slot not in ponds.scratch:
+    by_boards = WeakKeyDictionary[GeeseBoards, dict[int, Any]]()
+
+    def move(boards: GeeseBoards, slot: int) -> int:
+        by_slot = by_boards.setdefault(boards, {})
+        if slot not in by_slot:
             names: dict[str, Any] = {}
             exec(code, names)
             if not (functions := [value for value in names.values() if callable(value)]):
                 raise ValueError(f"{path}: defines no function")
-            ponds.scratch[slot] = functions[-1]
-        agent, frame = ponds.scratch[slot], ponds.frame(slot // SEATS)
-        observation = _Fields({key: frame[key] for key in ("geese", "food", "step")})
+            by_slot[slot] = functions[-1]
+        agent, frame = by_slot[slot], boards.frame(slot // SEATS)
+        observation = _AttributeDict({key: frame[key] for key in ("geese", "food", "step")})
         observation.update(index=slot % SEATS, remainingOverageTime=60)
         count = agent.__code__.co_argcount if hasattr(agent, "__code__") else 2
         with redirect_stdout(io.StringIO()):  # public agents print at every move
-            answer = agent(*(observation, _Fields(CONFIGURATION))[:count])
+            answer = agent(*(observation, _AttributeDict(CONFIGURATION))[:count])
         if answer not in DIRECTIONS:
             raise ValueError(f"{path}: answered {answer!r}, not one of {', '.join(DIRECTIONS)}")
         return DIRECTIONS.index(answer)
 
-    return lambda ponds, slots, random: np.array([move(ponds, slot) for slot in slots.tolist()])
+    return lambda boards, slots, random: np.array([move(boards, slot) for slot in slots.tolist()])

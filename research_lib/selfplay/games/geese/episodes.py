@@ -3,12 +3,15 @@
 import json
 from itertools import pairwise
 from pathlib import Path
+from types import SimpleNamespace
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from ...._support.files import read_unpacked
-from ..base import Array
+from ...common import Array
+from ..base import Game
+from ..kaggle_game import Demonstrations
 from . import view
 from .bots import CONFIGURATION
 from .rules import places
@@ -77,6 +80,17 @@ def _episode(document: dict[str, Any]) -> Episode:
         [-1 if seat["reward"] is None else seat["reward"] for seat in steps[-1]], float
     )
     return Episode(tuple(map(np.concatenate, zip(*positions, strict=True))), moves, places(rewards))
+
+
+def demonstrations(game: Game, episode: Episode) -> Demonstrations:
+    slots = np.flatnonzero(episode.moves >= 0)
+    boards = SimpleNamespace(position=episode.position, headings=episode.position[2])
+    seen, legal = game.observe(boards, slots)
+    meanings = [game.moves(boards, slots, np.full(len(slots), a)) for a in range(legal.shape[1])]
+    played = np.column_stack(meanings) == episode.moves.take(slots)[:, None]
+    outcomes = episode.outcomes[slots % game.seats]
+    imitated = (played & legal).any(axis=1) & (outcomes == episode.outcomes.max())
+    return Demonstrations(seen, legal, played.argmax(axis=1), imitated, outcomes.astype(np.float32))
 
 
 def document(frames: list[dict[str, Any]], names: list[str]) -> dict[str, Any]:

@@ -4,12 +4,13 @@ from typing import Any
 
 import numpy as np
 
-from ...jit import compiled
-from ..base import Array, Boards
+from ...common import Array
+from ...common.jit import compiled
+from ..base import Boards
 from .view import CELLS, HUNGER, LAST_STEP, NEXT, SEATS
 
 
-class Ponds(Boards):
+class GeeseBoards(Boards):
     def __init__(self, followed: Array, random: np.random.Generator) -> None:
         count = len(followed)
         cells = random.random((count, CELLS)).argsort(axis=1)[:, : SEATS + 2]
@@ -22,8 +23,6 @@ class Ponds(Boards):
         self.steps = np.zeros(count, np.int64)
         self.rewards = np.zeros((count, SEATS), np.int64)
         self.acting = np.ones((count, SEATS), bool)
-        self.scratch: dict[Any, Any] = {}
-        """For scripts that remember something during these games."""
         self._followed, self._random = followed, random
 
     @property
@@ -73,18 +72,18 @@ def _move(body: Array, length: int, direction: int, food: Array, step: int) -> i
 
 
 @compiled
-def _serve(food: Array, draws: Array, bodies: Array, lengths: Array) -> None:
+def _place_food(food: Array, draws: Array, bodies: Array, lengths: Array) -> None:
     empty = np.ones(CELLS, np.bool_)
     for seat in range(SEATS):
         for part in range(lengths[seat]):
             empty[bodies[seat, part]] = False
-    for dish in range(2):
-        if food[dish] < 0:
-            if food[1 - dish] >= 0:
-                empty[food[1 - dish]] = False
+    for which in range(2):
+        if food[which] < 0:
+            if food[1 - which] >= 0:
+                empty[food[1 - which]] = False
             cells = np.flatnonzero(empty)
             if len(cells):
-                food[dish] = cells[int(draws[dish] * len(cells))]
+                food[which] = cells[int(draws[which] * len(cells))]
 
 
 @compiled
@@ -101,12 +100,12 @@ def _advance(
     food: Array,
     steps: Array,
 ) -> None:
-    crowd = np.zeros(CELLS, np.int8)
+    occupants = np.zeros(CELLS, np.int8)
     for game in range(len(moves)):
         if not acting[game].any():
             continue
         steps[game] += 1
-        crowd[:] = 0
+        occupants[:] = 0
         for seat in range(SEATS):
             body, length, direction = bodies[game, seat], lengths[game, seat], moves[game, seat]
             last_heads[game, seat] = body[0] if length else -1
@@ -118,17 +117,17 @@ def _advance(
                     length = _move(body, length, direction, food[game], steps[game])
                 lengths[game, seat], headings[game, seat] = length, direction
                 for part in range(length):
-                    crowd[body[part]] += 1
-        alive = of_interest = 0
+                    occupants[body[part]] += 1
+        alive = followed_alive = 0
         for seat in range(SEATS):
-            if lengths[game, seat] and crowd[bodies[game, seat, 0]] == 1:
+            if lengths[game, seat] and occupants[bodies[game, seat, 0]] == 1:
                 rewards[game, seat] = (steps[game] + 1) * 100 + lengths[game, seat]
                 alive += 1
-                of_interest += followed[game, seat]
+                followed_alive += followed[game, seat]
             else:
                 lengths[game, seat] = 0
         if food[game, 0] < 0 or food[game, 1] < 0:
-            _serve(food[game], draws[game], bodies[game], lengths[game])
-        goes_on = alive > 1 and of_interest > 0 and steps[game] < LAST_STEP
+            _place_food(food[game], draws[game], bodies[game], lengths[game])
+        goes_on = alive > 1 and followed_alive > 0 and steps[game] < LAST_STEP
         for seat in range(SEATS):
             acting[game, seat] = goes_on and lengths[game, seat] > 0

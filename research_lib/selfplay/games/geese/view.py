@@ -50,6 +50,7 @@ def bit(cell: int) -> tuple[int, int]:
 
 
 def sideways(bits: int) -> int:
+    """The cells to the east and west of these, round the edges."""
     west, east = bits & WEST_EDGE, bits & EAST_EDGE
     return (bits ^ east) << 1 | east >> 10 | (bits ^ west) >> 1 | west << 10
 
@@ -63,6 +64,7 @@ def spread(low: int, high: int) -> tuple[int, int]:
 
 
 def size(low: int, high: int) -> int:
+    """The number of cells in a set."""
     total = 0
     for bits in (low, high):
         bits -= bits >> 1 & 0x555555555555
@@ -73,6 +75,7 @@ def size(low: int, high: int) -> int:
 
 
 def share(amount: int, full: int) -> int:
+    """amount / full, cut off at ±1, in the unit of observations."""
     return max(-full, min(int(amount), full)) * ONE // full
 
 
@@ -87,8 +90,8 @@ def offset(head: int, heading: int, cell: int) -> tuple[int, int]:
 def explore(out: Any, cell: int, free: Any, rivals: Any, food: Any) -> None:
     """Floods the board from a cell as tails recede: once alone, once in a race with the rivals.
 
-    A goose can dawdle for about as many moves as it has cells, so a flood that has fewer cells
-    than it has had moves is trapped.
+    A goose can stay alive in a region for about as many moves as the region has cells. `alone`
+    and `raced` count the moves for which each flood has had that many.
     """
     low, high = own_low, own_high = bit(cell)
     their_low, their_high = rivals[0] & ~low, rivals[1] & ~high
@@ -270,6 +273,15 @@ def handyrl_view(
         if headings[game, seat] >= 0:
             legal[row] = (headings[game, seat] + 2) % 4 != HANDYRL_DIRECTIONS
     return seen.reshape(len(slots), 17, ROWS, COLUMNS), legal
+
+
+def own_moves(headings: Any, slots: Any, actions: Any) -> Any:
+    """The directions that the actions of `own_view` stand for."""
+    return (np.maximum(headings.take(slots), 0) + actions + 3) % 4
+
+
+def handyrl_moves(headings: Any, slots: Any, actions: Any) -> Any:
+    return HANDYRL_DIRECTIONS[actions]
 
 
 def position(geese: Any, food: Any, step: int, last_geese: Any) -> tuple[Any, ...]:

@@ -1,0 +1,224 @@
+"""The settings of a run."""
+
+import json
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field, fields, replace
+from typing import Any
+
+from . import checks
+from .checks import real, whole, word
+from .tuning import GAME_DEFAULTS
+
+PRESETS: dict[str, dict[str, Any]] = {
+    "article": {
+        "learner_share": 0.5,
+        "snapshot_every": 300,
+        "pool_size": 100,
+        "snapshot_share": 0.5,
+        "choice": "uniform",
+        "deterministic": 0.05,
+    },
+    "plain": {"learner_share": 1.0, "pool_size": 0, "opponents": (), "deterministic": 0.0},
+}
+_TARGETS = ("MC", "TD", "VTRACE", "UPGO")
+
+
+def _setting(default: Any, check: Callable[..., Any], *allowed: Any) -> Any:
+    """A field whose values must pass `check(name, value, *allowed)`."""
+    return field(default=default, metadata={"check": check, "allowed": allowed})
+
+
+@dataclass(frozen=True)
+class Config:
+    """The settings of a run, for `train`.
+
+    An *epoch* plays `games_per_epoch` games side by side, and then learns from the learner's
+    moves in them. A *sample* is one such move.
+
+    Parameters
+    ----------
+    game : str or type, default "hungry_geese"
+        A built-in game's name, or your own game: see `make_game`.
+    game_args : dict, default {}
+        Arguments of your own game. JSON must be able to store them.
+    seed : int, default 0
+        With the epoch, it fixes every random number of the run.
+    epochs : int, optional
+        Stop when the run has reached this epoch. By default there is no limit.
+    learner_share : float, default 0.5
+        The chance that a seat is the learner's. At least one seat always is. 1 is plain self-play.
+    opponents : list of str, optional
+        The fixed pool: names of the game's scripts, ``.pth`` files and, for a Kaggle game, the
+        ``.py`` files of agents, which are run. By default the game's, or else none.
+    snapshot_every : int, default 20
+        Epochs between the copies of the learner that join the pool of snapshots.
+    pool_size : int, default 100
+        The most snapshots. The oldest leaves first, and 0 takes none.
+    snapshot_share : float, default 0.5
+        The share of opponents that are snapshots, once both pools have members.
+    choice : {"uniform", "hard", "even"}, default "uniform"
+        An opponent's weight within its pool, from the learner's recent win rate x against it:
+        1, (1−x)² or x(1−x).
+    opponents_per_epoch : int, default 4
+        How many opponents are drawn for an epoch. Few models mean large batches.
+    deterministic : float, default 0.05
+        The chance that a seat plays its net's best move throughout a game, and does not sample.
+    eval_opponents : list of str, optional
+        As `opponents`, but only for evaluation. By default the game's, or else ``"random"``.
+    eval_every : int, default 20
+        Epochs between evaluations.
+    eval_games : int, default 100
+        Games against each of `eval_opponents` in an evaluation. 0 turns it off.
+    warm_start : str or path, optional
+        A file of weights to start from. What does not fit the net is warned of and left out.
+    first_epoch : int, default 0
+        The epoch that the starting weights count as.
+    save_every : int, default 100
+        Epochs between files in ``models/``, besides the snapshots and the last epoch.
+    games_per_epoch : int, optional
+        At most 100,000. By default the game's, or else 256.
+    batch_size : int, optional
+        Samples in one update of the weights. By default the game's, or else 512.
+    passes : int, default 1
+        How often an epoch goes through its samples.
+    learning_rate : float, default 0.001
+        Adam's, at the start.
+    halve_rate_after : float, default 1e7
+        The learning rate is divided by 1 + samples so far / this. 0 keeps it constant.
+    policy_target : {"PPO", "MC", "TD", "VTRACE", "UPGO"}, default "PPO"
+        How moves are judged: PPO's clipped objective on TD(λ) advantages, or one of HandyRL's.
+    value_target : {"MC", "TD", "VTRACE", "UPGO"}, default "TD"
+        What the net's value is trained towards.
+    td_lambda : float, default 0.8
+        From 0, where a target trusts the next value, to 1, where it waits for the outcome.
+    gamma : float, default 0.99
+        The discount of a game's rewards, per step. The outcome is never discounted.
+    entropy : float, optional
+        The weight of the bonus for varied play. By default the game's, or else 0.05.
+    entropy_decay : float, default 1.0
+        The share of that bonus that is left at a game's last move.
+    forward_steps : int, default 16
+        How many moves back a recurrent net's gradient reaches.
+    observers : bool, default False
+        Whether an Environment's ``observers()`` see the position when it is not their turn.
+
+    Raises
+    ------
+    ValueError
+        If a setting is of the wrong kind or out of range.
+
+    See Also
+    --------
+    read_config : The same settings from a YAML file.
+
+    Examples
+    --------
+    >>> from research_lib import selfplay
+    >>> config = selfplay.Config(game="tictactoe", choice="hard")
+    >>> config.changed({"pool_size": 10}).pool_size
+    10
+    >>> selfplay.Config.preset("article").snapshot_every
+    300
+    """
+
+    game: str | type = _setting("hungry_geese", checks.text_or_class)
+    game_args: Mapping[str, Any] = field(default_factory=dict, metadata={"check": checks.mapping})
+    seed: int = _setting(0, whole, 0, 2**63 - 1)
+    epochs: int | None = _setting(None, whole)
+
+    learner_share: float = _setting(0.5, real, 0, 1)
+    opponents: Sequence[str] | None = _setting(None, checks.opponent_names)
+    snapshot_every: int = _setting(20, whole, 1)
+    pool_size: int = _setting(100, whole, 0, 100_000)
+    snapshot_share: float = _setting(0.5, real, 0, 1)
+    choice: str = _setting("uniform", word, "uniform", "hard", "even")
+    opponents_per_epoch: int = _setting(4, whole, 1, 1_000)
+    deterministic: float = _setting(0.05, real, 0, 1)
+
+    eval_opponents: Sequence[str] | None = _setting(None, checks.opponent_names)
+    eval_every: int = _setting(20, whole, 1)
+    eval_games: int = _setting(100, whole, 0, 100_000)
+
+    warm_start: str | None = _setting(None, checks.text)
+    first_epoch: int = _setting(0, whole)
+    save_every: int = _setting(100, whole, 1)
+
+    games_per_epoch: int | None = _setting(None, whole, 1, 100_000)
+    batch_size: int | None = _setting(None, whole, 1, 2**24)
+    passes: int = _setting(1, whole, 1, 1_000)
+    learning_rate: float = _setting(1e-3, real, 0, 10)
+    halve_rate_after: float = _setting(1e7, real)
+    policy_target: str = _setting("PPO", word, "PPO", *_TARGETS)
+    value_target: str = _setting("TD", word, *_TARGETS)
+    td_lambda: float = _setting(0.8, real, 0, 1)
+    gamma: float = _setting(0.99, real, 0, 1)
+    entropy: float | None = _setting(None, real, 0, 100)
+    entropy_decay: float = _setting(1.0, real, 0, 1)
+    forward_steps: int = _setting(16, whole, 1, 10_000)
+    observers: bool = _setting(False, checks.flag)
+
+    def __post_init__(self) -> None:
+        for name, setting in SETTINGS.items():
+            value = getattr(self, name)
+            if value is not None or setting.default is not None:
+                object.__setattr__(self, name, checked(name, value))
+
+    @classmethod
+    def preset(cls, name: str, **changes: Any) -> "Config":
+        """A ready-made Config.
+
+        Parameters
+        ----------
+        name : {"article", "plain"}
+            The pool of the article that notebook 03 follows, or self-play with no pool.
+        **changes
+            Settings that are to differ from it.
+        """
+        return cls().changed(preset_settings(name) | changes)
+
+    def changed(self, settings: Mapping[str, Any]) -> "Config":
+        """A copy with other values.
+
+        Parameters
+        ----------
+        settings : dict
+            The new values by name. An unknown name is a ValueError.
+        """
+        checks.refuse_unknown(settings, SETTINGS, "setting")
+        return replace(self, **settings)
+
+
+SETTINGS = {setting.name: setting for setting in fields(Config)}
+
+
+def checked(name: str, value: Any) -> Any:
+    """A setting's value in its usual form."""
+    rule = SETTINGS[name].metadata
+    return rule["check"](name, value, *rule.get("allowed", ()))
+
+
+def preset_settings(name: str) -> dict[str, Any]:
+    return dict(PRESETS[word("preset", name, *PRESETS)])
+
+
+def completed(config: Config, game_defaults: Mapping[str, Any]) -> Config:
+    """With a value for each setting that was left to the game."""
+    checks.refuse_unknown(game_defaults, SETTINGS, "setting in the game's defaults:")
+    defaults = GAME_DEFAULTS | dict(game_defaults)
+    return config.changed({k: v for k, v in defaults.items() if getattr(config, k) is None})
+
+
+def as_json(config: Config) -> dict[str, Any]:
+    """As a run's folder stores it. Of a game's class, only the name is kept."""
+    settings = {name: getattr(config, name) for name in SETTINGS}
+    if isinstance(config.game, type):
+        settings["game"] = f"<class {config.game.__name__}>"
+    try:
+        return json.loads(json.dumps(settings))
+    except (TypeError, ValueError, RecursionError) as error:
+        raise ValueError(f"game_args must hold only what JSON can store: {error}") from error
+
+
+def lacks_game_class(config: Config) -> bool:
+    """Whether it was read from a folder, which holds only the name of the game's class."""
+    return isinstance(config.game, str) and config.game.startswith("<class ")

@@ -1,0 +1,34 @@
+"""Constants that only measurement can settle, each with how to refit it.
+
+A game's own are in its `defaults`, and are refitted as `GAME_DEFAULTS` is.
+"""
+
+from typing import Any
+
+# For the settings that a Config leaves at None and the game's `defaults` do not give. To refit
+# the numbers, train several games for the same time with each candidate, and compare `evaluate`.
+GAME_DEFAULTS: dict[str, Any] = {
+    "opponents": (),
+    "eval_opponents": ("random",),
+    "games_per_epoch": 256,
+    "batch_size": 512,
+    "entropy": 0.05,
+}
+
+# How far an update may move an action's probability, and the longest gradient. To refit, compare
+# the scores of `benchmarks/selfplay.py targets`.
+PPO_CLIP = 0.2
+MAX_GRADIENT = 1.0
+
+# The comparisons behind a win rate in the pool. Older ones fade, as the learner improves. To
+# refit, compare "prioritised" in `benchmarks/selfplay.py pools`.
+COMPARISONS_REMEMBERED = 500
+
+# Evaluation plays this many games side by side. To refit, time `evaluate` with 10,000 games, and
+# take the smallest that is no slower.
+GAMES_AT_ONCE = 1024
+
+# The value's loss counts for a tenth in imitation, as a few thousand outcomes are soon learned by
+# heart. To refit either, compare the `accuracy` that `imitate` gives on held-out games.
+IMITATION_BATCH = 256
+IMITATION_VALUE_DIVISOR = 10

@@ -1,0 +1,1 @@
+"""Many agents at once: the pool that opponents are drawn from, payoff tables and ratings."""

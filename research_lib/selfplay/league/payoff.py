@@ -1,0 +1,91 @@
+"""Payoff tables and ratings."""
+
+import itertools
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from ..agents.base import Agent
+from ..common import Array
+from ..games.base import Game
+from ..playing.matches import play_match
+from ..playing.scores import pairwise
+
+
+@dataclass(frozen=True)
+class Payoff:
+    """The results of every pair of players against each other. `payoff` gives one.
+
+    Parameters
+    ----------
+    names : list of str
+        The players, in the order of the rows and columns.
+    wins : ndarray, [i, j]
+        How often i finished above j, weighted by the stakes, ties counting half.
+    outcomes : ndarray, [i, j], optional
+        The mean outcome of i against j.
+    repeats : ndarray, [i, j], optional
+        How often each of their games was played if nothing ever varied, or else 1.
+
+    See Also
+    --------
+    research_lib.plots.payoff_table, research_lib.plots.ratings
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> from research_lib import selfplay
+    >>> table = selfplay.Payoff(["old", "new"], np.array([[0.0, 25], [75, 0]]))
+    >>> table.scores.tolist(), round(table.ratings["new"])
+    ([[0.5, 0.25], [0.75, 0.5]], 94)
+    """
+
+    names: list[str]
+    wins: Array
+    outcomes: Array | None = None
+    repeats: Array | None = None
+
+    @property
+    def scores(self) -> Array:
+        """The win rate of i against j, as an array [i, j]."""
+        meetings = self.wins + self.wins.T
+        return np.divide(self.wins, meetings, out=np.full(meetings.shape, 0.5), where=meetings > 0)
+
+    @property
+    def ratings(self) -> dict[str, float]:
+        """Bradley–Terry strengths on the Elo scale, with the mean 0."""
+        import choix
+
+        wins = self.wins if self.repeats is None else self.wins / self.repeats
+        # Half a win each way keeps the rating of an unbeaten agent finite.
+        wins = wins + (1 - np.eye(len(self.names))) / 2
+        strengths = choix.ilsr_pairwise_dense(wins, max_iter=10_000)
+        return dict(zip(self.names, (strengths * 400 / math.log(10)).tolist(), strict=True))
+
+
+def round_robin(
+    game: Game,
+    names: list[str],
+    agents: Sequence[Agent],
+    games: int,
+    best: bool,
+    random: np.random.Generator,
+) -> Payoff:
+    if len(set(names)) < max(len(names), 2) or game.seats < 2:
+        raise ValueError("a payoff table needs two seats, and two or more different players")
+    halves = itertools.combinations(range(game.seats), game.seats // 2)
+    layouts = np.array([np.isin(range(game.seats), h) for h in itertools.islice(halves, games)])
+    if game.seats % 2:  # each has the larger half in turn
+        layouts = np.stack([layouts, ~layouts], axis=1).reshape(-1, game.seats)
+    wins, means = np.zeros((2, len(names), len(names)))
+    repeats, everyone = np.ones_like(wins), np.ones_like(layouts)
+    for i, j in itertools.combinations(range(len(names)), 2):
+        match = play_match(game, [agents[i], agents[j]], layouts, everyone, games, best, random)
+        if len(match.outcomes):
+            won, comparisons = pairwise(match.outcomes, match.seating, 2)
+            wins[np.ix_([i, j], [i, j])] += won * (comparisons[0, 1] / won.sum())
+            means[i, j], means[j, i] = (match.outcomes[match.seating == k].mean() for k in (0, 1))
+            repeats[i, j] = repeats[j, i] = len(match.outcomes) / match.independent
+    return Payoff(names, wins, means, repeats)

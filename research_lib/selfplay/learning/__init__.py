@@ -1,0 +1,1 @@
+"""Learners change a net's weights, given data. They play no games and write no files."""

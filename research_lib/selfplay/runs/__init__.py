@@ -1,0 +1,1 @@
+"""A run: its folder, the loop that trains it, and measuring its agents."""

@@ -1,0 +1,176 @@
+"""The files in a run's folder. docs/selfplay.md lists them.
+
+The checkpoint is written first and holds all that follows it, so a resumed run can finish a
+save that was cut short, and never has to replace a model.
+"""
+
+import json
+import os
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from filelock import FileLock, Timeout
+
+from ..._support.files import atomic_write
+from ..config.checks import is_weights_file
+from ..config.settings import Config, as_json
+from ..league.pool import PoolState
+from ..nets import weights
+
+VERSION = 1
+SETTINGS, CHECKPOINT, METRICS = "run.json", "checkpoint.pt", "metrics.jsonl"
+
+Misfits = dict[str, list[str]]
+"""The parameters that a warm start could not load, by the reason."""
+
+
+class Counts(NamedTuple):
+    """Totals since the run began."""
+
+    games: int = 0
+    steps: int = 0
+    samples: int = 0
+    updates: int = 0
+    seconds: float = 0
+
+
+class Checkpoint(NamedTuple):
+    """A run after a whole epoch. Every stream of random numbers derives from seed and epoch."""
+
+    seed: int
+    epoch: int
+    counts: Counts
+    weights: weights.Weights
+    optimiser: dict[str, Any]
+    pool: PoolState
+    version: int = VERSION
+    # The rest of its save, for `finish_save`: whether to write models/N.pth, and the lines that
+    # follow the first `metrics_bytes` of metrics.jsonl.
+    model: bool = False
+    metrics_bytes: int = 0
+    metrics: str = ""
+
+
+def model_path(folder: Path, epoch: int | str) -> Path:
+    return folder / "models" / f"{epoch}.pth"
+
+
+def saved_epochs(folder: Path) -> list[int]:
+    return sorted(int(p.stem) for p in folder.glob("models/*.pth") if p.stem.isdecimal())
+
+
+def opponent_sources(folder: Path, config: Config) -> tuple[dict[str, str], dict[str, str]]:
+    """Where the run finds each of its `opponents`, and each of its `eval_opponents`.
+
+    That is the name itself, except for a file of weights, of which the run keeps a copy.
+    """
+
+    def sources(role: str, names: Sequence[str] | None) -> dict[str, str]:
+        return {
+            name: str(folder / "pool" / f"{role}-{number}.pth") if is_weights_file(name) else name
+            for number, name in enumerate(names or (), 1)
+        }
+
+    return sources("opponent", config.opponents), sources("eval", config.eval_opponents)
+
+
+def read_settings(folder: Path) -> tuple[Config, Misfits]:
+    try:
+        about = json.loads((folder / SETTINGS).read_bytes())
+        _check_version(about)
+        return Config().changed(dict(**about["config"])), about["warm_start"]
+    except OSError as error:
+        raise ValueError(f"is not a run: {SETTINGS}: {error.strerror}") from error
+    except (json.JSONDecodeError, UnicodeError, KeyError, TypeError, RecursionError) as error:
+        raise ValueError(f"{SETTINGS} is damaged") from error
+
+
+def write_settings(folder: Path, config: Config, misfits: Misfits) -> None:
+    about = {"version": VERSION, "config": as_json(config), "warm_start": misfits}
+    with atomic_write(folder / SETTINGS) as file:
+        file.write(json.dumps(about, indent=1).encode() + b"\n")
+
+
+def read_metrics(folder: Path) -> list[dict[str, Any]]:
+    path = folder / METRICS
+    lines = path.read_bytes().split(b"\n")[:-1] if path.exists() else []
+    try:
+        rows = [json.loads(line) for line in lines if line.strip()]
+    except (ValueError, RecursionError) as error:
+        raise ValueError(f"{path}: is damaged: {error}") from error
+    if not all(isinstance(row, dict) for row in rows):
+        raise ValueError(f"{path}: is damaged: a line is not a JSON object")
+    return rows
+
+
+def read_checkpoint(folder: Path) -> Checkpoint:
+    stored = weights.load_tensors(folder / CHECKPOINT)
+    try:
+        _check_version(stored)
+        parts = {"counts": Counts(**stored["counts"]), "pool": PoolState(**stored["pool"])}
+        return Checkpoint(**stored | parts)
+    except (ValueError, KeyError, TypeError, IndexError) as error:
+        raise ValueError(f"{folder / CHECKPOINT}: is not a checkpoint of ours: {error}") from error
+
+
+def _check_version(content: dict[str, Any]) -> None:
+    if content["version"] != VERSION:
+        raise ValueError(f"it is in format version {content['version']}: upgrade to read it")
+
+
+def save(folder: Path, checkpoint: Checkpoint, rows: list[dict[str, Any]], model: bool) -> None:
+    """`rows` are the metrics since the last save. `model` asks for models/N.pth too."""
+    path = folder / METRICS
+    checkpoint = checkpoint._replace(
+        model=model,
+        metrics_bytes=path.stat().st_size if path.exists() else 0,
+        metrics="".join(json.dumps(row) + "\n" for row in rows),
+    )
+    parts = {"counts": checkpoint.counts._asdict(), "pool": checkpoint.pool._asdict()}
+    weights.save(checkpoint._asdict() | parts, folder / CHECKPOINT)
+    finish_save(folder, checkpoint)
+
+
+def finish_save(folder: Path, checkpoint: Checkpoint) -> None:
+    if checkpoint.model and not model_path(folder, checkpoint.epoch).exists():
+        weights.save(checkpoint.weights, model_path(folder, checkpoint.epoch))
+    weights.save(checkpoint.weights, model_path(folder, "latest"))
+    try:
+        with (folder / METRICS).open("ab") as file:
+            written = max(file.tell() - checkpoint.metrics_bytes, 0)
+            file.write(checkpoint.metrics.encode()[written:])
+            file.flush()
+            os.fsync(file.fileno())
+    except OSError as error:
+        raise ValueError(f"{folder / METRICS}: cannot be written: {error.strerror}") from error
+
+
+@contextmanager
+def sole_use(folder: Path) -> Iterator[None]:
+    lock = FileLock(folder / ".lock", timeout=0)
+    try:
+        (folder / "models").mkdir(parents=True, exist_ok=True)
+        lock.acquire()
+    except Timeout:
+        raise ValueError(f"{folder}: another process is training there") from None
+    except OSError as error:
+        raise ValueError(f"{folder}: cannot be written: {error.strerror}") from error
+    try:
+        # atomic_write leaves another host's for an hour, but with the lock we know it is dead.
+        for place in folder, folder / "models", folder / "pool":
+            for half_written in place.glob(f".{'[0-9a-f]' * 16}.tmp"):
+                half_written.unlink()
+        yield
+    finally:
+        lock.release()
+
+
+def refuse_to_overwrite(folder: Path, first_epoch: int) -> None:
+    """A new run may start beside the models that it starts from, but not on top of any."""
+    paths = [model_path(folder, epoch) for epoch in saved_epochs(folder) if epoch > first_epoch]
+    paths += [model_path(folder, "latest"), folder / METRICS, folder / CHECKPOINT]
+    for path in paths:
+        if path.exists():
+            raise ValueError(f"{path}: a new run would overwrite it: choose another folder")

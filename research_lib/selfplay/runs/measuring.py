@@ -1,0 +1,204 @@
+"""`evaluate`, `payoff` and `watch`: games between a run's epochs, bots and files."""
+
+import os
+from collections.abc import Sequence
+
+import numpy as np
+
+from ..agents.base import Agent
+from ..agents.factory import AgentFactory, short_names
+from ..common.interrupts import interruptible
+from ..common.seeds import seeded
+from ..config import checked
+from ..config.checks import real, whole
+from ..games import make_game
+from ..league.payoff import Payoff, round_robin
+from ..league.pool import snapshot_name
+from ..playing.matches import score
+from ..playing.play import play
+from ..playing.replay import Replay
+from ..playing.scores import Score
+from . import files
+from .run import Run
+
+Player = int | str | os.PathLike[str]
+"""A saved epoch, "latest", the name of a script, or a file."""
+_MAX_GAMES = 10**7
+
+
+@interruptible()
+def evaluate(
+    run: Run | str | type,
+    opponents: Sequence[Player] | None = None,
+    *,
+    player: Player = "latest",
+    games: int = 400,
+    best: bool = True,
+    seed: int = 0,
+) -> dict[str, Score]:
+    """Score a player against each opponent. It takes each seat in turn, and they all the others.
+
+    Parameters
+    ----------
+    run : Run, str or type
+        A run or, if no player is one of its epochs, a game's name or class.
+    opponents : list, optional
+        Each is given as `player` is. By default the run's ``eval_opponents``, or ``"random"``.
+    player : int, str or path, default "latest"
+        ``"latest"``, a saved epoch, a script's name, a ``.pth`` file or a Kaggle agent's file.
+    games : int, default 400
+        Against each opponent.
+    best : bool, default True
+        Whether nets play their best move. If not, they sample.
+    seed : int, default 0
+        The same seed gives the same games.
+
+    Returns
+    -------
+    dict of Score
+        By the opponent's name.
+
+    Examples
+    --------
+    >>> from research_lib import selfplay
+    >>> scores = selfplay.evaluate("tictactoe", ["random", "perfect"], player="perfect")
+    >>> scores["random"].low > 0.9
+    True
+    >>> print(scores["perfect"])
+    0.500 (0.451 to 0.549)
+    """
+    games = whole("games", games, 1, _MAX_GAMES)
+    if opponents is None and isinstance(run, Run):
+        opponents = run.config.eval_opponents
+    factory = _factory(run)
+    names, others = _agents(run, factory, opponents or ["random"])
+    _, [agent] = _agents(run, factory, [player])
+    with seeded(checked("seed", seed)) as random:
+        return {
+            name: score(factory.game, [agent, other], games, best, random)
+            for name, other in zip(names, others, strict=True)
+        }
+
+
+@interruptible()
+def payoff(
+    run: Run | str | type,
+    players: Sequence[Player] | None = None,
+    *,
+    games: int = 200,
+    best: bool = True,
+    seed: int = 0,
+) -> Payoff:
+    """Play every pair of players against each other, sharing the seats evenly.
+
+    Parameters
+    ----------
+    run : Run, str or type
+        A run or, if no player is one of its epochs, a game's name or class.
+    players : list, optional
+        Two or more of ``"latest"``, saved epochs, scripts' names and files. By default the run's
+        ``eval_opponents`` and up to eight of its saved epochs.
+    games : int, default 200
+        For each pair.
+    best : bool, default True
+        Whether nets play their best move. If not, they sample.
+    seed : int, default 0
+        The same seed gives the same games.
+
+    Returns
+    -------
+    Payoff
+
+    Examples
+    --------
+    >>> from research_lib import selfplay
+    >>> table = selfplay.payoff("tictactoe", ["random", "perfect"])
+    >>> table.ratings["perfect"] > table.ratings["random"] + 300
+    True
+    """
+    games = whole("games", games, 1, _MAX_GAMES)
+    if players is None and isinstance(run, Run):
+        saved = run.epochs
+        spaced = np.linspace(0, len(saved) - 1, min(len(saved), 8)).round().astype(int)
+        players = [*(run.config.eval_opponents or ()), *(saved[k] for k in spaced)]
+    factory = _factory(run)
+    names, agents = _agents(run, factory, players or [])
+    with seeded(checked("seed", seed)) as random:
+        return round_robin(factory.game, names, agents, games, best, random)
+
+
+@interruptible()
+def watch(
+    run: Run | str | type,
+    players: Sequence[Player] = ("latest",),
+    *,
+    best: bool = True,
+    seed: int = 0,
+    seconds_per_step: float = 0.25,
+) -> Replay:
+    """Play one game, which a notebook shows as an animation.
+
+    Parameters
+    ----------
+    run : Run, str or type
+        A run or, if no player is one of its epochs, a game's name or class.
+    players : list, default ("latest",)
+        For each seat ``"latest"``, a saved epoch, a script's name or a file. The last one fills
+        the seats that are left.
+    best : bool, default True
+        Whether nets play their best move. If not, they sample.
+    seed : int, default 0
+        The same seed gives the same game.
+    seconds_per_step : float, default 0.25
+        The pace of the animation.
+
+    Returns
+    -------
+    Replay
+
+    Examples
+    --------
+    >>> from research_lib import selfplay
+    >>> game = selfplay.watch("tictactoe", ["perfect"])
+    >>> game.outcomes, len(game)
+    ([0.0, -0.0], 10)
+    """
+    pace = real("seconds_per_step", seconds_per_step, 0.001, 60)
+    factory = _factory(run)
+    game, (names, agents) = factory.game, _agents(run, factory, players)
+    if not 1 <= len(agents) <= game.seats:
+        raise ValueError(f"{game.name} takes 1 to {game.seats} players, not {len(agents)}")
+    seating = np.arange(game.seats).clip(max=len(agents) - 1)[None]
+    with seeded(checked("seed", seed)) as random:
+        boards = game.start(np.ones(seating.shape, bool), random)
+        frames = [boards.frame(0)]
+        played = play(
+            boards, agents, seating, best, random, lambda _: frames.append(boards.frame(0))
+        )
+    return Replay([names[k] for k in seating[0]], played.outcomes[0].tolist(), frames, pace)
+
+
+def _factory(run: Run | str | type) -> AgentFactory:
+    return run.code.factory if isinstance(run, Run) else AgentFactory(make_game(run))
+
+
+def _agents(
+    run: Run | str | type, factory: AgentFactory, players: Sequence[Player]
+) -> tuple[list[str], list[Agent]]:
+    """Each player's name and agent."""
+    sources: dict[str, str] = {}
+    if isinstance(run, Run):  # its own copy of a file counts, whatever has become of the original
+        trained_against, evaluated_against = files.opponent_sources(run.folder, run.config)
+        sources = evaluated_against | trained_against
+    names, agents = [], list[Agent]()
+    for player in [players] if isinstance(players, str | int | os.PathLike) else players:
+        if isinstance(player, str | os.PathLike) and player != "latest":
+            names.append(os.fspath(player))
+            agents.append(factory.agent(sources.get(names[-1], names[-1])))
+        elif isinstance(run, Run):
+            epoch = None if player == "latest" else whole("an epoch", player)
+            names.append("latest" if epoch is None else snapshot_name(epoch))
+            agents.append(factory.net_agent(names[-1], run.weights(epoch)))
+        else:
+            raise ValueError(f"the player {player!r} needs a Run, not the name of a game")
+    return short_names(names), agents

@@ -1,0 +1,141 @@
+"""Reading a run's folder."""
+
+import os
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+from torch import nn
+
+from ...trace import Trace
+from ..agents.factory import AgentFactory
+from ..config.settings import Config, as_json, lacks_game_class
+from ..games import make_game
+from ..nets import NetSource, weights
+from ..nets.weights import Weights
+from . import files
+
+
+class Run:
+    """A run's folder, which can be read also while it trains. `train` returns one.
+
+    Parameters
+    ----------
+    folder : str or path
+        What `train` was given as ``out``.
+    game : type, optional
+        The game's class, if `train` was given one. A folder holds no code.
+    net : torch.nn.Module or callable, optional
+        Likewise the ``net``.
+
+    Attributes
+    ----------
+    folder : pathlib.Path
+        As an absolute path.
+    config : Config
+        The settings, with the game's defaults filled in.
+    warm_start : dict
+        The parameters that the warm start could not load, by the reason.
+    stop_reason : str or None
+        If `train` returned it: ``"epochs"``, ``"steps"``, ``"samples"``, ``"time_limit"`` or
+        ``"interrupted"``.
+    trace : Trace
+        If `train` returned it: what the learner and each actor did, for ``plots.timeline``.
+
+    Raises
+    ------
+    ValueError
+        If the folder holds no run, or a damaged one.
+
+    See Also
+    --------
+    evaluate, payoff, watch, export
+
+    Examples
+    --------
+    >>> from research_lib import selfplay
+    >>> config = selfplay.Config("tictactoe", games_per_epoch=16, snapshot_every=2)
+    >>> _ = selfplay.train(config, "run", epochs=3, progress=False)
+    >>> run = selfplay.Run("run")
+    >>> run.epochs, run.pool, run.metrics[-1]["games"]
+    ([2, 3], [2], 48)
+    """
+
+    def __init__(
+        self, folder: str | os.PathLike[str], *, game: type | None = None, net: NetSource = None
+    ) -> None:
+        self.folder = Path(folder).expanduser().absolute()
+        try:
+            config, self.warm_start = files.read_settings(self.folder)
+            self.config = config.changed({"game": game}) if game else config
+        except ValueError as error:
+            raise ValueError(f"{folder}: {error}") from error
+        self.code = RunCode(self.config, net)  # internal
+        self.trace = Trace()
+        self.stop_reason: str | None = None
+
+    @property
+    def metrics(self) -> list[dict[str, Any]]:
+        """A dict for each epoch up to the last save: totals, losses, win rates and scores."""
+        return files.read_metrics(self.folder)
+
+    @property
+    def epoch(self) -> int:
+        """The last epoch that was saved."""
+        return files.read_checkpoint(self.folder).epoch
+
+    @property
+    def epochs(self) -> list[int]:
+        """The epochs whose weights are in ``models/``."""
+        return files.saved_epochs(self.folder)
+
+    @property
+    def pool(self) -> list[int]:
+        """The epochs of the snapshots that are in the pool."""
+        return files.read_checkpoint(self.folder).pool.snapshots
+
+    def weights(self, epoch: int | None = None) -> Weights:
+        """The state dict of a saved epoch.
+
+        Parameters
+        ----------
+        epoch : int, optional
+            One of `epochs`. By default the latest.
+        """
+        if epoch is None:
+            return files.read_checkpoint(self.folder).weights
+        if epoch not in (saved := self.epochs):
+            nearest = sorted(sorted(saved, key=lambda other: abs(other - epoch))[:2])
+            raise ValueError(f"epoch {epoch} was not saved; the nearest are {nearest}")
+        return weights.read(files.model_path(self.folder, epoch))
+
+    def net(self, epoch: int | None = None) -> nn.Module:
+        """The net of a saved epoch, on the CPU and in evaluation mode.
+
+        Parameters
+        ----------
+        epoch : int, optional
+            One of `epochs`. By default the latest.
+        """
+        return self.code.factory.net_agent(self.folder.name, self.weights(epoch)).net.eval()
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        """Older pickles hold `_net` in place of `code`."""
+        vars(self).update({"code": RunCode(state["config"], state.get("_net"))} | state)
+
+    def __repr__(self) -> str:
+        return f"<Run {self.folder.name!r} of {as_json(self.config)['game']}>"
+
+
+class RunCode:
+    """A run's game and net. The game is made on first use, as reading metrics does not need it."""
+
+    def __init__(self, config: Config, net: NetSource) -> None:
+        self._config, self.net = config, net
+
+    @cached_property
+    def factory(self) -> AgentFactory:
+        config = self._config
+        if lacks_game_class(config):
+            raise ValueError(f"the run's game is {config.game}: pass it, as in Run(folder, game=)")
+        return AgentFactory(make_game(config.game, config.game_args, config.observers), self.net)
