@@ -110,11 +110,22 @@ def test_under_mpiexec_a_killed_actor_ends_the_job_and_the_run_resumes(folder, n
     assert [row["epoch"] for row in selfplay.Run("run").metrics] == list(range(1, end + 1))
 
 
-@pytest.mark.parametrize("ranks", [1, 2])
-def test_sigterm_saves_the_run(folder, need_program, ranks):
+def test_sigterm_saves_the_run(folder, monkeypatch, capsys):
+    def terminate_after_three_epochs(gate):
+        if (folder / "run/models/3.pth").exists():
+            assert callable(signal.getsignal(signal.SIGTERM))  # or it would end the tests
+            signal.raise_signal(signal.SIGTERM)
+        return 0.0
+
+    monkeypatch.setattr("research_lib.pause.Gate.wait", terminate_after_three_epochs)
+    assert train("small.yaml", "--game", "tictactoe", "--gate", "any") == 130
+    assert selfplay.Run("run").epoch == 3
+    assert "stopped at epoch 3 (interrupted)" in capsys.readouterr().out
+
+
+def test_sigterm_to_mpiexec_saves_the_run(folder, need_program):
     command = [sys.executable, need_program("research-lib"), "train", "small.yaml", "--out", "run"]
-    launcher = [need_program("mpiexec"), "-n", "2"] if ranks > 1 else []
-    command = [*launcher, *command, "--game", "tictactoe"]
+    command = [need_program("mpiexec"), "-n", "2", *command, "--game", "tictactoe"]
     with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as job:
         try:
             while not (folder / "run/models/3.pth").exists():

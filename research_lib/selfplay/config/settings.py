@@ -121,7 +121,7 @@ class Config:
     300
     """
 
-    game: str | type = _setting("hungry_geese", checks.text_or_class)
+    game: str | type = field(default="hungry_geese", metadata={"check": checks.text_or_class})
     game_args: Mapping[str, Any] = field(default_factory=dict, metadata={"check": checks.mapping})
     seed: int = _setting(0, whole, 0, 2**63 - 1)
     epochs: int | None = _setting(None, whole)
