@@ -5,6 +5,7 @@ import doctest
 import importlib
 import inspect
 import re
+import runpy
 
 import pytest
 from numpydoc.docscrape import NumpyDocString
@@ -58,6 +59,18 @@ def test_the_docstring_explains_every_parameter_and_member(public):
         elif member not in told:
             assert hasattr(attribute, "fget") or hasattr(attribute, "func"), member
             assert inspect.getdoc(attribute), member
+
+
+def test_the_api_reference_finds_every_public_name(need_module):
+    for module in "dimod", "sphinx", "torch":
+        need_module(module)
+    conf = runpy.run_path(str(RECORD.parent.parent / "docs/conf.py"))
+    found = [
+        f"{topic.__name__.removeprefix('research_lib.')}.{name}"
+        for topic in conf["topics"]()
+        for name in conf["public_names"](topic)
+    ]
+    assert sorted(found) == sorted(TOP_LEVEL)
 
 
 def test_the_examples_run(public, opencl, tmp_path, monkeypatch):
