@@ -60,8 +60,10 @@ def members(cls):
 
 
 def directive(name, value):
+    if not callable(value):  # autodata would give it the docstring of its type
+        return f".. data:: {name}\n   :value: {value!r}"
     if not inspect.isclass(value):
-        return f".. {'autofunction' if callable(value) else 'autodata'}:: {name}"
+        return f".. autofunction:: {name}"
     listed = ", ".join(members(value))
     return f".. autoclass:: {name}" + (f"\n   :members: {listed}" if listed else "")
 
