@@ -36,32 +36,25 @@ def read_unpacked(path: Path, limit: int, memory_per_byte: int = 8) -> bytes:
 
     `memory_per_byte` is what the caller will need to parse it.
     """
-    if not path.is_file():
-        raise ValueError("is a folder or a pipe, not a file" if path.exists() else "no such file")
-    size = 0
-    with _unpacked(path) as file:
-        while size <= limit and (piece := file.read(2**22)):
-            size += len(piece)
-    if size > limit:
-        raise ValueError(f"is past the size limit of {limit:,} bytes, unpacked")
-    check_memory(memory_per_byte * size, "reading it")
-    with _unpacked(path) as file:
-        return file.read(size)
-
-
-@contextmanager
-def _unpacked(path: Path) -> Iterator[BinaryIO]:
     from xopen import xopen
 
+    if not path.is_file():
+        raise ValueError("is a folder or a pipe, not a file" if path.exists() else "no such file")
     # By descriptor, so that xopen goes by the content: browsers unpack files and keep the name.
-    with open(os.open(path, os.O_RDONLY | getattr(os, "O_BINARY", 0)), "rb") as raw:
-        try:
-            with xopen(raw, "rb", threads=0) as file:
-                yield file
-        except Exception as error:  # each decompressor has its own class
-            if isinstance(error, MemoryError) or getattr(error, "errno", None):
-                raise
-            raise ValueError(f"the compressed data is damaged or cut short ({error})") from None
+    descriptor = os.open(path, os.O_RDONLY | getattr(os, "O_BINARY", 0))
+    try:
+        with open(descriptor, "rb") as raw, xopen(raw, "rb", threads=0) as file:
+            # To seek in compressed data unpacks it that far, or to its end, and keeps nothing.
+            size = path.stat().st_size if file is raw else file.seek(limit + 1)
+            if size > limit:
+                raise ValueError(f"is past the size limit of {limit:,} bytes, unpacked")
+            check_memory(memory_per_byte * size, "reading it")
+            file.seek(0)
+            return file.read(size)
+    except Exception as error:  # each decompressor has its own class
+        if isinstance(error, ValueError | MemoryError) or getattr(error, "errno", None):
+            raise
+        raise ValueError(f"the compressed data is damaged or cut short ({error})") from None
 
 
 @contextmanager
