@@ -3,11 +3,11 @@
 import re
 from collections.abc import Iterator
 
-from .game import IllegalMoveError, Replay
-from .position import FULL_SET, START, Position, owned
+from .game import Replay, excused
+from .position import FULL_SET, START, Position, owned, square_of
 from .text import Line, at_line, check_length
 
-SIGN = re.compile(r"[+-]\d{4}[A-Z]{2}|P1 ?[ *+-]|PI(\d\d[A-Z]{2})*$|P[+-]\d\d[A-Z]{2}", re.I)
+SIGNATURE = re.compile(r"[+-]\d{4}[A-Z]{2}|P1 ?[ *+-]|PI(\d\d[A-Z]{2})*$|P[+-]\d\d[A-Z]{2}", re.I)
 
 _NAMES = "FU KY KE GI KI KA HI OU TO NY NK NG UM RY"
 _LETTERS = "P L N S G B R K +P +L +N +S +B +R"
@@ -46,7 +46,7 @@ def parse(statements: list[Line]) -> Replay:
     first_move = next((k for k, s in enumerate(statements) if _PLAY.match(s.text)), len(statements))
     head = statements[:first_move]
     body = [line for line in statements[first_move:] if not re.fullmatch(r"T[\d.]*", line.text)]
-    if not any(SIGN.match(line.text) for line in statements):
+    if not any(SIGNATURE.match(line.text) for line in statements):
         raise ValueError(f"line {statements[0].number}: this record has no position and no move")
     position = _position(head, black_moves_first=not body or body[0].text[0] != "-")
     with at_line(statements[0].number):
@@ -61,11 +61,8 @@ def parse(statements: list[Line]) -> Replay:
             elif ended:
                 raise ValueError(f"a move follows {ended[:30]}")
             else:
-                try:
+                with excused(k + 1 < len(body) and body[k + 1].text in _FOULS):
                     _play(replay, match)
-                except IllegalMoveError:  # a game lost by a foul may record the foul
-                    if k + 1 == len(body) or body[k + 1].text not in _FOULS:
-                        raise
     return replay
 
 
@@ -73,7 +70,7 @@ def _play(replay: Replay, match: re.Match[str]) -> None:
     side, origin, target, kind = match[1], match[2], match[3], _KINDS[match[4]]
     if (side == "+") != replay.black_to_move:
         raise replay.illegal(match[0], ": it is the other side's turn")
-    source = None if origin == "00" else (int(origin[0]), int(origin[1]))
+    source = square_of(origin)
     promote = source is not None and kind == "+" + replay.kind_at(source)
     replay.move(kind[1:] if promote else kind, source, (int(target[0]), int(target[1])), promote)
 

@@ -2,6 +2,7 @@
 
 import re
 import sys
+from contextlib import AbstractContextManager, nullcontext, suppress
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -16,7 +17,32 @@ _KINDS = ("", "P", "L", "N", "S", "B", "R", "G", "K", "+P", "+L", "+N", "+S", "+
 
 @dataclass(frozen=True)
 class Game:
-    """`start` is an SFEN, `moves` are USI strings, and `source` says where it was read."""
+    """One game: a start position and the moves played from it.
+
+    `read` gives only legal games. One that is made by hand is not checked until it is used.
+
+    Parameters
+    ----------
+    start : str
+        The start position, as an SFEN.
+    moves : list of str
+        The moves in USI notation, such as ``"7g7f"``, ``"8h2b+"`` or ``"B*4e"``.
+    source : str, default ""
+        Where it was read: the file's name, with the game's line if the file holds several.
+        Games that differ only in this are equal.
+
+    See Also
+    --------
+    read : Read games from files.
+    learn : Learn evaluation tables from games.
+
+    Examples
+    --------
+    >>> from research_lib import shogi
+    >>> start = "lnsgkgsnl/1r5b1/ppppppppp/9/9/9/PPPPPPPPP/1B5R1/LNSGKGSNL b - 1"
+    >>> shogi.Game(start, ["7g7f", "3c3d"], "my notes")
+    <Game of 2 moves from my notes>
+    """
 
     start: str
     moves: list[str]
@@ -28,6 +54,11 @@ class Game:
 
 class IllegalMoveError(ValueError):
     pass
+
+
+def excused(is_foul: bool) -> AbstractContextManager[None]:
+    """Drops an illegal move if the record says that the game was lost by this foul."""
+    return suppress(IllegalMoveError) if is_foul else nullcontext()
 
 
 class Replay:

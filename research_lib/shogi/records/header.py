@@ -1,14 +1,14 @@
 """What comes before the moves in KIF and KI2: a handicap's name, or a board diagram."""
 
 import re
-from typing import NamedTuple
 
-from .kanji import BLACK_MARKS, KINDS, MARK, NUMERALS, PIECE, number
+from .game import Replay
+from .kanji import BLACK_MARKS, DIGIT, KINDS, MARK, NUMERALS, PIECE, number
 from .position import FULL_SET, START, Position, Square, owned
 from .text import Line, at_line
 
 # A diagram from the middle of a game says how it was reached: 手数=4 △8八角成 まで
-MOVES_SO_FAR = re.compile(rf"手数 ?= ?(\d{{1,9}})\s*({MARK})?(?:([1-9])([{NUMERALS}1-9]))?")
+MOVES_SO_FAR = re.compile(rf"手数 ?= ?(\d{{1,9}})\s*({MARK})?(?:([1-9])({DIGIT}))?")
 
 _CELL = rf"(v?)({PIECE}|・)"
 _HELD = rf"({PIECE})(十?)([{NUMERALS}]|\d*)"
@@ -35,19 +35,16 @@ _HANDICAPS = {
 }
 
 
-class Header(NamedTuple):
-    position: Position
-    moves_so_far: int
-    last_target: Square | None
+def parse(
+    record: list[Line], first_move: int, black_moves_first: bool | None = None
+) -> tuple[Replay, int, Square | None]:
+    """The start, the number of moves that led to it, and the square that the last one went to.
 
-
-def parse(lines: list[Line], black_moves_first: bool | None = None) -> Header:
-    """A diagram overrules 手合割, which programs leave at 平手.
-
+    A diagram overrules the handicap (手合割), which programs leave at "even" (平手).
     `black_moves_first` serves for a diagram that does not say whose turn it is.
     """
     drawn, rows, handicap, black_to_move, so_far = Position(), 0, Line(0, "平手"), None, None
-    for line in lines:
+    for line in record[:first_move]:
         text = line.text
         key, _, value = (part.strip() for part in text.partition(":"))
         with at_line(line.number):
@@ -63,7 +60,7 @@ def parse(lines: list[Line], black_moves_first: bool | None = None) -> Header:
             else:
                 so_far = MOVES_SO_FAR.match(text) or so_far
     if rows not in (0, 9):
-        raise ValueError(f"line {lines[0].number}: the diagram has {rows} rows, not 9")
+        raise ValueError(f"line {record[0].number}: the diagram has {rows} rows, not 9")
     count, mark, file, rank = so_far.groups() if so_far and rows else ("0", None, None, None)
     target = (int(file), number(rank)) if file and rank else None
     if not rows:
@@ -76,7 +73,8 @@ def parse(lines: list[Line], black_moves_first: bool | None = None) -> Header:
         drawn.black_to_move = drawn.board[target].islower()
     if black_to_move is not None:
         drawn.black_to_move = black_to_move
-    return Header(drawn, int(count), target)
+    with at_line(record[0].number):
+        return Replay(drawn), int(count), target
 
 
 def _set_up(position: Position, handicap: Line) -> None:

@@ -9,46 +9,48 @@ from .game import Replay
 from .kanji import MARK, NUMERALS, PIECE, SUMMARY
 from .text import Line, check_length
 
-SIGN = re.compile(
+SIGNATURE = re.compile(
     rf"手数-|手合割 ?:|.手の持駒 ?:|\d{{1,9}}\s*{MARK}?[1-9][{NUMERALS}]"
     rf'|"?{MARK} ?(?:[1-9同]|[{NUMERALS}]{{2}}(?:{PIECE}))|[1-9][{NUMERALS}](?:{PIECE})'
 )
 
+# Lines that start a KIF game, and any "name: value" line.
 _HEADER = re.compile(r"#KI[F2]|手数-|(手合割|開始日時|.手の持駒) ?:|\+---")
 _FIELD = re.compile(r"\D[^:]*:")
 # KI2 has no line that every game starts with. These fields are seldom found among the moves.
 _OPENING = re.compile(rf"{_HEADER.pattern}|(?:[先後上下]手|棋戦|表題|対局日|作品名) ?:")
 _VARIATION = re.compile(r"変化 ?:")
 _LINES_BELOW_A_TITLE = 20
-_MOST_TRIALS = 16  # each replays the game so far
+_MOST_REPLAYS = 16  # of one KI2 game, to see whether further moves continue it
 
 
 @dataclass
 class _Part:
-    """The lines from one place where a game may start to the next, and how they end."""
+    """The lines from one place where a game may start to the next, and what was seen in them."""
 
     lines: list[Line] = field(default_factory=list)
-    is_playing: bool = False
+    has_moves: bool = False
     is_ki2: bool = False
     has_ended: bool = False
     in_variation: bool = False
-    first_number: int = 0
+    first_number: int = 0  # of KIF's moves
     last_number: int = 0
-    trials: int = 0
+    replays: int = 0
 
-    def take(self, line: Line) -> None:
+    def add(self, line: Line) -> None:
         if numbering := kif.numbering(line.text):
             self.first_number = self.first_number or numbering[0]
             self.last_number, self.has_ended = numbering
-        elif SUMMARY.match(line.text) and (self.is_playing or _is_empty_game(line.text)):
+        elif SUMMARY.match(line.text) and (self.has_moves or _is_empty_game(line.text)):
             self.has_ended = True
         if not self.in_variation:
             self.lines.append(line)
-            if not self.is_playing:
+            if not self.has_moves:
                 self.is_ki2 = ki2.is_play(line.text) or _is_empty_game(line.text)
-                self.is_playing = self.is_ki2 or bool(numbering)
+                self.has_moves = self.is_ki2 or bool(numbering)
 
     def join(self, below: "_Part", lines: list[Line]) -> None:
+        """Goes on with these `lines` of the part below, and ends as that part does."""
         self.lines += [] if self.in_variation else lines
         self.has_ended, self.last_number = below.has_ended, below.last_number
         self.in_variation |= below.in_variation
@@ -98,12 +100,13 @@ def _continuation(game: _Part, part: _Part) -> list[Line]:
     moves = [line for line in part.lines if not _is_field(line.text)]
     has_opening = any(_OPENING.match(text) for _, text in part.lines)
     stands_alone = _is_legal(part.lines)
-    if not (has_opening or stands_alone) or game.trials == _MOST_TRIALS:
+    if not (has_opening or stands_alone) or game.replays == _MOST_REPLAYS:
         return moves
-    game.trials += 1
+    game.replays += 1
     if not _is_legal(game.lines + moves):
         return []
-    return part.lines if has_opening and stands_alone else moves  # `parse` refuses the former
+    # If both readings are legal, the opening field stays in, so that `parse` refuses the game.
+    return part.lines if has_opening and stands_alone else moves
 
 
 def _is_legal(lines: list[Line]) -> bool:
@@ -152,19 +155,19 @@ def _parts(lines: list[Line]) -> Iterator[_Part]:
     for at, line in enumerate(lines):
         text = line.text
         is_comment, starts_variation = text[0] in "*#&", bool(_VARIATION.match(text))
-        if (not part.is_playing or part.has_ended or part.in_variation) and _is_title(lines, at):
+        if (not part.has_moves or part.has_ended or part.in_variation) and _is_title(lines, at):
             continue
         starts_game = bool(_HEADER.match(text))
         if part.is_ki2 and not (starts_game or is_comment or starts_variation):
             fields = _OPENING if part.in_variation and not part.has_ended else _FIELD
             starts_game = part.has_ended if ki2.holds_a_move(text) else bool(fields.match(text))
-        if starts_game and (part.is_playing or part.in_variation):
+        if starts_game and (part.has_moves or part.in_variation):
             if part.lines:
                 yield part
             part = _Part()
         if starts_variation:
             part.in_variation, part.has_ended = True, False
         elif not is_comment:
-            part.take(line)
+            part.add(line)
     if part.lines:
         yield part

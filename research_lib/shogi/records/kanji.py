@@ -2,6 +2,8 @@
 
 import re
 
+from .position import Square
+
 NUMERALS = "一二三四五六七八九"
 BLACK_MARKS, WHITE_MARKS = "▲▼☗⛊", "△▽☖⛉"
 MARK = f"[{BLACK_MARKS}{WHITE_MARKS}]"
@@ -10,6 +12,9 @@ _NAMES = "歩 香 桂 銀 金 角 飛 玉 王 と 杏 成香 圭 成桂 全 成�
 _LETTERS = "P L N S G B R K K +P +L +L +N +N +S +S +B +R +R"
 KINDS = dict(zip(_NAMES.split(), _LETTERS.split(), strict=True))
 PIECE = "|".join(KINDS)
+DIGIT = f"[1-9{NUMERALS}]"
+# The start of a move that cannot be mistaken for a number: 7六歩, or 同銀 (on the same square).
+SQUARE_AND_PIECE = f"(?:[1-9][{NUMERALS}]|同) *(?:{PIECE})"
 
 # What stands in a move's place when the game ends.
 END = re.compile(
@@ -17,11 +22,20 @@ END = re.compile(
     r"|反則|入玉|(?:勝ち)?宣言|トライ|不戦|封じ手|最大手数|引き?分け?|中止|待った|エラー"
     r"|(?i:time[- ]?(?:up|out)))"
 )
-SUMMARY = re.compile(r"まで、? ?(\d{1,9}) ?手")
+SUMMARY = re.compile(r"まで、? ?(\d{1,9}) ?手")  # "after N moves", a record's last line
 
 
 def number(numeral: str) -> int:
     return int(numeral) if numeral.isdecimal() else NUMERALS.index(numeral) + 1
+
+
+def target_of(move: re.Match[str], previous: Square | None) -> Square:
+    """The square in the groups "file" and "rank", or for 同, that of the `previous` move."""
+    if move["file"]:
+        return number(move["file"]), number(move["rank"])
+    if previous is None:
+        raise ValueError("the first move is written with 同, so its square is unknown")
+    return previous
 
 
 def check_summary(summary: re.Match[str], counts: list[int], slack: int) -> None:

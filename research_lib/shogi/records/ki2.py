@@ -3,34 +3,33 @@
 import re
 from collections.abc import Iterator
 
-from . import header
-from .game import IllegalMoveError, Replay
-from .kanji import BLACK_MARKS, END, KINDS, MARK, NUMERALS, PIECE, SUMMARY, check_summary, number
-from .position import Square
+from . import header, kanji
+from .game import Replay, excused
+from .kanji import BLACK_MARKS, DIGIT, END, KINDS, MARK, PIECE, SQUARE_AND_PIECE, SUMMARY
+from .position import Square, square_of
 from .text import Line, at_line
 
-_DIGIT = f"[1-9{NUMERALS}]"
 _MOVE = re.compile(
-    rf"(?P<mark>{MARK})? ?(?:(?P<file>{_DIGIT})(?P<rank>{_DIGIT}) ?同?|同)\s*(?P<name>{PIECE})"
+    rf"(?P<mark>{MARK})? ?(?:(?P<file>{DIGIT})(?P<rank>{DIGIT}) ?同?|同)\s*(?P<name>{PIECE})"
     r"(?P<words>[左右直上行入寄引]{0,2})(?P<action>不成|成|生|打)?"
-    r"(?: ?\((?P<from_file>[1-9])(?P<from_rank>[1-9])\))?(?:\s*\([\d ]*:[\d :/]*\))?"
+    r"(?: ?\((?P<origin>[1-9]{2})\))?(?:\s*\([\d ]*:[\d :/]*\))?"
 )
 _NEXT_WORD = re.compile(r'[^\s,;、"]')
-_MARKED_MOVE = re.compile(rf"{MARK} ?(?:{_DIGIT}{{2}}|同)")
-_PLAY = re.compile(
-    rf'"?(?:{MARK} ?(?:[1-9同]|{_DIGIT}{{2}}(?:{PIECE}))|(?:[1-9][{NUMERALS}]|同) *(?:{PIECE}))'
-)
+_MARKED_MOVE = re.compile(rf"{MARK} ?(?:{DIGIT}{{2}}|同)")
+_PLAY = re.compile(rf'"?(?:{MARK} ?(?:[1-9同]|{DIGIT}{{2}}(?:{PIECE}))|{SQUARE_AND_PIECE})')
 _LONGEST_TITLE, _MOST_MOVES_IN_A_TITLE = 100, 4
+# The words that tell a piece from its rivals: the way it moves, and the side it stands on.
 _FORWARD = {"上": 1, "行": 1, "入": 1, "直": 1, "寄": 0, "引": -1}
 _RIGHTWARD = {"右": 1, "左": -1}
 
 
 def is_play(text: str) -> bool:
+    """Whether the line starts with a move."""
     return bool(_PLAY.match(text))
 
 
 def holds_a_move(text: str) -> bool:
-    """A damaged line must not pass for a remark, or the game would silently lose a move."""
+    """Whether a move is in the line, however damaged. Skipped as a remark, it would be lost."""
     found = is_play(text) or _MARKED_MOVE.search(text.partition(":")[0])
     return bool(found) and not header.MOVES_SO_FAR.match(text)
 
@@ -50,9 +49,7 @@ def parse(lines: list[Line]) -> Replay:
     items = list(_items(lines[first_move:]))
     mark = next((item["mark"] for _, item in items[:1] if item.re is _MOVE), None)
     black_first = mark in BLACK_MARKS if mark else None
-    position, so_far, target = header.parse(lines[:first_move], black_first)
-    with at_line(lines[0].number):
-        replay = Replay(position)
+    replay, so_far, target = header.parse(lines, first_move, black_first)
     ended = False
     fouls = [item.re is not _MOVE and "反則" in item.string[item.start() :] for _, item in items]
     for k, (line_number, item) in enumerate(items):
@@ -61,16 +58,13 @@ def parse(lines: list[Line]) -> Replay:
                 if item.re is SUMMARY:
                     # Programs differ on whether a foul counts.
                     counts = [len(replay.moves), len(replay.moves) + so_far]
-                    check_summary(item, counts, slack=fouls[k] or (k > 0 and fouls[k - 1]))
+                    kanji.check_summary(item, counts, slack=fouls[k] or (k > 0 and fouls[k - 1]))
                 ended = True
             elif ended:
                 raise ValueError("a move follows the end of the game")
             else:
-                try:
+                with excused(k + 1 < len(items) and fouls[k + 1]):
                     target = _play(replay, item, target)
-                except IllegalMoveError:  # a game lost by a foul may record the foul
-                    if k + 1 == len(items) or not fouls[k + 1]:
-                        raise
     return replay
 
 
@@ -97,12 +91,10 @@ def _items(body: list[Line]) -> Iterator[tuple[int, re.Match[str]]]:
 def _play(replay: Replay, move: re.Match[str], previous: Square | None) -> Square:
     if move["mark"] and (move["mark"] in BLACK_MARKS) != replay.black_to_move:
         raise replay.illegal(move[0][:20], ": it is the other side's turn")
-    target = (number(move["file"]), number(move["rank"])) if move["file"] else previous
-    if target is None:
-        raise ValueError("the first move is written with 同, so its square is unknown")
+    target = kanji.target_of(move, previous)
     kind, words, action = KINDS[move["name"]], move["words"], move["action"]
-    if move["from_file"]:
-        origins = [(int(move["from_file"]), int(move["from_rank"]))]
+    if origin := square_of(move["origin"]):
+        origins = [origin]
     else:
         origins = [] if action == "打" else replay.origins(kind, target)
         origins = _described(origins, target, words, replay.black_to_move)

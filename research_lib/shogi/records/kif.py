@@ -2,22 +2,23 @@
 
 import re
 
-from . import header
-from .game import IllegalMoveError, Replay
-from .kanji import END, KINDS, MARK, NUMERALS, PIECE, SUMMARY, check_summary, number
-from .position import START, Square
+from . import header, kanji
+from .game import Replay, excused
+from .kanji import DIGIT, END, KINDS, MARK, NUMERALS, PIECE, SQUARE_AND_PIECE, SUMMARY
+from .position import START, Square, square_of
 from .text import Line, at_line
 
 _MOVE = re.compile(
-    rf"{MARK}?(?:([1-9])([{NUMERALS}1-9]) ?同?|同) *({PIECE})[左右直上寄引]*(不成|成|生)?"
-    r"(?:打| ?\(00\)| ?\(([1-9])([1-9])\))"
+    rf"{MARK}?(?:(?P<file>[1-9])(?P<rank>{DIGIT}) ?同?|同) *(?P<name>{PIECE})[左右直上寄引]*"
+    r"(?P<action>不成|成|生)?(?:打| ?\(00\)| ?\((?P<origin>[1-9]{2})\))"
 )
-_LOOKS_LIKE_A_MOVE = re.compile(rf"{MARK}?(?:[1-9][{NUMERALS}]|同) *(?:{PIECE})|{MARK}[1-9]")
+_LOOKS_LIKE_A_MOVE = re.compile(rf"{MARK}?{SQUARE_AND_PIECE}|{MARK}[1-9]")
 _NUMBERED = re.compile(rf"(\d{{1,9}})(?:[\s.,;]+|(?=\d[{NUMERALS}]|同|{MARK}))(.*)")
 _MOVE_INSIDE = re.compile(rf"[{NUMERALS}同] ?(?:{PIECE})成?打|(?:{PIECE})成?\(\d\d\)")
 
 
 def is_play(text: str) -> bool:
+    """Whether the line is a numbered move or ending."""
     return numbering(text) is not None
 
 
@@ -32,9 +33,7 @@ def numbering(text: str) -> tuple[int, bool] | None:
 def parse(lines: list[Line]) -> Replay:
     starts = (k for k, (_, text) in enumerate(lines) if is_play(text) or holds_a_move(text))
     first_move = next(starts, len(lines))
-    position, so_far, target = header.parse(lines[:first_move])
-    with at_line(lines[0].number):
-        replay = Replay(position)
+    replay, so_far, target = header.parse(lines, first_move)
     body = lines[first_move:]
     last: int | None = None  # the number of the last move; a diagram may start at any
     ended = False
@@ -48,7 +47,7 @@ def parse(lines: list[Line]) -> Replay:
             if summary := SUMMARY.match(text):
                 if last is not None:
                     counts = [last, last + so_far, last - so_far]
-                    check_summary(summary, counts, slack=fouled)
+                    kanji.check_summary(summary, counts, slack=fouled)
             elif numbered and END.match(numbered[2]):
                 if expected and not ended and int(numbered[1]) > expected:
                     raise ValueError(f"move {expected} is missing")
@@ -59,29 +58,22 @@ def parse(lines: list[Line]) -> Replay:
                 if expected and int(numbered[1]) != expected:
                     raise ValueError(f"move {expected} should come here, not move {numbered[1]}")
                 last = int(numbered[1])
-                try:
+                with excused(k + 1 < len(body) and "反則" in body[k + 1].text):
                     target = _play(replay, match, target)
-                except IllegalMoveError:  # a game lost by a foul may record the foul
-                    if k + 1 == len(body) or "反則" not in body[k + 1].text:
-                        raise
             elif text[0].isdigit() or holds_a_move(text):
                 raise ValueError(f"{text[:30]!r} is not a KIF move")
     return replay
 
 
 def holds_a_move(text: str) -> bool:
-    """A damaged line must not pass for a remark, or the game would silently lose a move."""
+    """Whether a move is in the line, however damaged. Skipped as a remark, it would be lost."""
     found = _LOOKS_LIKE_A_MOVE.match(text) or _MOVE_INSIDE.search(text.partition(":")[0])
     return bool(found) and not header.MOVES_SO_FAR.match(text)
 
 
-def _play(replay: Replay, match: re.Match[str], previous: Square | None) -> Square:
-    file, rank, name, suffix, from_file, from_rank = match.groups()
-    target = (int(file), number(rank)) if file else previous
-    if target is None:
-        raise ValueError("the first move is written with 同, so its square is unknown")
-    origin = (int(from_file), int(from_rank)) if from_file else None
-    if origin is None and suffix == "成":
-        raise replay.illegal(match[0])
-    replay.move(KINDS[name], origin, target, suffix == "成")
+def _play(replay: Replay, move: re.Match[str], previous: Square | None) -> Square:
+    target, promote = kanji.target_of(move, previous), move["action"] == "成"
+    if promote and not move["origin"]:
+        raise replay.illegal(move[0])
+    replay.move(KINDS[move["name"]], square_of(move["origin"]), target, promote)
     return target

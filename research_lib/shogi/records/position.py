@@ -15,6 +15,7 @@ Square = tuple[int, int]  # file and rank, from 1
 _NAMES = dict(
     zip("RBGSNLP", ("rook", "bishop", "gold", "silver", "knight", "lance", "pawn"), strict=True)
 )
+# Ranks from which a piece could never move.
 _STUCK_RANKS = {"P": (1,), "L": (1,), "N": (1, 2), "p": (9,), "l": (9,), "n": (8, 9)}
 _SFEN = re.compile(r"([\w+/]+) ([bw]) (-|(?:\d{0,2}[RBGSNLPrbgsnlp])+)(?: \d+)?", re.ASCII)
 _CELL = re.compile(r"\+[RBSNLPrbsnlp]|[KRBGSNLPkrbgsnlp]|[1-9]")
@@ -47,7 +48,7 @@ class Position:
         return position
 
     def unused(self) -> dict[str, int]:
-        """How many of each kind are still in the box."""
+        """How many of each kind are neither on the board nor in a hand."""
         used = Counter(piece[-1].upper() for piece in self.board.values())
         return {
             kind: total - used[kind] - self.hands[kind] - self.hands[kind.lower()]
@@ -88,7 +89,13 @@ class Position:
 
 
 def owned(piece: str, by_black: bool) -> str:
+    """The piece in its owner's case: a capital for Black."""
     return piece if by_black else piece.lower()
+
+
+def square_of(digits: str) -> Square | None:
+    """Such as (7, 6) for "76". A drop's origin, written as "00" or not at all, gives None."""
+    return (int(digits[0]), int(digits[1])) if digits and digits != "00" else None
 
 
 def usi_square(square: Square) -> str:

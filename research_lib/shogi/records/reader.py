@@ -2,7 +2,6 @@
 
 import os
 import re
-import sys
 import warnings
 from collections.abc import Iterable, Iterator
 from itertools import chain, islice
@@ -10,9 +9,9 @@ from pathlib import Path
 from types import ModuleType
 from typing import NamedTuple
 
-from tqdm import tqdm
-
 from ..._support.files import read_unpacked
+from ..._support.progress import progress_bar
+from ..._support.text import decode
 from ..backends import need
 from . import csa, japanese, usi
 from .game import Game
@@ -21,6 +20,7 @@ from .text import Line, check_length, lines_of
 _MAX_FILE_BYTES = 2**26
 _MEMORY_PER_BYTE = 12
 _REASONS_SHOWN = 3
+_UTF_8_WORDS = re.compile("歩|手".encode())
 _JKF = re.compile(r'"header" ?: ?\{|"moves" ?: ?\[ ?(?:\{|$)')
 
 
@@ -30,7 +30,29 @@ class Skipped(NamedTuple):
 
 
 class Games(list[Game]):
-    """A list of games, which also knows what was `skipped`."""
+    r"""A list of `Game`, which also says what `read` had to skip.
+
+    Parameters
+    ----------
+    games : iterable of Game, default ()
+        What the list holds at first.
+
+    Attributes
+    ----------
+    skipped : list of (str, str)
+        The ``source`` and the ``reason`` of each file or game that could not be read.
+
+    Examples
+    --------
+    >>> import warnings
+    >>> from pathlib import Path
+    >>> from research_lib import shogi
+    >>> _ = Path("games.usi").write_text("startpos moves 7g7f\nstartpos moves 7g7e\n")
+    >>> with warnings.catch_warnings(action="ignore"):
+    ...     games = shogi.read("games.usi", strict=False)
+    >>> len(games), games.skipped[0].reason
+    (1, 'line 2: move 1, 7g7e, is illegal')
+    """
 
     def __init__(self, games: Iterable[Game] = ()) -> None:
         super().__init__(games)
@@ -38,10 +60,44 @@ class Games(list[Game]):
 
 
 def read(path: str | os.PathLike[str], *, strict: bool | None = None) -> Games:
-    """Reads the CSA, KIF, KI2 or USI games in a file, or in a folder and those below it.
+    r"""Read the CSA, KIF, KI2 or USI games in a file, or in a folder and those below it.
 
-    A file or game that cannot be read raises ValueError if `strict`, the default for a file.
-    Otherwise it is listed in the result's `skipped`, with one warning.
+    The content decides the format, the encoding (Shift_JIS, UTF-8 or UTF-16) and the compression.
+    Every move is checked against the rules. Only a game's main line is kept, without names, times
+    or comments.
+
+    Parameters
+    ----------
+    path : str or path-like
+        A file, which may hold many games, or a folder. Hidden files are left out.
+    strict : bool, optional
+        Whether a file or game that cannot be read raises an error. If not, it is listed in the
+        result's ``skipped``, with one warning. By default a file is strict and a folder is not.
+        Unless it is ``True``, Ctrl-C returns the games so far.
+
+    Returns
+    -------
+    Games
+        A list of `Game`, in the order of the files' names.
+
+    Raises
+    ------
+    ValueError
+        If no game can be read, or reading is strict and one cannot. It names the file, the line
+        and the reason.
+
+    See Also
+    --------
+    learn : Learn evaluation tables from the games.
+
+    Examples
+    --------
+    >>> from pathlib import Path
+    >>> from research_lib import shogi
+    >>> _ = Path("game.csa").write_text("PI\n+\n+7776FU\n-3334FU\n%TORYO\n")
+    >>> games = shogi.read("game.csa")
+    >>> games[0].moves
+    ['7g7f', '3c3d']
     """
     if not isinstance(path, str | os.PathLike) or not os.fspath(path):
         raise ValueError(f"path must name a file or a folder, not {path!r}")
@@ -54,10 +110,8 @@ def read(path: str | os.PathLike[str], *, strict: bool | None = None) -> Games:
         for file in files
         for entry in _read_file(file, file.relative_to(root).as_posix() if is_folder else file.name)
     )
-    notebook = "ipykernel" in sys.modules
-    stream, hidden = (sys.stdout, False) if notebook else (sys.stderr, None)
     try:
-        for entry in tqdm(entries, "reading", unit=" games", delay=2, file=stream, disable=hidden):
+        for entry in progress_bar("reading", entries, unit=" games", delay=2, leave=True):
             if isinstance(entry, Game):
                 games.append(entry)
                 continue
@@ -97,7 +151,10 @@ def _read_file(path: Path, name: str) -> Iterator[Game | Skipped]:
             raise ValueError(f"is past the size limit, {_MAX_FILE_BYTES:,} bytes: split it")
         if not path.is_file():
             raise ValueError("is not an ordinary file")
-        lines = lines_of(read_unpacked(path, _MAX_FILE_BYTES, _MEMORY_PER_BYTE))
+        content = read_unpacked(path, _MAX_FILE_BYTES, _MEMORY_PER_BYTE)
+        # A stray byte must not turn a whole UTF-8 file into Shift_JIS.
+        lines = lines_of(decode(content, "utf-8" if _UTF_8_WORDS.search(content) else "cp932"))
+        del content
         yield from _read_games(lines, name)
     except OSError as error:
         yield Skipped(name, f"cannot be read: {error.strerror}")
@@ -121,13 +178,16 @@ def _read_games(lines: list[Line], name: str) -> Iterator[Game | Skipped]:
 
 
 def _notation(lines: list[Line]) -> ModuleType:
-    """Goes by the first line that only one notation can have."""
+    """The module that reads these lines: the first whose ``SIGNATURE`` matches one of them.
+
+    Its ``split`` cuts the lines into games, and its ``parse`` replays one game.
+    """
     if not lines:
         raise ValueError("is empty")
     if lines[0].text[0] in "{[" and any(_JKF.search(line.text) for line in lines):
         raise ValueError("is JKF (JSON Kifu Format), which is not read: save it as KIF or CSA")
     for _, text in lines:
         for notation in japanese, csa, usi:
-            if notation.SIGN.match(text):
+            if notation.SIGNATURE.match(text):
                 return notation
     raise ValueError("is not a CSA, KIF or USI record, nor KI2, in UTF-8 or Shift_JIS")

@@ -8,26 +8,20 @@ from .position import START
 from .text import Line, at_line
 
 _MOVE = f"(?:{USI_MOVE.pattern})"
-SIGN = re.compile(rf"\"?(?:position\s+)?(?:startpos|sfen\s|(?:[\w+]+/){{8}}|moves\s|{_MOVE})", re.I)
+SIGNATURE = re.compile(
+    rf"\"?(?:position\s+)?(?:startpos|sfen\s|(?:[\w+]+/){{8}}|moves\s|{_MOVE})", re.I
+)
 
 _BARE = re.compile(rf"\"?{_MOVE}", re.I)
-_ENDINGS = {
-    "resign",
-    "win",
-    "lose",
-    "draw",
-    "rep_draw",
-    "timeout",
-    "break",
-    "1-0",
-    "0-1",
-    "1/2-1/2",
-}
+_RESULTS = {"win", "lose", "draw", "rep_draw", "1-0", "0-1", "1/2-1/2"}
+_ENDINGS = _RESULTS | {"resign", "timeout", "break"}
 
 
 def split(lines: list[Line]) -> Iterator[list[Line]]:
     lines = [line for line in lines if not line.text.startswith(("#", "//"))]
-    first = next(k for k, line in enumerate(lines) if SIGN.match(line.text) or _has_moves(line))
+    first = next(
+        k for k, line in enumerate(lines) if SIGNATURE.match(line.text) or _has_moves(line)
+    )
     game = [lines[first]]  # what comes before is a title
     # Bare moves continue a game, unless the file has a game of bare moves on each line.
     wrapped = not _BARE.match(game[0].text) or all(len(line.text) < 9 for line in lines[first:])
@@ -45,7 +39,7 @@ def parse(lines: list[Line]) -> Replay:
         for number, text in lines
         for word in re.findall(r"[^\s,;\"]+", text.split("#")[0])
     ]
-    if not any(SIGN.match(word.text) for word in words):
+    if not any(SIGNATURE.match(word.text) for word in words):
         raise ValueError(f"line {lines[0].number}: {lines[0].text[:30]!r} is not a USI game")
     if words[-1].text.lower() in _ENDINGS:
         words.pop()

@@ -60,6 +60,7 @@ def test_files_joined_end_to_end_are_several_games(read, record):
         "1 ▲7六歩(77)\n2 △3四歩(33)\n3 ▲2二角成(88)\n4 △同銀(31)\n5 ▲4五角打",
         samples.full_width("17六歩(77)\n23四歩(33)\n32二角成(88)\n4同 銀(31)\n54五角打"),
         WIDE_KIF.encode().replace("表".encode(), b"\xff"),
+        WIDE_KIF.encode("cp932").replace("表".encode("cp932"), b"\x95"),  # half a character
     ],
     ids=lambda record: "",
 )
