@@ -1,38 +1,20 @@
-"""Reads a problem from a file, through the reader of its format."""
+"""Reads a problem from a file, through the module of its format."""
 
 import os
+import pkgutil
 import warnings
 from dataclasses import replace
+from functools import cache
+from importlib import import_module
 from pathlib import Path
-from typing import cast
+from typing import cast, get_args
 
-from ..._support.files import plain_suffix, read_unpacked
+from ..._support.files import plain_suffix
 from ..model.build import check_sense, upper_triangle
-from ..model.limits import MAX_FILE_BYTES
 from ..model.problem import Kind, Problem
-from . import entries, matrices
-from .comments import with_constants
-from .content import NPY_MAGIC, clean_text
-from .detect import detect
-from .lists import read_list
-from .sheet import Sheet
-from .stored import STORED_HEADER, read_stored
-
-FORMATS = (
-    "gset",
-    "biqmac",
-    "orlib",
-    "qbsolv",
-    "coo",
-    "mtx",
-    "csv",
-    "npy",
-    "qs",
-    "qubist",
-    "dimacs",
-)
-KINDS = ("qubo", "ising", "maxcut")
-_ALIASES = {"rudy": "gset", "biqmac-sparse": "biqmac", "orlib-multi": "orlib"}
+from .file import Format, ProblemFile, load_content
+from .guess import guess_format
+from .parsing.comments import with_constants
 
 
 def read(
@@ -45,101 +27,123 @@ def read(
     decimal: str | None = None,
     upper: bool = False,
 ) -> Problem:
-    """Read a problem, compressed or not. Its `format`, `kind` and `sense` say what was assumed.
+    r"""Read a problem from a file, compressed or not.
 
-    format: "gset", "biqmac", "orlib", "qbsolv", "coo", "mtx", "csv", "npy", "qs", "qubist" or
-        "dimacs". By default it is worked out from the content and the name.
-    sense: "min" or "max". Max-cut and OR-Library files are maximised by default, others minimised.
-    index: which problem of an OR-Library file, counting from 0.
-    kind: "qubo", "ising" or "maxcut", for the formats that do not say: lists of edges or
-        entries (coo), dimacs, mtx, csv and npy.
-    decimal: "." or ",", where the numbers themselves leave it open.
-    upper: count each pair of a symmetric matrix once, as `qubo` can. For mtx, csv and npy.
+    Text may be UTF-8, UTF-16 or Windows-1252, with a title, comments and decimal commas. Its cells
+    may be split by spaces, tabs, commas, semicolons or bars.
+
+    Parameters
+    ----------
+    path : str or path-like
+        The file. It may be compressed with gzip, bzip2, xz or Zstandard.
+    format : str, optional
+        By default it is worked out from the content and the name.
+
+        - ``"gset"``, ``"dimacs"``: graphs, for max-cut.
+        - ``"biqmac"``, ``"orlib"``, ``"qbsolv"``, ``"qs"``: QUBOs, as lists of entries.
+        - ``"qubist"``: an Ising model, as a list of entries.
+        - ``"coo"``: rows of ``i j value`` or ``i j``, as dimod, networkx and `write` save them.
+        - ``"csv"``, ``"mtx"``, ``"npy"``: a square matrix.
+    sense : {"min", "max"}, optional
+        By default max-cut problems and OR-Library files are maximised, and others minimised.
+    index : int, optional
+        Which problem of an OR-Library file, counting from 0. Needed if it holds several.
+    kind : {"qubo", "ising", "maxcut"}, optional
+        What the numbers mean, where the format does not say: a list of edges or entries, a DIMACS
+        graph or a matrix. A matrix is a QUBO by default. An Ising model's diagonal is its fields.
+    decimal : {".", ","}, optional
+        The decimal sign, where the numbers leave it open, as ``1,250`` does.
+    upper : bool, default False
+        Count each pair of a symmetric matrix once, as `qubo` can.
+
+    Returns
+    -------
+    Problem
+        Its ``format``, ``kind`` and ``sense`` say what was assumed. Numbered variables are
+        labelled from 0, whatever the file counts from.
+
+    Raises
+    ------
+    ValueError
+        If the file is missing, damaged or too large. If it could mean two things, the message
+        names the option that decides.
+
+    Warns
+    -----
+    UserWarning
+        If the reading may not be the one that was meant, as when every edge is listed twice.
+
+    See Also
+    --------
+    write : Save a problem.
+    solve : Search for its best state.
+
+    Examples
+    --------
+    >>> from pathlib import Path
+    >>> from research_lib import anneal
+    >>> _ = Path("roads.csv").write_text("source,target,weight\na,b,1\nb,c,2\na,c,4\n")
+    >>> problem = anneal.read("roads.csv", kind="maxcut")
+    >>> problem.format, problem.sense, problem.labels
+    ('coo', 'max', ['a', 'b', 'c'])
+    >>> problem.value({"a": 0, "b": 0, "c": 1})
+    6.0
     """
+    formats = _formats()
     if format is not None:
-        format = _ALIASES.get(str(format).lower(), str(format).lower())
-    for name, value, allowed in [
-        ("format", format, FORMATS),
-        ("kind", kind, KINDS),
-        ("decimal", decimal, (".", ",")),
-    ]:
-        if value is not None and value not in allowed:
-            raise ValueError(
-                f"{name} must be one of {', '.join(map(repr, allowed))}, not {value!r}"
-            )
+        aliases = {alias: name for name, known in formats.items() for alias in known.aliases}
+        format = aliases.get(str(format).lower(), str(format).lower())
+    _check_choice("format", format, tuple(formats))
+    _check_choice("kind", kind, get_args(Kind))
+    _check_choice("decimal", decimal, (".", ","))
     chosen_sense = None if sense is None else check_sense(sense)
     if index is not None and not hasattr(index, "__index__"):
         raise ValueError(f"index must be a whole number, not {index!r}")
-
     if not isinstance(path, str | os.PathLike):
         raise ValueError(f"path must be a file's name, not a {type(path).__name__}")
-    file, wanted = Path(path).expanduser(), cast(Kind | None, kind)
+
     try:
-        content = _load(file, decimal)
-        if not isinstance(content, Sheet):
-            if format not in (None, "npy"):
-                raise ValueError("is a .npy array")
-            format = "npy"
-        elif format is None:
-            format = detect(content, plain_suffix(file), wanted)
-        if index and format != "orlib":
-            raise ValueError(f"holds one problem, so index={index} does not apply")
-        problem = _parse(content, format, wanted, index)
-        if wanted not in (None, problem.kind):
-            raise ValueError(f"holds a {problem.kind} problem, so kind={kind!r} does not apply")
-        if upper and format not in ("mtx", "csv", "npy"):
-            raise ValueError("is not a matrix, so upper=True does not apply")
-        problem = upper_triangle(problem) if upper and problem.kind != "maxcut" else problem
-        if isinstance(content, Sheet):
-            problem = with_constants(problem, content, format)
+        content = load_content(Path(path).expanduser())
+        file = ProblemFile(content, format, cast(Kind | None, kind), index, decimal)
+        format = format or _recognise(file, plain_suffix(Path(path)))
+        problem = _read_as(formats[format], file, upper)
     except (ValueError, OSError) as error:
         cause = error.strerror if isinstance(error, OSError) else error
         raise ValueError(f"{path}{f' (read as {format})' if format else ''}: {cause}") from None
-    for warning in dict.fromkeys(content.warnings if isinstance(content, Sheet) else ()):
+    for warning in dict.fromkeys(file.warnings):
         warnings.warn(f"{path}: {warning}", stacklevel=2)
     return replace(problem, format=format, sense=chosen_sense or problem.sense)
 
 
-def _load(path: Path, decimal: str | None) -> Sheet | Path | bytes:
-    """A sheet of text, or else the path or the unpacked bytes of a .npy file."""
-    if path.is_file():
-        with path.open("rb") as file:
-            if file.read(len(NPY_MAGIC)) == NPY_MAGIC:
-                return path
-    content = read_unpacked(path, MAX_FILE_BYTES)
-    return content if content.startswith(NPY_MAGIC) else Sheet(clean_text(content), decimal)
+@cache
+def _formats() -> dict[str, Format]:
+    """The ``FORMAT`` of each module in this folder that has one, by the module's name."""
+    names = [module.name for module in pkgutil.iter_modules(import_module(__package__).__path__)]
+    modules = {name: import_module(f".{name}", __package__) for name in names}
+    return {name: module.FORMAT for name, module in modules.items() if hasattr(module, "FORMAT")}
 
 
-def _parse(
-    content: Sheet | Path | bytes, format: str | None, kind: Kind | None, index: int | None
-) -> Problem:
-    sense = "max" if kind == "maxcut" else "min"
-    if not isinstance(content, Sheet):
-        return matrices.matrix_problem(matrices.read_npy(content), kind or "qubo", sense)
-    match format:
-        case "gset":
-            return entries.read_counted(content, "edges").problem("maxcut", "max")
-        case "biqmac":
-            listed = entries.read_counted(content, "entries")
-            return listed.problem("qubo", "min", pairs_count_twice=True)
-        case "qs":
-            return entries.read_qs(content).problem("qubo", "min", pairs_count_twice=True)
-        case "qubist":
-            return entries.read_counted(content, "entries", base=None).problem("ising", "min")
-        case "dimacs":
-            return entries.read_dimacs(content).problem(kind or "maxcut", sense if kind else "max")
-        case "orlib":
-            return entries.read_orlib(content, index).problem("qubo", "max", pairs_count_twice=True)
-        case "qbsolv":
-            return entries.read_qbsolv(content).problem("qubo", "min")
-        case "coo":
-            if stored := STORED_HEADER.search(content.text):
-                return read_stored(content, stored[1])
-            return read_list(content, kind)
-        case "mtx":
-            return matrices.matrix_problem(matrices.read_mtx(content, kind), kind or "qubo", sense)
-        case "csv":
-            matrix, labels = matrices.read_csv(content)
-            problem = matrices.matrix_problem(matrix, kind or "qubo", sense)
-            return replace(problem, labels=labels or problem.labels)
-    raise ValueError("does not start as a .npy file does")
+def _check_choice(name: str, value: str | None, allowed: tuple[str, ...]) -> None:
+    if value is not None and value not in allowed:
+        raise ValueError(f"{name} must be one of {', '.join(map(repr, allowed))}, not {value!r}")
+
+
+def _recognise(file: ProblemFile, suffix: str) -> str:
+    """The name of the file's format: by a header, or else by the suffix, or else by its shape."""
+    start, formats = file.content[: 2**16], _formats().items()
+    names = [name for name, format in formats if format.header and format.header.search(start)]
+    names += [name for name, format in formats if suffix in format.suffixes]
+    return names[0] if names else guess_format(file, suffix)
+
+
+def _read_as(format: Format, file: ProblemFile, upper: bool) -> Problem:
+    if file.index and not format.holds_several:
+        raise ValueError(f"holds one problem, so index={file.index} does not apply")
+    problem = format.read(file)
+    if file.kind not in (None, problem.kind):
+        raise ValueError(f"holds a {problem.kind} problem, so kind={file.kind!r} does not apply")
+    if upper and not format.is_matrix:
+        raise ValueError("is not a matrix, so upper=True does not apply")
+    if upper and problem.kind != "maxcut":
+        problem = upper_triangle(problem)
+    return with_constants(problem, file.sheet, format.has_scale) if file.is_text else problem

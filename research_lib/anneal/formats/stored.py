@@ -16,8 +16,8 @@ from ..._support.files import COMPRESSIONS, atomic_write
 from ..model.build import from_entries
 from ..model.limits import MAX_FILE_BYTES
 from ..model.problem import Problem, check_problem
-from .entries import read_entries
-from .sheet import Sheet
+from .parsing.entries import read_entries
+from .parsing.sheet import Sheet
 
 VERSION = 1
 STORED_HEADER = re.compile(rb"^# research_lib (\{.*)$", re.MULTILINE)
@@ -26,9 +26,34 @@ _CHUNK = 2**16
 
 
 def write(problem: Problem, path: str | os.PathLike[str]) -> None:
-    """Save a problem as text that `read` restores exactly; compressed if the name says so.
+    """Save a problem as text that `read` restores exactly.
 
-    That is .gz, .bz2, .xz or .zst. Labels may be strings, numbers, None, or tuples of these.
+    The file is dimod's COO with one more comment line, so dimod can read a QUBO's or an Ising
+    model's coefficients too. A file of that name is replaced only once the new one is whole.
+
+    Parameters
+    ----------
+    problem : Problem
+        Its labels may be strings, numbers, ``None``, or tuples of these.
+    path : str or path-like
+        The file. It is compressed if its name ends in ``.gz``, ``.bz2``, ``.xz`` or ``.zst``.
+
+    Raises
+    ------
+    ValueError
+        If a label is of another type, the text would pass 1 GiB, or the file cannot be written.
+
+    See Also
+    --------
+    read : Read this format and others.
+
+    Examples
+    --------
+    >>> from research_lib import anneal
+    >>> problem = anneal.qubo({("a", "a"): 1, ("a", "b"): -3}, offset=10)
+    >>> anneal.write(problem, "problem.coo.gz")
+    >>> anneal.read("problem.coo.gz").value({"a": 1, "b": 1})
+    8.0
     """
     check_problem(problem)
     with ExitStack() as stack:
@@ -77,6 +102,7 @@ def _plain_label(label: object) -> object:
 
 
 def _as_label(stored: Any) -> Any:
+    """JSON has turned tuples into lists."""
     return tuple(map(_as_label, stored)) if isinstance(stored, list) else stored
 
 
@@ -91,13 +117,13 @@ def read_stored(sheet: Sheet, header_text: bytes) -> Problem:
         n, promised, kind, labels = (header[k] for k in ("variables", "entries", "kind", "labels"))
         sense, offset = header["sense"], header["offset"]
         labels = None if labels is None else [_as_label(label) for label in labels]
-        is_sound = type(n) is type(promised) is int and n >= 0 and kind in _VARTYPES
-        is_sound = is_sound and (labels is None or len(set(labels)) == len(labels) == n)
+        is_valid = type(n) is type(promised) is int and n >= 0 and kind in _VARTYPES
+        is_valid = is_valid and (labels is None or len(set(labels)) == len(labels) == n)
     except (json.JSONDecodeError, KeyError, TypeError, RecursionError):
-        is_sound = False
-    if not is_sound:
+        is_valid = False
+    if not is_valid:
         raise ValueError('its "# research_lib" line is damaged')
-    after = sheet.top[1].line - 1 if next(sheet.rows(), None) else 0
+    after = sheet.first_data.line - 1 if next(sheet.rows(), None) else 0
     entries = read_entries(sheet, after, n, 0, promised)
     problem = from_entries(kind, n, entries.rows, entries.columns, entries.values, sense, offset)
     return problem if labels is None else replace(problem, labels=labels)

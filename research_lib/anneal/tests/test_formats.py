@@ -4,6 +4,7 @@ import gzip
 import io
 import lzma
 import re
+import sys
 from pathlib import Path
 
 import numpy as np
@@ -14,7 +15,9 @@ from hypothesis import strategies as st
 from scipy import sparse
 
 from research_lib import anneal
-from research_lib.anneal.formats import reader, sheet
+from research_lib.anneal import formats
+from research_lib.anneal.formats import reader
+from research_lib.anneal.formats.parsing import sheet
 
 from .helpers import all_states, quadratic
 
@@ -166,6 +169,46 @@ def test_a_matrix_market_array_with_decimal_commas(read):
     check_is(read("q.mtx", text), [[0.5, 2.5], [1.5, 3.5]])
 
 
+@pytest.mark.parametrize("encoding", ["cp1252", "utf-8", "utf-16", "utf-16-le", "utf-32"])
+@pytest.mark.parametrize("label", ["é", "€", "ÉÉ", "½", "Zürich"])
+def test_one_accented_label_is_enough_to_tell_the_encoding(read, encoding, label):
+    for above in "", "# a long comment\n" * 15_000:
+        assert read("q.csv", f"{above}a,{label}\n1,2\n3,4".encode(encoding)).labels == ["a", label]
+
+
+def test_rows_and_columns_of_a_matrix_need_few_entries_on_the_diagonal(read):
+    check_is(read("q.csv", "row,col,q\n0,0,5\n0,2,1\n1,2,-1"), [[5, 0, 1], [0, 0, -1], [0, 0, 0]])
+
+
+def test_a_new_format_is_one_new_file(read, tmp_path, monkeypatch, request):
+    (tmp_path / "fields.py").write_text(
+        """
+import re
+
+import numpy as np
+
+from .file import Format
+
+
+def read(file):
+    return file.matrix_problem(np.diag(file.sheet.table(1, 1).ravel()))
+
+
+FORMAT = Format(read, re.compile(rb"^FIELDS"), (".fields",))
+"""
+    )
+    monkeypatch.setattr(formats, "__path__", [*formats.__path__, str(tmp_path)])
+    reader._formats.cache_clear()
+    request.addfinalizer(reader._formats.cache_clear)
+    request.addfinalizer(lambda: sys.modules.pop(f"{formats.__name__}.fields"))
+    by_header = read("q.txt", gzip.compress(b"FIELDS\n2\n-3"))
+    by_suffix = read("q.fields", "\n2\n-3")
+    by_name = read("q.txt", "\n2\n-3", format="fields")
+    for problem in by_header, by_suffix, by_name:
+        check_is(problem, np.diag([2, -3]))
+        assert problem.format == "fields"
+
+
 def test_a_dash_in_a_label_stays(read):
     assert read("q.csv", ",A\u2013B,C\nA\u2013B,1,2\nC,3,4").labels == ["A\u2013B", "C"]
 
@@ -257,7 +300,7 @@ def test_a_bad_or_ambiguous_file_names_the_cause(read, name, text, options, caus
 def test_missing_and_oversized_files(read, tmp_path, monkeypatch):
     with pytest.raises(ValueError, match="no such file"):
         anneal.read(tmp_path / "absent")
-    monkeypatch.setattr(reader, "MAX_FILE_BYTES", 1000)
+    monkeypatch.setattr(formats.file, "MAX_FILE_BYTES", 1000)
     for pack in bytes, gzip.compress, bz2.compress, lzma.compress:
         with pytest.raises(ValueError, match="size limit"):
             read("q", pack(b" " * 1001))
@@ -269,6 +312,12 @@ def test_one_bad_line_does_not_slow_a_long_list(read, monkeypatch):
     with pytest.raises(ValueError, match="line 700001 has 2 values"):
         read("g.csv", b"1,2,3\n" * 700_000 + b"1,2\n", kind="maxcut")
     assert len(calls) < 10_000
+
+
+def test_zstandard(tmp_path):
+    anneal.write(anneal.qubo(Q), tmp_path / "p.zst")
+    assert (tmp_path / "p.zst").read_bytes().startswith(b"\x28\xb5\x2f\xfd")
+    check_is(anneal.read(tmp_path / "p.zst"), Q)
 
 
 def test_a_file_that_a_browser_unpacked_may_keep_its_name(read):

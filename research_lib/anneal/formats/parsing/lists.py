@@ -1,52 +1,27 @@
-"""Lists with no header of sizes: dimod's COO, and edge lists, whose nodes may have names."""
+"""Reads the entries of a `Listing`, whose nodes may be numbered or have names."""
 
 import re
 import unicodedata
 from collections.abc import Hashable, Iterator
-from dataclasses import replace
 from fractions import Fraction
-from itertools import chain
 
 import numpy as np
+from numpy.typing import NDArray
 
-from ..model.limits import MAX_VARIABLES
-from ..model.problem import Kind, Problem
-from .comments import declared_kind
-from .entries import PASS_KIND, Entries, from_table, read_entries
+from ...model.limits import MAX_VARIABLES
+from .entries import PASS_KIND, Entries, from_table
 from .lines import FAILED_CELL
-from .listing import Listing, find_listing
-from .sheet import Row, RowLengthError, Sheet, is_count, is_number, is_word, show
+from .listing import Listing
+from .sheet import Row, RowLengthError, is_count, is_number, is_word, show
 
 _NAME_AND_COMMENT = re.compile(rb'(?m)(?<=[^\d\s,;|"]) # [^"\n]{0,60}$')
-_FEWEST_UNUSED = 8
 
 
-def read_list(sheet: Sheet, kind: Kind | None) -> Problem:
-    kind = declared_kind(sheet) or kind
-    entries, labels = read_listed(sheet, find_listing(sheet), may_name=kind is not None)
-    used = np.zeros(entries.n, np.bool_)
-    used[entries.rows] = used[entries.columns] = True
-    if entries.n - (count := int(used.sum())) >= max(count, _FEWEST_UNUSED):
-        sheet.warnings.append(
-            f"it uses only {count:,} numbers, and variables count from 0, so the problem has "
-            f"{entries.n:,} variables, most of them unused. To avoid that, number them from 0, "
-            "or put a letter before each number"
-        )
-    if kind == "maxcut" and entries.is_mirrored:
-        sheet.warnings.append("it lists every edge in both directions, so each counts twice")
-    problem = entries.problem(kind or "qubo", "max" if kind == "maxcut" else "min")
-    return problem if labels is None else replace(problem, labels=labels)
-
-
-def read_listed(
-    sheet: Sheet, listing: Listing | None, may_name: bool
-) -> tuple[Entries, list[Hashable] | None]:
+def read_listed(listing: Listing, allow_names: bool) -> tuple[Entries, list[Hashable] | None]:
     """The entries, and the variables' labels unless they are numbered."""
-    if listing is None:
-        return read_entries(sheet, sheet.top[1].line - 1, None, 0, None), None
-    if listing.doubt:
-        raise ValueError(listing.doubt)
-    if len(listing.columns) == 2 and not may_name:
+    if listing.error:
+        raise ValueError(listing.error)
+    if len(listing.columns) == 2 and not allow_names:
         raise ValueError(f"lists edges without weights: {PASS_KIND}")
     sheet, after = listing.sheet, listing.after
     sheet.first_entry_line = after + 1
@@ -55,13 +30,25 @@ def read_listed(
         if len(listing.columns) == listing.width:
             table = sheet.table(after, listing.width)[:, listing.columns]
         else:
-            numbers = (sheet.number(row, k) for row in _rows(listing) for k in listing.columns)
-            table = np.fromiter(numbers, np.float64).reshape(-1, len(listing.columns))
+            table = _table(listing, {})
         return from_table(sheet, after, table, None, 0), None
     except ValueError as error:
-        if may_name and not isinstance(error, RowLengthError) and (labels := _labels(listing)):
-            return _labelled_entries(listing, labels)
-        raise
+        if not allow_names or isinstance(error, RowLengthError) or not (labels := _labels(listing)):
+            raise
+    order = {label: k for k, label in enumerate(dict.fromkeys(labels.values()))}
+    table = _table(listing, {cell: order[label] for cell, label in labels.items()})
+    return from_table(sheet, after, table, len(order), 0), list(order)
+
+
+def _table(listing: Listing, indices: dict[str, int]) -> NDArray[np.float64]:
+    """The listing's columns as numbers. Ends that are names are looked up in `indices`."""
+    named = listing.columns[:2] if indices else ()
+    numbers = (
+        indices[row.cells[k]] if k in named else listing.sheet.number(row, k)
+        for row in _rows(listing)
+        for k in listing.columns
+    )
+    return np.fromiter(numbers, np.float64).reshape(-1, len(listing.columns))
 
 
 def _rows(listing: Listing) -> Iterator[Row]:
@@ -73,7 +60,7 @@ def _rows(listing: Listing) -> Iterator[Row]:
 
 def _labels(listing: Listing) -> dict[str, Hashable] | None:
     """Each end's label, if they are names, or numbers too large to count up to."""
-    lines: dict[str, int] = {}
+    lines: dict[str, int] = {}  # where each end first occurs
     for row in _rows(listing):
         for k in listing.columns[:2]:
             if (cell := row.cells[k]) not in lines:
@@ -124,18 +111,3 @@ def _warn_of_names_like_comments(listing: Listing, names: dict[str, int]) -> Non
                 "If that is a name, put it in quotes"
             )
             return
-
-
-def _labelled_entries(
-    listing: Listing, labels: dict[str, Hashable]
-) -> tuple[Entries, list[Hashable]]:
-    order = list(dict.fromkeys(labels.values()))
-    position = {label: k for k, label in enumerate(order)}
-    first, second, *value = listing.columns
-
-    def numbers(row: Row) -> tuple[float, ...]:
-        weight = listing.sheet.number(row, value[0]) if value else 1.0
-        return position[labels[row.cells[first]]], position[labels[row.cells[second]]], weight
-
-    table = np.fromiter(chain.from_iterable(map(numbers, _rows(listing))), np.float64)
-    return from_table(listing.sheet, listing.after, table.reshape(-1, 3), len(order), 0), order

@@ -1,4 +1,7 @@
-"""Works out a text file's format. Where two readings fit, it names the option that decides."""
+"""Tells formats apart by the shape of their rows, where no header or suffix names one.
+
+Where two readings fit, the error names the option that decides.
+"""
 
 import re
 from contextlib import suppress
@@ -8,27 +11,29 @@ import numpy as np
 
 from ..model.build import maxcut
 from ..model.problem import Kind
-from . import entries
-from .comments import VARTYPE, declared_constants
-from .entries import GRAPH_OR_QUBO, PASS_KIND
-from .listing import Listing, find_listing
-from .lists import read_listed
-from .matrices import read_csv
-from .sheet import Sheet, is_count, is_number, is_word
-from .stored import STORED_HEADER
+from . import csv, mtx
+from .file import ProblemFile
+from .parsing.comments import declared_constants
+from .parsing.entries import GRAPH_OR_QUBO, PASS_KIND, counts, read_counted, read_entries
+from .parsing.listing import Listing, find_listing
+from .parsing.lists import read_listed
+from .parsing.sheet import Sheet, is_count, is_number, is_word
 
 _QS_COMMENT = re.compile(rb'(?im)^[ \t"]*[#c][ \t,;"]*(ObjectiveOffset\b|Vars[ \t,;"]+Non-zeros)')
 _TSPLIB_SECTION = re.compile(rb"(?m)^ *(NODE_COORD|EDGE_WEIGHT)_SECTION")
 _TABLES = (".csv", ".tsv")
 _EDGE_LISTS = (".edges", ".edgelist", ".el", ".ncol")
-# Of the files that start with "variables entries".
+# These suffixes decide only among the formats that start with "variables entries".
 _COUNTED = {".sparse": "biqmac", ".rud": "gset", ".rudy": "gset", ".mc": "gset", ".qh": "qubist"}
 _NOT_GRAPHS = (".qubo", ".bq", ".bqp", ".ising")
 
 
-def detect(sheet: Sheet, suffix: str, kind: Kind | None) -> str:
-    if declared := _declared_format(sheet, suffix, kind):
-        return declared
+def guess_format(file: ProblemFile, suffix: str) -> str:
+    sheet, kind = file.sheet, file.kind
+    if _TSPLIB_SECTION.search(sheet.text, 0, 2**16):  # whose cities would pass for edges
+        raise ValueError("is a TSPLIB file, which holds a tour and not a QUBO or a graph")
+    if _QS_COMMENT.search(sheet.text, 0, 2**16):
+        return "qs"
     listing = find_listing(sheet)
     if counted := _counted_format(sheet, listing, suffix, kind):
         return counted
@@ -36,25 +41,6 @@ def detect(sheet: Sheet, suffix: str, kind: Kind | None) -> str:
         _check_list(listing, suffix, kind)
         return "coo"
     return "csv"
-
-
-def _declared_format(sheet: Sheet, suffix: str, kind: Kind | None) -> str | None:
-    start = sheet.text[: 2**16]
-    if STORED_HEADER.search(start) or VARTYPE.search(start):
-        return "coo"
-    if entries.MTX_BANNER.search(start) or suffix == ".mtx":
-        return "mtx"
-    if entries.QBSOLV_HEADER.search(start):
-        return "qbsolv"
-    if entries.DIMACS_HEADER.search(start):
-        if kind is None:
-            raise ValueError('is a DIMACS graph, which states no problem: pass kind="maxcut"')
-        return "dimacs"
-    if _TSPLIB_SECTION.search(start):  # whose cities would pass for edges
-        raise ValueError("is a TSPLIB file, which holds a tour and not a QUBO or a graph")
-    if suffix == ".coo":
-        return "coo"
-    return "qs" if suffix == ".qs" or _QS_COMMENT.search(start) else None
 
 
 def _counted_format(
@@ -66,37 +52,37 @@ def _counted_format(
     except ValueError:
         return None
     widths = [sum(map(is_number, cells)) for cells in rows]
-    is_table = suffix in _TABLES
-    if not is_table and widths[:3] == [1, 2, 3] and widths[3:4] != [4] and is_count(rows[0][0]):
+    is_like_orlib = widths[:3] == [1, 2, 3] and widths[3:4] != [4]  # 4 would make it a triangle
+    if is_like_orlib and suffix not in _TABLES and is_count(rows[0][0]):
         return "orlib"
     if widths[0] != 2 or not all(map(is_count, rows[0][:2])):
         return None
     has_heading = listing is not None and (listing.heading or listing.columns[0])
-    if listing and has_heading and listing.rows[0].line <= sheet.top[1].line:
-        return None
+    if listing and has_heading and listing.rows[0].line <= sheet.first_data.line:
+        return None  # the two numbers are the first edge
     if widths[1:2] == [3]:
-        return _graph_or_quadratic(sheet, suffix, kind)
+        return _format_with_sizes(sheet, suffix, kind)
     if suffix in _TABLES + _EDGE_LISTS or len(rows) == 2 or max(widths) != 2:
         return None
     if listing and not _may_give_sizes(sheet, listing):
         return None
-    return _graph_or_quadratic(sheet, suffix, kind)
+    return _format_with_sizes(sheet, suffix, kind)
 
 
 def _may_give_sizes(sheet: Sheet, listing: Listing) -> bool:
-    """Whether the first of rows of two numbers is "nodes edges", in a file whole or cut short."""
+    """Whether a list of pairs starts with "nodes edges". The list may be cut short."""
     is_numbered = listing.width == 2 and all(is_number(c) for e in listing.ends[1:] for c in e)
     try:
-        table = sheet.table(sheet.top[1].line, 2)
+        table = sheet.table(sheet.first_data.line, 2)
     except ValueError:
         return is_numbered  # the reader says what is wrong
-    nodes, edges = entries.counts(sheet.top[1], "nodes", "edges")
+    nodes, edges = counts(sheet.first_data, "nodes", "edges")
     are_in_range = bool(((table >= 1) & (table <= nodes)).all())
     return are_in_range and (edges == len(table) or (is_numbered and edges not in table))
 
 
-def _graph_or_quadratic(sheet: Sheet, suffix: str, kind: Kind | None) -> str:
-    """G-set, Biq Mac and Qubist files share one layout."""
+def _format_with_sizes(sheet: Sheet, suffix: str, kind: Kind | None) -> str:
+    """Chooses among G-set, Biq Mac and Qubist, which share one layout."""
     if kind is not None:
         return {"maxcut": "gset", "qubo": "biqmac", "ising": "qubist"}[kind]
     if suffix in _COUNTED:
@@ -108,7 +94,7 @@ def _graph_or_quadratic(sheet: Sheet, suffix: str, kind: Kind | None) -> str:
     if suffix in _NOT_GRAPHS or "offset" in constants:
         raise ValueError(f"is laid out as a graph, a QUBO and an Ising model all are: {options}")
     try:
-        has_diagonal = entries.read_counted(sheet, "edges").on_diagonal.any()
+        has_diagonal = read_counted(sheet, "edges").on_diagonal.any()
     except ValueError:
         return "gset"  # whose reader says what is wrong
     if has_diagonal:
@@ -119,34 +105,35 @@ def _graph_or_quadratic(sheet: Sheet, suffix: str, kind: Kind | None) -> str:
 
 
 def _is_list(sheet: Sheet, listing: Listing, suffix: str, kind: Kind | None) -> bool:
-    """Rather than a matrix. A matrix of up to three columns can be read as a list too."""
+    """Whether it is a list and not a matrix. One of up to three columns can be read as both."""
     cells = [cell for ends in listing.ends for cell in ends]
-    are_counts = all(map(is_count, cells))
+    are_counts, is_table, rows = all(map(is_count, cells)), suffix in _TABLES, len(listing.rows)
     matrix = None
     with suppress(ValueError):
-        matrix, _ = read_csv(sheet)
+        matrix, _ = csv.read_matrix(sheet)
     sheet.warnings.clear()  # whichever reader is chosen gives its own
-    if matrix is None and len(listing.rows) > listing.width + 1:
-        return bool(listing.heading) or 2 * sum(map(_is_node, cells)) > len(cells)
     if matrix is None:
-        if listing.heading or not all(_is_node(cell) for cell in cells if cell):
-            return bool(listing.heading)
-        # Otherwise the matrix's reader says what is wrong, and names `kind` too.
-        has_names = len(listing.rows) > 1 and not any(map(is_number, cells))
+        if listing.heading:
+            return True
+        if rows > listing.width + 1:  # too many for a damaged matrix
+            return 2 * sum(map(_is_node, cells)) > len(cells)
+        # If it is no sound list either, the matrix's reader says what is wrong.
+        if not all(_is_node(cell) for cell in cells if cell):
+            return False
+        has_names = rows > 1 and not any(map(is_number, cells))
         is_even = all(len(row.cells) == listing.width for row in listing.rows)
-        return has_names or (is_even and (bool(kind) or (are_counts and suffix not in _TABLES)))
+        return has_names or (is_even and (bool(kind) or (are_counts and not is_table)))
     if kind == "maxcut" and listing.is_headed_as_graph and not _is_adjacency(matrix, listing):
         return True
-    if not are_counts or len(matrix) > 3 or listing.doubt:
+    if not are_counts or len(matrix) > 3 or listing.error:
         return False
-    is_table, rows = suffix in _TABLES, len(listing.rows)
-    is_bare = listing.columns == (0, 1, 2)
-    if listing.heading or (is_bare and not is_table and rows != 3):
+    is_i_j_value = listing.columns == (0, 1, 2)
+    if listing.heading or (is_i_j_value and not is_table and rows != 3):
         return True
     if kind == "maxcut" and rows > 1:
         return not _is_adjacency(matrix, listing)
     # In a table, only four rows are in doubt: they may be column numbers above a 3 by 3 matrix.
-    if is_bare and rows == 3 + is_table:
+    if is_i_j_value and rows == 3 + is_table:
         raise ValueError(
             'may be a matrix or a list of entries: pass format="csv" or format="coo", or '
             'kind="maxcut" if it lists edges'
@@ -170,11 +157,11 @@ def _is_adjacency(matrix: np.typing.NDArray[np.float64], listing: Listing) -> bo
 
 
 def _check_list(listing: Listing, suffix: str, kind: Kind | None) -> None:
-    sheet, first = listing.sheet, listing.rows[0]
+    """Raises unless the list's first row is surely an entry, and its kind is given or evident."""
     if not listing.heading and _starts_with_sizes(listing):
         raise ValueError(
-            f'line {first.line} may give sizes or be an entry: pass format="coo" for an '
-            f'entry, or put "{entries.MTX_EXAMPLE}" above it'
+            f'line {listing.rows[0].line} may give sizes or be an entry: pass format="coo" for '
+            f'an entry, or put "{mtx.EXAMPLE}" above it'
         )
     if kind is not None:
         return
@@ -182,7 +169,7 @@ def _check_list(listing: Listing, suffix: str, kind: Kind | None) -> None:
         raise ValueError(f"lists pairs of names, so {GRAPH_OR_QUBO}")
     if listing.is_headed_as_graph or suffix in _EDGE_LISTS or len(listing.columns) == 2:
         raise ValueError(f"lists edges, and states no problem: {PASS_KIND}")
-    listed, _ = read_listed(sheet, listing, may_name=False)
+    listed, _ = read_listed(listing, allow_names=False)
     if not listed.on_diagonal.any():
         raise ValueError(f"has no entry with i = j, so {GRAPH_OR_QUBO}")
     if suffix in _TABLES and not listing.heading:
@@ -192,14 +179,14 @@ def _check_list(listing: Listing, suffix: str, kind: Kind | None) -> None:
         cause = f"has few entries with i = j, so {GRAPH_OR_QUBO}"
         if listing.heading:
             raise ValueError(cause)
-        sheet.warnings.append(f"is read as a QUBO, but {cause}")
+        listing.sheet.warnings.append(f"is read as a QUBO, but {cause}")
 
 
 def _starts_with_sizes(listing: Listing) -> bool:
     """Whether it reads as a Matrix Market file that has lost its first line."""
     try:
-        n, columns, count = entries.counts(listing.rows[0], "rows", "columns", "entries")
+        n, columns, count = counts(listing.rows[0], "rows", "columns", "entries")
         sheet, line = listing.sheet, listing.rows[0].line
-        return n == columns and bool(entries.read_entries(sheet, line, n, 1, count).n)
+        return n == columns and bool(read_entries(sheet, line, n, 1, count).n)
     except ValueError:
         return False

@@ -9,13 +9,13 @@ from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
 from fractions import Fraction
 from functools import cached_property
-from itertools import chain, islice
+from itertools import chain, dropwhile, islice
 from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-from .lines import check_lengths, pieces, records
+from .lines import check_lengths, numbered_lines, pieces
 
 _NUMBER_LIKE = re.compile(r"[-+]?([.,]?\d[\d.,]*([ed][-+]?\d+)?|nan|inf(inity)?)", re.IGNORECASE)
 _UNSIGNED = re.compile(r"\+?[0-9]{1,30}(\.[0-9]{0,60})?([eE]\+?[0-9]{1,2})?")
@@ -46,6 +46,11 @@ def is_count(cell: str) -> bool:
     return _UNSIGNED.fullmatch(cell) is not None and Fraction(cell).denominator == 1
 
 
+def are_numbers(cells: list[str]) -> bool:
+    """Under any separator, and not only the one that made these cells."""
+    return all(map(is_number, re.split(r"[\s,;|]+", " ".join(cells))))
+
+
 def show(cell: str) -> str:
     return repr(cell if len(cell) <= 30 else cell[:30] + "...")
 
@@ -56,28 +61,25 @@ class RowLengthError(ValueError):
 
 
 class Sheet:
-    def __init__(self, text: bytes, decimal: str | None = None) -> None:
+    """`decimal` is the user's option. Doubts go into `warnings`, for `read` to give at its end."""
+
+    def __init__(self, text: bytes, decimal: str | None, warnings: list[str]) -> None:
         check_lengths(text)
-        self.text, self.given_decimal = text, decimal
-        self.warnings: list[str] = []  # which `read` gives once it has a problem
-        self.first_entry_line = 0  # set for a list, whose rows of names pass for titles in `top`
+        self.text, self.given_decimal, self.warnings = text, decimal, warnings
+        self.first_entry_line = 0  # set for a list, as `first_data` takes rows of names for titles
         self._tables: dict[tuple[int, int], NDArray[np.float64]] = {}
         # Only a matrix has long rows, and it has as many rows as a row has cells.
         self._most_cells = max(4096, math.isqrt(len(text)) + 3)
-        self._sample = [line[:2000] for _, line in islice(records(text), _SAMPLE_LINES)]
+        self._sample = [line[:2000] for _, line in islice(numbered_lines(text), _SAMPLE_LINES)]
         self.separator = self.best_separator(_number_score)
 
     def best_separator(self, score: Callable[[list[str]], int]) -> str | None:
-        """The one that gives the first rows the highest total score."""
-        return max(
-            _SEPARATORS,
-            key=lambda separator: sum(score(_split(line, separator)) for line in self._sample),
-        )
+        """The one that gives the first rows the highest total score.
 
-    def rewritten(self, text: bytes) -> "Sheet":
-        sheet = Sheet(text, self.given_decimal)
-        sheet.warnings = self.warnings
-        return sheet
+        Not csv.Sniffer's or CleverCSV's choice: they split "1 2 3,5" at its decimal comma, and
+        are misled by titles and lines of sizes.
+        """
+        return max(_SEPARATORS, key=lambda s: sum(score(_split(line, s)) for line in self._sample))
 
     def split_at(self, separator: str | None) -> "Sheet":
         if separator == self.separator:
@@ -86,12 +88,19 @@ class Sheet:
         sheet.separator = separator
         return sheet
 
+    def rewritten(self, text: bytes) -> "Sheet":
+        return Sheet(text, self.given_decimal, self.warnings)
+
+    def without(self, line_start: bytes) -> "Sheet":
+        """With this pattern cut from the start of each line. Lines keep their numbers."""
+        return self.rewritten(re.sub(rb'(?im)^[ \t"]*(?:%b)' % line_start, b"", self.text))
+
     def rows(self, after: int = 0) -> Iterator[Row]:
         """The rows that start below line `after` and are neither empty nor comments."""
-        return self._rows(records(self.text, after))
+        return self._rows(numbered_lines(self.text), after)
 
-    def _rows(self, lines: Iterable[tuple[int, str]]) -> Iterator[Row]:
-        for number, line in lines:
+    def _rows(self, lines: Iterable[tuple[int, str]], after: int) -> Iterator[Row]:
+        for number, line in dropwhile(lambda numbered: numbered[0] <= after, lines):
             if len(cells := _split(line, self.separator)) > self._most_cells:
                 raise ValueError(
                     f"line {number} has {len(cells):,} cells: too many for a list, and for a "
@@ -100,40 +109,41 @@ class Sheet:
             if any(cells):
                 yield Row(number, cells)
 
+    def width_below(self, line: int) -> int:
+        """The number of cells in the next row, or 0 if there is none."""
+        return next((len(row.cells) for row in self.rows(line)), 0)
+
     @cached_property
-    def top(self) -> tuple[Row | None, Row]:
-        """The last row of words above the numbers, if any, and the first row of numbers."""
-        heading = None
+    def first_data(self) -> Row:
+        """The first row of numbers, below any titles and headings."""
         for row in islice(self.rows(), _MOST_TITLE_ROWS):
             numbers = [is_number(cell) for cell in row.cells]
             # Split at spaces, a title such as "2024 results" starts with a number too.
             is_data = sum(numbers) >= 2 or all(numbers) or (numbers[0] and self.separator)
-            # A row that is all numbers under another separator is no title either.
-            if is_data or all(map(is_number, re.split(r"[\s,;|]+", " ".join(row.cells).strip()))):
-                return heading, row
-            heading = row
-        raise ValueError("holds no rows of numbers" if heading else "is empty")
+            if is_data or are_numbers([cell for cell in row.cells if cell]):
+                return row
+        raise ValueError("holds no rows of numbers" if self.width_below(0) else "is empty")
 
     def data(self) -> Iterator[Row]:
-        return self.rows(self.top[1].line - 1)
+        """The rows from `first_data` on."""
+        return self.rows(self.first_data.line - 1)
 
     def number(self, row: Row, column: int) -> float:
         cell = row.cells[column]
-        value = math.nan
-        if is_number(cell):
-            plain = cell.lower().replace("d", "e")
-            if "," in plain or "." in plain:
-                plain = self._with_decimal_point(plain)
-            try:
-                value = float(plain)
-            except ValueError:
-                value = math.nan
+        plain = cell.lower().replace("d", "e") if is_number(cell) else ""  # Fortran writes 1d3
+        if "," in plain or "." in plain:
+            plain = self._with_decimal_point(plain)
+        try:
+            value = float(plain)
+        except ValueError:
+            value = math.nan
         if not math.isfinite(value):
             what = f"{show(cell)} is not a finite number" if cell else "the cell is empty"
             raise ValueError(f"line {row.line}, column {column + 1}: {what}")
         return value
 
     def _with_decimal_point(self, cell: str) -> str:
+        """As Python writes numbers, or "" if its thousands are marked in the wrong places."""
         grouping = "," if self._decimal == "." else "."
         if grouping in cell:
             if not _is_grouped(cell.partition(self._decimal)[0], grouping):
@@ -149,7 +159,7 @@ class Sheet:
         if self.separator == "," and b'"' not in self.text:
             return "."
         doubtful = None
-        for row in self.rows((self.first_entry_line or self.top[1].line) - 1):
+        for row in self.rows((self.first_entry_line or self.first_data.line) - 1):
             for cell in filter(is_number, row.cells):
                 sign = max(",.", key=cell.rfind)
                 if sign in cell and not _is_grouped(cell, sign):
@@ -174,9 +184,8 @@ class Sheet:
         # By pieces, so that one odd line does not send a whole large file to the slow parser.
         parts = [np.empty((0, width))]
         for above, piece in pieces(self.text, after):
-            if (part := self._plain(piece, width) if above >= after else None) is None:
-                lines = records(piece, after - above)
-                part = self._parsed(self._rows((above + k, line) for k, line in lines), width)
+            if (part := self._parsed_by_numpy(piece, width) if above >= after else None) is None:
+                part = self._parsed(self._rows(numbered_lines(piece, above), after), width)
             parts.append(part)
         return self._tables.setdefault((after, width), np.concatenate(parts))
 
@@ -190,7 +199,7 @@ class Sheet:
             raise RowLengthError(row, len(values), width)
         return values
 
-    def _plain(self, text: bytes, width: int) -> NDArray[np.float64] | None:
+    def _parsed_by_numpy(self, text: bytes, width: int) -> NDArray[np.float64] | None:
         """NumPy's parser is twenty times as fast, but reads only clean text."""
         with suppress(ValueError), warnings.catch_warnings(action="ignore"):
             table = np.loadtxt(io.BytesIO(text), delimiter=self.separator, ndmin=2, comments=None)
@@ -204,6 +213,7 @@ class Sheet:
 
 
 def _is_grouped(digits: str, sign: str) -> bool:
+    """Whether `sign` stands where marks for thousands would, as in 1,250,000."""
     return re.fullmatch(rf"[-+]?[1-9]\d{{0,2}}([{sign}]\d{{3}})+", digits) is not None
 
 

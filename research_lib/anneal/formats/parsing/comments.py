@@ -1,36 +1,21 @@
-"""What a file's comments say about its problem: the variables' type, a constant and a scale."""
+"""What a file's comments say about its problem: a constant and a scale."""
 
 import re
 from dataclasses import replace
 
 import numpy as np
 
-from ..model.build import ALLOWED, first_bad
-from ..model.problem import Kind, Problem
-from .sheet import Row, Sheet, show
+from ...model.build import ALLOWED, first_bad
+from ...model.problem import Problem
+from .sheet import Row, Sheet
 
-VARTYPE = re.compile(
-    rb"""^[ \t"#%/]*vartype(?:[ \t]*[=:][ \t"']*(?:Vartype\.)?|[ \t"',;]+(?=SPIN|BINARY))(\w+)""",
-    re.IGNORECASE | re.MULTILINE,
-)
 # Zimpl writes "# ObjectiveOffset 40", and QUBOTools "c offset : 1.5" or "# scale : 2.0".
 _NAMES = r"(scale|objective ?offset|offset|constant term of objective)"
 _COMMENT = re.compile(
     rb'^[ \t"]*(?:[#%/]+|c\b)(?=.{0,200}?(?:scale|offset|constant))(.{0,200})$', re.I | re.M
 )
 _CONSTANT = re.compile(_NAMES + r'[\s,;":=]+([-+]?(?:nan|inf\w*|[.,]?\d(?:[.,]?[\w+-])*\.?))', re.I)
-_ASIDE = re.compile(r"\s#.*|\(.*\)|vartype\W+\w+", re.I)
-
-
-def declared_kind(sheet: Sheet) -> Kind | None:
-    """What a dimod "# vartype=" line says."""
-    match = VARTYPE.search(sheet.text)
-    if match is None:
-        return None
-    vartype = match[1].decode().upper()
-    if vartype not in ("BINARY", "SPIN"):
-        raise ValueError(f"vartype must be BINARY or SPIN, not {show(vartype)}")
-    return "qubo" if vartype == "BINARY" else "ising"
+_REMARK = re.compile(r"\s#.*|\(.*\)|vartype\W+\w+", re.I)
 
 
 def declared_constants(sheet: Sheet) -> dict[str, float]:
@@ -43,7 +28,7 @@ def declared_constants(sheet: Sheet) -> dict[str, float]:
     line, position = 1, 0
     for match in _COMMENT.finditer(sheet.text):
         line, position = line + sheet.text.count(b"\n", position, match.start()), match.start()
-        comment = _ASIDE.sub("", match[1].decode())
+        comment = _REMARK.sub("", match[1].decode())
         if re.search(r"\w", _CONSTANT.sub("", comment)):  # prose, as in "# offset 3 from the last"
             if re.search(_NAMES + r"\s*[:=]\s*[-+.]?\d", comment, re.I):
                 sheet.warnings.append(f"the comment in line {line} is taken for prose, and ignored")
@@ -56,8 +41,11 @@ def declared_constants(sheet: Sheet) -> dict[str, float]:
     return found
 
 
-def with_constants(problem: Problem, sheet: Sheet, format: str | None) -> Problem:
-    """The problem whose value is scale * (value + offset), as QUBOTools defines it."""
+def with_constants(problem: Problem, sheet: Sheet, has_scale: bool) -> Problem:
+    """The problem whose value is scale * (value + offset), as QUBOTools defines it.
+
+    A scale with no offset beside it counts only in a format that `has_scale`.
+    """
     constants = declared_constants(sheet)
     scale, offset = constants.get("scale", 1.0), constants.get("offset", 0.0)
     if (scale, offset) == (1, 0):
@@ -65,7 +53,7 @@ def with_constants(problem: Problem, sheet: Sheet, format: str | None) -> Proble
     if problem.kind == "maxcut":  # there the words often mean a graph's size, or its first id
         sheet.warnings.append("a comment gives a scale or an offset, which a cut does not take")
         return problem
-    if "offset" not in constants and format not in ("qbsolv", "biqmac", "qs"):
+    if "offset" not in constants and not has_scale:
         sheet.warnings.append('a comment gives a scale, which counts only beside an "offset" one')
         return problem
     with np.errstate(over="ignore"):

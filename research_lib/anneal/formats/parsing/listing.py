@@ -5,7 +5,7 @@ from collections import Counter
 from dataclasses import dataclass
 from itertools import islice, pairwise, permutations, takewhile
 
-from .sheet import Row, Sheet, is_count, is_number, show
+from .sheet import Row, Sheet, are_numbers, is_count, is_number, show
 
 _SAMPLE_ROWS, _MOST_COLUMNS = 100, 30
 _GRAPH_ENDS = (
@@ -15,18 +15,8 @@ _GRAPH_ENDS = (
 _MATRIX_ENDS = {("i", "j"), ("row", "col"), ("row", "column")}
 _COEFFICIENTS = {"bias", "value", "coefficient"}
 _VALUES = _COEFFICIENTS | {"weight", "w", "cost", "length", "distance", "capacity"}
-_NOT_VALUES = {
-    "id",
-    "key",
-    "index",
-    "edge",
-    "unnamed0",
-    "label",
-    "type",
-    "timestamp",
-    "date",
-    "year",
-}
+_ROW_NUMBERS = {"id", "key", "index", "edge", "unnamed0"}
+_NOT_VALUES = _ROW_NUMBERS | {"label", "type", "timestamp", "date", "year"}
 # What networkx's write_edgelist puts after the two nodes.
 _ATTRIBUTES = re.compile(rb"(?<=[ \t,;|])\{(?:'.*)?\}$", re.MULTILINE)
 _WEIGHT = re.compile(rb"'weight': (?:np\.\w+\()?([^,)}]*)")
@@ -34,21 +24,24 @@ _WEIGHT = re.compile(rb"'weight': (?:np\.\w+\()?([^,)}]*)")
 
 @dataclass(frozen=True)
 class Listing:
+    """The layout of a list. The "ends" of a row are its two nodes or variables."""
+
     sheet: Sheet
     rows: list[Row]  # the first few
     width: int
     columns: tuple[int, ...]  # of the two ends, and of the value if there is one
-    heading: tuple[str, ...] = ()  # of those columns, where it is in words that lists use
-    doubt: str = ""  # why it cannot be read, should it be a list
+    heading: tuple[str, ...] = ()  # the names of those columns, if a heading was recognised
+    error: str = ""  # to be raised if it is read as a list
     warning: str = ""
 
     @property
     def after(self) -> int:
+        """The line above the first entry."""
         return self.rows[0].line - 1
 
     @property
     def ends(self) -> list[list[str]]:
-        return [_ends(row, self.columns) for row in self.rows]
+        return [[_cell(row, column) for column in self.columns[:2]] for row in self.rows]
 
     @property
     def is_headed_as_graph(self) -> bool:
@@ -58,7 +51,9 @@ class Listing:
 
     @property
     def is_headed_as_matrix(self) -> bool:
-        return bool(_COEFFICIENTS & set(self.heading[2:]))
+        values = set(self.heading[2:])
+        has_matrix_ends = self.heading[:2] in _MATRIX_ENDS
+        return bool(values & _COEFFICIENTS or (has_matrix_ends and values - _VALUES))
 
 
 def find_listing(sheet: Sheet) -> Listing | None:
@@ -66,7 +61,7 @@ def find_listing(sheet: Sheet) -> Listing | None:
     if _ATTRIBUTES.search(sheet.text, 0, 2**16):
         sheet = sheet.rewritten(_ATTRIBUTES.sub(_weight_of, sheet.text))
     rows = list(islice(sheet.rows(), _SAMPLE_ROWS))
-    # The sheet chose its separator by the numbers that it gives, which says little beside names.
+    # The sheet chose the separator that gives most numbers, which says little if nodes have names.
     if rows and not (len(rows[-1].cells) > 1 and all(map(is_number, rows[-1].cells))):
         sheet = sheet.split_at(sheet.best_separator(_entry_score))
         rows = list(islice(sheet.rows(), _SAMPLE_ROWS))
@@ -94,11 +89,11 @@ def _entry_score(cells: list[str]) -> int:
     return 3 if is_number(cells[-1]) else 1
 
 
-def _ends(row: Row, columns: tuple[int, ...]) -> list[str]:
-    return [row.cells[column] if column < len(row.cells) else "" for column in columns[:2]]
+def _cell(row: Row, column: int) -> str:
+    return row.cells[column] if column < len(row.cells) else ""
 
 
-def _plain(heading: str) -> str:
+def _normalised(heading: str) -> str:
     """Such as "source" for "Source_ID", and "node1" for "Node 1"."""
     word = re.sub(r"[\W_]", "", heading.lower())
     return re.sub(r"(?<=\w\w)(node|vertex)?(id|name)?$", "", word, count=1)
@@ -109,42 +104,42 @@ def _are_graph_ends(first: str, second: str) -> bool:
 
 
 def _under_heading(sheet: Sheet, heading: Row, rows: list[Row]) -> Listing | None:
-    words, width = [_plain(cell) for cell in heading.cells], len(heading.cells)
+    """The list, if `heading` names its columns."""
+    words, width = [_normalised(cell) for cell in heading.cells], len(heading.cells)
     widest = max(len(row.cells) for row in rows)
     if widest > width or (widest < width and sheet.separator is None):
         return None  # a title
     ends = _end_columns(words, len(rows))
     if ends is None or any(map(is_number, heading.cells)):
         return _beside_row_numbers(sheet, heading, rows)
-    # A matrix's rows, and nodes, may have these names too.
+    # A labelled matrix may have variables that are called "source" and "target".
     if len(rows) <= width and {row.cells[0] for row in rows} <= set(heading.cells):
         return None
     warning = ""
     if width == 2 and {cell for row in rows for cell in row.cells} & set(heading.cells):
-        if len(words[0]) == 1:
+        if len(words[0]) == 1:  # "u v" is then an edge like the others
             return None
         warning = (
             f"line {heading.line} is read as a heading. If it is an edge, put a heading above it"
         )
     # A column with no name holds the row numbers that pandas and R write.
     others = [k for k, word in enumerate(words) if word and k not in ends]
-    numeric = [
-        k for k in others if any(re.search(r"\d", "".join(r.cells[k : k + 1])) for r in rows)
-    ]
+    numeric = [k for k in others if any(re.search(r"\d", _cell(row, k)) for row in rows)]
     values = (
         [k for k in others if words[k] == "weight"]
         or [k for k in others if words[k] in _VALUES]
         or [k for k in numeric if words[k] not in _NOT_VALUES]
     )
-    doubt = ""
+    error = ""
     if len(values) > 1 or (values and len(others) > 1 and words[values[0]] not in _VALUES):
         listed = " or ".join(show(heading.cells[k]) for k in values[:4])
-        doubt = f'line {heading.line}: the weights may be under {listed}: call theirs "weight"'
+        error = f'line {heading.line}: the weights may be under {listed}: call theirs "weight"'
     columns = *ends, *values[:1]
-    return Listing(sheet, rows, width, columns, tuple(words[k] for k in columns), doubt, warning)
+    return Listing(sheet, rows, width, columns, tuple(words[k] for k in columns), error, warning)
 
 
 def _end_columns(words: list[str], rows: int) -> tuple[int, int] | None:
+    """The columns that the heading names as ends, or else the two beside a column of values."""
     for first, second in permutations(range(min(len(words), _MOST_COLUMNS)), 2):
         names = words[first], words[second]
         # Far apart, with no weight beside them, they may be two of a matrix's labels.
@@ -186,8 +181,7 @@ def _without_heading(sheet: Sheet, rows: list[Row], width: int) -> Listing | Non
         """With no count to check against, a damaged first entry must not pass for a title."""
         if has_names:
             return fits(row) or (len(row.cells) > 1 and any(nodes[c] > 1 for c in row.cells[:2]))
-        pieces = re.split(r"[\s,;|]+", " ".join(row.cells))
-        if sum(map(is_number, row.cells)) >= 2 or all(map(is_number, pieces)):
+        if sum(map(is_number, row.cells)) >= 2 or are_numbers(row.cells):
             return True
         has_digits = all(re.search(r"\d", cell) for cell in row.cells)
         if width == 2:
@@ -196,22 +190,22 @@ def _without_heading(sheet: Sheet, rows: list[Row], width: int) -> Listing | Non
 
     last_title = next((a for a, b in pairwise(rows) if is_numbered(b)), None)
     start = next((k for k, row in enumerate(rows) if is_entry(row)), 0)
-    first, doubt = rows[start], ""
-    if width == 2 and len(rows) == 1 and _are_graph_ends(*map(_plain, first.cells)):
+    first, error = rows[start], ""
+    if width == 2 and len(rows) == 1 and _are_graph_ends(*map(_normalised, first.cells)):
         return None  # a heading alone
-    is_alone = all(nodes[cell] == 1 for cell in first.cells[:2])
-    if has_names and width == 2 and is_alone and len(rows) > start + 1:
-        doubt = (
+    has_unique_ends = all(nodes[cell] == 1 for cell in first.cells[:2])
+    if has_names and width == 2 and has_unique_ends and len(rows) > start + 1:
+        error = (
             f"line {first.line} may be a heading or an edge: put the heading "
             '"source,target" in its place, or above it'
         )
     elif not has_names and fits(first) and not is_numbered(first):
         column = 1 + is_number(first.cells[0])
-        doubt = (
+        error = (
             f"line {first.line}, column {column}: {show(first.cells[column - 1])} is not a number. "
             'Put "#" before a title, or the heading "source,target,weight" above a list with names'
         )
     warning = ""
-    if has_names and is_alone and sheet.separator is None:  # such as "Road network 2024"
+    if has_names and has_unique_ends and sheet.separator is None:  # such as "Road network 2024"
         warning = f'line {first.line} is read as an edge. If it is a title, put "#" before it'
-    return Listing(sheet, rows[start:], width, columns, (), doubt, warning)
+    return Listing(sheet, rows[start:], width, columns, (), error, warning)
