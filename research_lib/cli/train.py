@@ -79,7 +79,7 @@ def run(arguments: argparse.Namespace) -> int:
 
 def _config(arguments: argparse.Namespace) -> "Config":
     from .. import selfplay
-    from ..selfplay.config import preset_settings
+    from ..selfplay.config.settings import preset_settings
 
     folder = Path(arguments.out).expanduser()
     if arguments.config is not None:

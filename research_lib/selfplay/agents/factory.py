@@ -7,7 +7,7 @@ from pathlib import Path
 import torch
 from torch import nn
 
-from ..common.seeds import seeded
+from ..common import seeded
 from ..config.checks import is_file_name, is_weights_file
 from ..games.base import Game
 from ..nets import CPU, NetSource, weights

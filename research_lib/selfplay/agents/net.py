@@ -7,9 +7,9 @@ import torch
 from torch import nn
 
 from .. import nets
-from ..common import Array, nested
-from ..common.jit import compiled
+from ..common import Array, compiled, nested
 from ..games.base import Boards, Game
+from ..nets.calling import HEADS
 
 
 class Decision(NamedTuple):
@@ -63,7 +63,7 @@ class NetAgent:
         actions, probabilities = _choose(logits, legal, best, draws)
         if not (probabilities > 0).all():
             raise ValueError("the net gave NaN or infinity: try a lower learning_rate")
-        values = {k: outputs[k].float().numpy(force=True) for k in outputs.keys() & nets.HEADS}
+        values = {k: outputs[k].float().numpy(force=True) for k in outputs.keys() & HEADS}
         return Decision(observations, legal, actions, probabilities, best, values, before)
 
 

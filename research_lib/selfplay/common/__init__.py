@@ -4,4 +4,10 @@ from typing import Any
 
 from numpy.typing import NDArray
 
+from .interrupts import interruptible, raise_if_interrupted
+from .jit import compiled
+from .seeds import seeded
+
+__all__ = ["Array", "compiled", "interruptible", "raise_if_interrupted", "seeded"]
+
 Array = NDArray[Any]

@@ -1,5 +1,6 @@
 """The settings of a run, and the YAML files that hold them. Importing this loads no back end."""
 
-from .settings import Config, checked, preset_settings
+from .checks import is_weights_file, real, whole
+from .settings import Config, as_json, checked, completed
 
-__all__ = ["Config", "checked", "preset_settings"]
+__all__ = ["Config", "as_json", "checked", "completed", "is_weights_file", "real", "whole"]

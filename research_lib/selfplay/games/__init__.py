@@ -12,9 +12,8 @@ from pathlib import Path
 from types import ModuleType
 from typing import Any
 
-from ..common.interrupts import interruptible
-from ..config import checked
-from ..config.checks import whole
+from ..common import interruptible
+from ..config import checked, whole
 from .base import Game, HandyRLGame
 from .environment import EnvironmentGame
 from .importing import import_by_name, import_file
@@ -104,8 +103,8 @@ def make_game(
             return make_game(ours, {key: args[key] for key in args if key != "source"})
     raise ValueError(
         f"unknown game {name!r}: give {', '.join(BUILT_IN)}, or the module or .py file of a "
-        "HandyRL Environment. HandyRL's own games need its folder to be the current one or "
-        "to hold the config file"
+        "Game or a HandyRL Environment. HandyRL's own games need its folder to be the current one "
+        "or to hold the config file"
     )
 
 

@@ -8,8 +8,7 @@ from typing import Any
 import numpy as np
 from torch import nn
 
-from ..common import Array, nested
-from ..common.seeds import seeded
+from ..common import Array, nested, seeded
 from . import old_handyrl
 from .base import Boards, Game, Script
 

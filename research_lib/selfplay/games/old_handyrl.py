@@ -8,7 +8,7 @@ from typing import Any
 
 from torch import nn
 
-from ..common.seeds import seeded
+from ..common import seeded
 
 Play = Callable[[Any, dict[Any, Any]], Any]
 """Takes an environment and {player: action or None}. A true result discards the game."""

@@ -14,12 +14,9 @@ from ..._support.memory import available_memory
 from ..._support.progress import progress_bar
 from .. import nets
 from ..agents.factory import new_net
-from ..common import nested
+from ..common import interruptible, nested, raise_if_interrupted, seeded
 from ..common.clock import Clock, GateSource, open_gate
-from ..common.interrupts import interruptible, raise_if_interrupted
-from ..common.seeds import seeded
-from ..config import checked
-from ..config.checks import whole
+from ..config import checked, whole
 from ..games import kaggle_titles, make_game
 from ..games.kaggle_game import Demonstrations, KaggleGame
 from ..learning.imitation import ImitationLearner

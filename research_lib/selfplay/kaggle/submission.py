@@ -16,10 +16,8 @@ from torch import Tensor, nn
 from ..._support.files import atomic_write
 from ..agents.base import ScriptAgent
 from ..agents.factory import AgentFactory
-from ..common.interrupts import interruptible, raise_if_interrupted
-from ..common.seeds import seeded
-from ..config.checks import is_weights_file
-from ..config.settings import Config, as_json
+from ..common import interruptible, raise_if_interrupted, seeded
+from ..config import Config, as_json, is_weights_file
 from ..games import kaggle_games, kaggle_titles, stands_in_for
 from ..games.kaggle_game import KaggleGame
 from ..nets import NetSource, numpy_net, weights

@@ -9,8 +9,7 @@ import numpy as np
 
 from ..agents.base import Agent
 from ..common import Array
-from ..games.base import Game
-from ..playing.matches import play_match
+from ..playing.matches import Matches
 from ..playing.scores import pairwise
 
 
@@ -65,24 +64,18 @@ class Payoff:
         return dict(zip(self.names, (strengths * 400 / math.log(10)).tolist(), strict=True))
 
 
-def round_robin(
-    game: Game,
-    names: list[str],
-    agents: Sequence[Agent],
-    games: int,
-    best: bool,
-    random: np.random.Generator,
-) -> Payoff:
-    if len(set(names)) < max(len(names), 2) or game.seats < 2:
+def round_robin(matches: Matches, names: list[str], agents: Sequence[Agent]) -> Payoff:
+    seats, games = matches.game.seats, matches.games
+    if len(set(names)) < max(len(names), 2) or seats < 2:
         raise ValueError("a payoff table needs two seats, and two or more different players")
-    halves = itertools.combinations(range(game.seats), game.seats // 2)
-    layouts = np.array([np.isin(range(game.seats), h) for h in itertools.islice(halves, games)])
-    if game.seats % 2:  # each has the larger half in turn
-        layouts = np.stack([layouts, ~layouts], axis=1).reshape(-1, game.seats)
+    halves = itertools.combinations(range(seats), seats // 2)
+    layouts = np.array([np.isin(range(seats), h) for h in itertools.islice(halves, games)])
+    if seats % 2:  # each has the larger half in turn
+        layouts = np.stack([layouts, ~layouts], axis=1).reshape(-1, seats)
     wins, means = np.zeros((2, len(names), len(names)))
     repeats, everyone = np.ones_like(wins), np.ones_like(layouts)
     for i, j in itertools.combinations(range(len(names)), 2):
-        match = play_match(game, [agents[i], agents[j]], layouts, everyone, games, best, random)
+        match = matches.play([agents[i], agents[j]], layouts, everyone)
         if len(match.outcomes):
             won, comparisons = pairwise(match.outcomes, match.seating, 2)
             wins[np.ix_([i, j], [i, j])] += won * (comparisons[0, 1] / won.sum())

@@ -6,8 +6,7 @@ the seat is still to get, so a player who is knocked out is judged at the move t
 
 import numpy as np
 
-from ..common import Array
-from ..common.jit import compiled
+from ..common import Array, compiled
 
 
 def targets(

@@ -5,7 +5,7 @@ from contextlib import ExitStack, contextmanager
 
 import torch
 
-from ..config.checks import whole
+from ..config import whole
 
 CPU = torch.device("cpu")
 

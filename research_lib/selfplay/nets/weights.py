@@ -9,7 +9,7 @@ from torch import Tensor, nn
 
 from ..._support.archives import open_archive
 from ..._support.files import atomic_write
-from ..common.interrupts import interruptible
+from ..common import interruptible
 
 Weights = dict[str, Tensor]
 MAX_BYTES = 2**32

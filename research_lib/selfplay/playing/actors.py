@@ -1,7 +1,7 @@
 """An actor plays an epoch's games, and brings back the learner's moves in them."""
 
 from collections.abc import Callable, Sequence
-from typing import NamedTuple, Protocol
+from typing import NamedTuple
 
 import numpy as np
 
@@ -42,14 +42,6 @@ class JobResult(NamedTuple):
     """[i, j]: the stakes that i won from j. The learner is 0, and the job's opponents follow."""
     comparisons: Array
     spans: Sequence[Span] = ()
-
-
-class Actors(Protocol):
-    """Wherever an epoch is played: in this process, or on other MPI ranks."""
-
-    def play_epoch(
-        self, epoch: int, make_job: Callable[[int], Job], clock: Clock, tick: Tick
-    ) -> tuple[Job, JobResult]: ...
 
 
 class Actor:

@@ -10,11 +10,8 @@ from .. import nets
 from ..agents.base import ScriptAgent
 from ..agents.factory import new_net
 from ..agents.net import NetAgent
-from ..common import Array, nested
-from ..common.interrupts import interruptible
-from ..common.seeds import seeded
-from ..config.checks import is_weights_file, whole
-from ..config.settings import Config, completed
+from ..common import Array, interruptible, nested, seeded
+from ..config import Config, completed, is_weights_file, whole
 from ..games import make_game
 from ..games.base import Boards, Game, draw_among
 from ..games.kaggle_game import KaggleGame

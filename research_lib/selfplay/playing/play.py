@@ -6,8 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ..agents.base import Agent
-from ..common import Array
-from ..common.interrupts import raise_if_interrupted
+from ..common import Array, raise_if_interrupted
 from ..games.base import Boards
 
 MAX_STEPS = 100_000

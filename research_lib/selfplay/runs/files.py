@@ -14,8 +14,7 @@ from typing import Any, NamedTuple
 from filelock import FileLock, Timeout
 
 from ..._support.files import atomic_write
-from ..config.checks import is_weights_file
-from ..config.settings import Config, as_json
+from ..config import Config, as_json, is_weights_file
 from ..league.pool import PoolState
 from ..nets import weights
 

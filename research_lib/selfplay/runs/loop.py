@@ -7,16 +7,17 @@ from typing import Any
 import numpy as np
 
 from ..agents.net import NetAgent
+from ..common import raise_if_interrupted
 from ..common.clock import Clock
-from ..common.interrupts import raise_if_interrupted
 from ..common.seeds import DRAWING, EVALUATING, LEARNING, seeded
-from ..config.checks import is_weights_file
+from ..config import is_weights_file
 from ..league.pool import snapshot_name
 from ..learning.base import Progress
 from ..learning.policy_gradient import Experience
 from ..nets import weights
-from ..playing.actors import Actors, Job, JobResult, Opponent
-from ..playing.matches import score
+from ..playing.actors import Actor, Job, JobResult, Opponent
+from ..playing.matches import Matches
+from ..playing.ranks import RemoteActors
 from ..playing.scores import Score
 from . import files
 from .state import TrainingState
@@ -27,7 +28,7 @@ class OutOfTime(Exception):
 
 
 class TrainingLoop:
-    def __init__(self, state: TrainingState, actors: Actors, clock: Clock) -> None:
+    def __init__(self, state: TrainingState, actors: Actor | RemoteActors, clock: Clock) -> None:
         self._state, self._config, self._actors, self._clock = state, state.config, actors, clock
 
     def run(
@@ -116,15 +117,11 @@ class TrainingLoop:
         return win_rates
 
     def _evaluate(self, epoch: int) -> dict[str, Score]:
-        factory, games = self._state.factory, self._config.eval_games
+        factory, opponents = self._state.factory, self._state.eval_opponents
         agent = NetAgent(factory.game, self._state.learner.net, factory.device)
         with seeded(self._config.seed, epoch, EVALUATING) as random:
-            return {
-                name: score(
-                    factory.game, [agent, factory.agent(source)], games, True, random, self._tick
-                )
-                for name, source in self._state.eval_opponents.items()
-            }
+            matches = Matches(factory.game, self._config.eval_games, True, random, self._tick)
+            return {name: matches.score(agent, factory.agent(at)) for name, at in opponents.items()}
 
 
 def _used_up(budgets: Mapping[str, int], checkpoint: files.Checkpoint) -> str | None:

@@ -7,14 +7,12 @@ import numpy as np
 
 from ..agents.base import Agent
 from ..agents.factory import AgentFactory, short_names
-from ..common.interrupts import interruptible
-from ..common.seeds import seeded
-from ..config import checked
-from ..config.checks import real, whole
+from ..common import interruptible, seeded
+from ..config import checked, real, whole
 from ..games import make_game
 from ..league.payoff import Payoff, round_robin
 from ..league.pool import snapshot_name
-from ..playing.matches import score
+from ..playing.matches import Matches
 from ..playing.play import play
 from ..playing.replay import Replay
 from ..playing.scores import Score
@@ -74,10 +72,8 @@ def evaluate(
     names, others = _agents(run, factory, opponents or ["random"])
     _, [agent] = _agents(run, factory, [player])
     with seeded(checked("seed", seed)) as random:
-        return {
-            name: score(factory.game, [agent, other], games, best, random)
-            for name, other in zip(names, others, strict=True)
-        }
+        matches = Matches(factory.game, games, best, random)
+        return {name: matches.score(agent, one) for name, one in zip(names, others, strict=True)}
 
 
 @interruptible()
@@ -124,7 +120,7 @@ def payoff(
     factory = _factory(run)
     names, agents = _agents(run, factory, players or [])
     with seeded(checked("seed", seed)) as random:
-        return round_robin(factory.game, names, agents, games, best, random)
+        return round_robin(Matches(factory.game, games, best, random), names, agents)
 
 
 @interruptible()

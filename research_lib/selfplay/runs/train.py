@@ -14,10 +14,9 @@ from ..._support.text import printable
 from ...trace import now
 from ...transfer import Channel
 from ..agents.factory import AgentFactory
+from ..common import interruptible
 from ..common.clock import Clock, GateSource, open_gate
-from ..common.interrupts import interruptible
-from ..config.checks import real, whole
-from ..config.settings import Config, as_json
+from ..config import Config, as_json, real, whole
 from ..games import make_game
 from ..nets import NetSource
 from ..nets.devices import on_device, torch_threads

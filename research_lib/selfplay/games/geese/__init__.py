@@ -1,6 +1,6 @@
 """Hungry Geese, as our net sees it and as HandyRL's does."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from types import ModuleType
 from typing import Any
@@ -9,13 +9,14 @@ import numpy as np
 from numba.extending import register_jitable
 from torch import nn
 
-from ...common import Array
-from ...common.jit import compiled
+from ...common import Array, compiled
 from ..base import Boards, Game, HandyRLGame, Script
 from ..kaggle_game import Demonstrations, KaggleGame, Pictures
 from . import bots, episodes, pictures, submitted, view
 from .net import TorusNet
 from .rules import GeeseBoards
+
+_DEFAULTS = {"opponents": ("greedy",), "eval_opponents": ("greedy", "careful"), "entropy": 0.01}
 
 # view.py cannot import Numba, as a submission holds it, so it is compiled from here.
 for _helper in (
@@ -23,24 +24,29 @@ for _helper in (
     *(view.explore, view.mark_bodies, view.mark_rivals),
 ):
     register_jitable(_helper)
-_own_view = compiled(view.own_view)
-_handyrl_view = compiled(view.handyrl_view)
 
 
 class Geese(KaggleGame):
+    """The rules. Each subclass names its two functions in view.py: to see, and to move."""
+
     title = "Hungry Geese"
     seats = view.SEATS
     scale = 1 / view.ONE
+    _view: Callable[..., tuple[Array, Array]]
+    _moves: Callable[..., Array]
 
-    def __init__(self, games_per_epoch: int, batch_size: int) -> None:
+    def __init__(self) -> None:
         self.scripts = {"random": bots.random_moves, "greedy": bots.greedy, "careful": bots.careful}
-        self.defaults = {
-            "opponents": ("greedy",),
-            "eval_opponents": ("greedy", "careful"),
-            "entropy": 0.01,
-            "games_per_epoch": games_per_epoch,
-            "batch_size": batch_size,
-        }
+        self.defaults = dict(self.defaults)  # so that changing one game's changes no other's
+
+    def observe(self, boards: GeeseBoards, slots: Array) -> tuple[Array, Array]:
+        return self._view(slots, *boards.position)
+
+    def moves(self, boards: GeeseBoards, slots: Array, actions: Array) -> Array:
+        return self._moves(boards.headings, slots, actions)
+
+    def other_views(self) -> Sequence[Game]:
+        return [kind() for kind in (HungryGeese, HandyRLGeese) if not isinstance(self, kind)]
 
     def start(self, followed: Array, random: np.random.Generator) -> Boards:
         return GeeseBoards(followed, random)
@@ -62,50 +68,28 @@ class Geese(KaggleGame):
     def read_replay(self, path: Path) -> Demonstrations:
         return episodes.demonstrations(self, episodes.read(path))
 
+    def submission(self) -> tuple[Sequence[ModuleType], str]:
+        agent = f"make_agent(policy, {self._view.__name__}, {self._moves.__name__})"
+        return [view, submitted], agent
+
 
 class HungryGeese(Geese):
     name = "hungry_geese"
     actions = 3
     observation_shape = (view.FEATURES,)
-
-    def __init__(self) -> None:
-        super().__init__(games_per_epoch=256, batch_size=1024)
-
-    def observe(self, boards: GeeseBoards, slots: Array) -> tuple[Array, Array]:
-        return _own_view(slots, *boards.position)
-
-    def moves(self, boards: GeeseBoards, slots: Array, actions: Array) -> Array:
-        return view.own_moves(boards.headings, slots, actions)
-
-    def other_views(self) -> Sequence[Game]:
-        return [HandyRLGeese()]
-
-    def submission(self) -> tuple[Sequence[ModuleType], str]:
-        return [view, submitted], "make_agent(policy, own_view, own_moves)"
+    defaults = _DEFAULTS | {"games_per_epoch": 256, "batch_size": 1024}
+    _view, _moves = staticmethod(compiled(view.own_view)), staticmethod(view.own_moves)
 
 
 class HandyRLGeese(Geese):
     name = "hungry_geese_handyrl"
     actions = 4
     observation_shape = (17, view.ROWS, view.COLUMNS)
+    defaults = _DEFAULTS | {"games_per_epoch": 64, "batch_size": 128}
+    _view, _moves = staticmethod(compiled(view.handyrl_view)), staticmethod(view.handyrl_moves)
     stands_in_for = HandyRLGame(
         "HungryGeese", "handyrl.envs.kaggle.hungry_geese", "with the same observations and net"
     )
 
-    def __init__(self) -> None:
-        super().__init__(games_per_epoch=64, batch_size=128)
-
-    def observe(self, boards: GeeseBoards, slots: Array) -> tuple[Array, Array]:
-        return _handyrl_view(slots, *boards.position)
-
-    def moves(self, boards: GeeseBoards, slots: Array, actions: Array) -> Array:
-        return view.handyrl_moves(boards.headings, slots, actions)
-
     def net(self) -> nn.Module:
         return TorusNet()
-
-    def other_views(self) -> Sequence[Game]:
-        return [HungryGeese()]
-
-    def submission(self) -> tuple[Sequence[ModuleType], str]:
-        return [view, submitted], "make_agent(policy, handyrl_view, handyrl_moves)"

@@ -8,8 +8,7 @@ from weakref import WeakKeyDictionary
 
 import numpy as np
 
-from ...common import Array
-from ...common.jit import compiled
+from ...common import Array, compiled
 from ..base import Script
 from .rules import GeeseBoards
 from .view import CELLS, COLUMNS, DIRECTIONS, HUNGER, LAST_STEP, NEXT, ROWS, SEATS

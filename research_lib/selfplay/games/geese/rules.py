@@ -4,8 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from ...common import Array
-from ...common.jit import compiled
+from ...common import Array, compiled
 from ..base import Boards
 from .view import CELLS, HUNGER, LAST_STEP, NEXT, SEATS
 
