@@ -91,6 +91,7 @@ def test_an_error_is_one_line(folder, capsys, words, cause):
     assert [path.name for path in folder.iterdir()] == ["small.yaml"]
 
 
+@pytest.mark.slow
 def test_under_mpiexec_a_killed_actor_ends_the_job_and_the_run_resumes(folder, need_program):
     command = [sys.executable, need_program("research-lib"), "train", "small.yaml", "--out", "run"]
     command = [need_program("mpiexec"), "-n", "2", *command, "--game", "tictactoe"]

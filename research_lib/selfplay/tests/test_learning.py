@@ -72,8 +72,8 @@ def test_discarded_games_do_not_count(tmp_path):
 
 
 def test_geese_learn_to_beat_greedy(tmp_path):
-    config = selfplay.Config(games_per_epoch=64, batch_size=256, eval_every=24, eval_games=60)
-    run = train(config, tmp_path, epochs=24)
+    config = selfplay.Config(games_per_epoch=64, batch_size=256, eval_every=16, eval_games=100)
+    run = train(config, tmp_path, epochs=16)
     assert run.metrics[-1]["evaluation"]["greedy"]["low"] > 0.6
 
 
