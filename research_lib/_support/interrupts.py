@@ -2,10 +2,9 @@
 
 - HeldInterrupt: it is raised later, at a point where the work can stop.
 - NotedInterrupt: it is raised at once, and again if a library swallowed it.
-- StopRequest: it is not raised. The work sees `pending`, and returns what it has.
+- StopRequest, SharedStopRequest: the work sees `pending`, and returns what it has.
 """
 
-import math
 import signal
 import threading
 from collections.abc import Callable, Iterator
@@ -14,6 +13,8 @@ from time import monotonic
 from typing import Any, Self, TypeVar
 
 T = TypeVar("T")
+
+_PATIENCE_SECONDS = 5.0
 
 
 class HeldInterrupt:
@@ -84,19 +85,11 @@ class NotedInterrupt(HeldInterrupt):
 
 
 class StopRequest(HeldInterrupt):
-    """Notes Ctrl-C in `pending`, however often it is pressed.
+    """Notes Ctrl-C in `pending`. If `raises` is set, the next one is raised too, and no other."""
 
-    It is also raised if `raises` is set, which that unsets, or if the work has failed to stop for
-    `patience` seconds.
-    """
-
-    def __init__(self, raises: bool = False, patience: float = math.inf) -> None:
+    def __init__(self, raises: bool = False) -> None:
         super().__init__()
         self.raises, self.pending = raises, False
-        self._patience, self._since = patience, math.inf
-
-    def note(self) -> None:
-        self.pending, self._since = True, min(self._since, monotonic())
 
     def around(self, work: Callable[[], T]) -> T:
         """Like a `with` block, but keeps the result from a Ctrl-C that comes as the block ends."""
@@ -107,7 +100,7 @@ class StopRequest(HeldInterrupt):
         except KeyboardInterrupt:
             if not results:
                 raise
-            self.note()
+            self.pending = True
         return results[0]
 
     def _on_signal(self, *arguments: Any) -> None:
@@ -115,11 +108,29 @@ class StopRequest(HeldInterrupt):
         try:
             self._handler(*arguments)
         except KeyboardInterrupt:
-            self.note()
-            if raises or monotonic() - self._since > self._patience:
+            self.pending = True
+            if raises:
                 raise
         else:  # the program has a handler of its own, which lets the work go on
             self.raises = raises
+
+
+class SharedStopRequest(HeldInterrupt):
+    """For ranks, which must stop together: it notes Ctrl-C whatever the program's handler would do.
+
+    Another Ctrl-C goes to that handler only once the ranks have long failed to stop.
+    """
+
+    pending = False
+
+    def note(self) -> None:
+        if not self.pending:
+            self._since, self.pending = monotonic(), True
+
+    def _on_signal(self, *arguments: Any) -> None:
+        self.note()
+        if monotonic() - self._since > _PATIENCE_SECONDS:
+            self._handler(*arguments)
 
 
 @contextmanager

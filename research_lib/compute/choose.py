@@ -119,7 +119,7 @@ def _in_order_for(local_rank: int, found: list[KernelDevice]) -> list[KernelDevi
         device
         for device in found[1:]
         if device.is_gpu
-        and device._family == first._family  # noqa: SLF001
+        and device.family == first.family
         and 2 * device.compute_units > first.compute_units
     ]
     turn = local_rank % len(equals)

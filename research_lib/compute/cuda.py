@@ -70,7 +70,7 @@ class CudaDevice(DriverDevice):
 
     is_gpu = True
     has_float64 = True
-    back_end = _family = "CUDA"
+    back_end = family = "CUDA"
 
     def __init__(self, index: int) -> None:
         import cupy
@@ -81,7 +81,7 @@ class CudaDevice(DriverDevice):
         self._index = index
         self.compute_units = properties["multiProcessorCount"]
         self.max_group_size = properties["maxThreadsPerBlock"]
-        self.max_array_bytes = self._memory_bytes = properties["totalGlobalMem"]
+        self.max_array_bytes = self.memory_bytes = properties["totalGlobalMem"]
 
     @contextmanager
     def _current(self) -> Iterator[None]:

@@ -122,8 +122,8 @@ class KernelDevice(Device, ABC):
     max_group_size: int
     max_array_bytes: int
     has_float64: bool
-    _memory_bytes: int
-    _family: object  # equal for the cards of one driver, and again for its built-in GPUs
+    memory_bytes: int
+    family: object  # equal for the cards of one driver, and again for its built-in GPUs
 
     def __init__(self, name: str, model: str) -> None:
         super().__init__(name, model)

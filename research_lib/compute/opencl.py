@@ -108,9 +108,9 @@ class OpenCLDevice(DriverDevice):
         # Drivers report more than a kernel with many registers can have; 256 is safe on all.
         self.max_group_size = min(handle.max_work_group_size, 256)
         self.max_array_bytes = handle.max_mem_alloc_size
-        self._memory_bytes = handle.global_mem_size
+        self.memory_bytes = handle.global_mem_size
         self.has_float64 = "cl_khr_fp64" in handle.extensions.split()
-        self._family = handle.platform, _tier(handle)
+        self.family = handle.platform, _tier(handle)
         self._has_foreign_queue = queue is not None
         self._queue = queue
 

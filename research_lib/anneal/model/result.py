@@ -31,7 +31,13 @@ def counted(count: int, noun: str) -> str:
 
 
 class Summary(ABC):
-    """Shows named rows of text, in a terminal or as a notebook's table."""
+    """A result, shown as named rows of text in a terminal, or as a notebook's table."""
+
+    state: NDArray[np.signedinteger[Any]]
+
+    def __post_init__(self) -> None:
+        # In int64, so that a user's sums over it cannot wrap round.
+        object.__setattr__(self, "state", np.asarray(self.state, np.int64))
 
     @abstractmethod
     def _rows(self) -> list[tuple[str, str]]: ...
@@ -94,7 +100,7 @@ class Result(Summary):
     """
 
     problem: Problem
-    state: NDArray[np.signedinteger[Any]]  # int64, so that sums over it cannot wrap round
+    state: NDArray[np.signedinteger[Any]]
     value: float
     states: NDArray[np.int8]
     final_states: NDArray[np.int8]
@@ -108,9 +114,6 @@ class Result(Summary):
     schedule: NDArray[np.float64] = field(default_factory=lambda: np.empty(0))
     swap_rates: NDArray[np.float64] = field(default_factory=lambda: np.empty(0))
     independent: bool = True
-
-    def __post_init__(self) -> None:
-        object.__setattr__(self, "state", np.asarray(self.state, np.int64))
 
     @cached_property
     def values(self) -> NDArray[np.float64]:

@@ -133,9 +133,8 @@ def test_rare_flips_are_as_rare_as_they_should_be(kernel_device, dense, gpu_shap
     device, n, sweeps = kernel_device, 1024, 1000
     couplings = np.zeros((n, n), np.int16)
     bias = np.linspace(8000, 13000, n).astype(np.int16)
-    encoding = Encoding(
-        couplings if dense else sparse.csr_array(couplings), bias, bias, 1, 1.0, 0.0
-    )
+    couplings = couplings if dense else sparse.csr_array(couplings)
+    encoding = Encoding(couplings=couplings, bias=bias, stiffness=bias, largest=1, unit=1, noise=0)
     chains = KernelChains(encoding, device, gpu_shape)
     chains.start(np.zeros((32, n), bool), seed=5)
     excited = np.zeros(n)

@@ -69,7 +69,7 @@ def test_a_gpu_with_too_little_memory_refuses_before_it_allocates(
     opencl, limit_buffers, monkeypatch
 ):
     monkeypatch.setattr(opencl, "is_gpu", True)
-    monkeypatch.setattr(opencl, "_memory_bytes", BYTES - 1)
+    monkeypatch.setattr(opencl, "memory_bytes", BYTES - 1)
     sizes = limit_buffers(BYTES // 4)
     with pytest.raises(compute.DeviceUnavailableError, match=f"take {BYTES:,} bytes, and opencl"):
         outcome(opencl)

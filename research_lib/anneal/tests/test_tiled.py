@@ -298,7 +298,7 @@ def test_the_ranks_of_a_host_take_different_gpus(on_ranks):
         from types import SimpleNamespace
         from research_lib.compute import choose
         cards = [
-            SimpleNamespace(name=f"cuda:{k}", is_gpu=True, _family="one maker", compute_units=80)
+            SimpleNamespace(name=f"cuda:{k}", is_gpu=True, family="one maker", compute_units=80)
             for k in range(2)
         ]
         choose.list_devices = lambda back_end: cards

@@ -80,9 +80,6 @@ class TiledResult(Summary):
     method: str
     seed: int
 
-    def __post_init__(self) -> None:
-        object.__setattr__(self, "state", np.asarray(self.state, np.int64))
-
     @property
     def assignment(self) -> dict[Hashable, int]:
         """The best state, by label."""

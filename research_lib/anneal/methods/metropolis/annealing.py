@@ -1,20 +1,17 @@
 """Simulated annealing: spends a budget on anneals, in launches short enough to stop between."""
 
 import math
-from collections.abc import Iterator
 
 import numpy as np
 from numpy.typing import NDArray
 
-from ....compute import Device
 from ... import tuning
-from ...encoding.arrays import MAX_LANES, Encoding, Integers
+from ...encoding.arrays import MAX_LANES, Integers
 from ...encoding.schedule import LEVELS, level_at
 from ...model.problem import Bits
 from ...model.result import StopReason
 from ...search.budget import Budget
 from ...search.method import Outcome
-from ...search.start import Start
 from .prepared import ChainMethod
 from .recombine import Recombiner
 from .temperatures import Temperatures
@@ -32,15 +29,12 @@ class Annealing(ChainMethod):
         super().__init__(temperatures, rule)
         self._independent = independent
 
-    def prepare(
-        self, encodings: Iterator[Encoding], device: Device, start: Start, budget: Budget
-    ) -> Encoding:
-        encoding = super().prepare(encodings, device, start, budget)
+    def _begin(self, seed: int) -> None:
+        encoding = self._encoding
         self._cooperates = not self._independent and not encoding.is_dense and self._replicas > 1
         self._culls = self._cooperates and encoding.n < tuning.RECOMBINE_FROM
         self._recombines = self._cooperates and not self._culls
         self._recombiner = Recombiner(encoding)
-        return encoding
 
     def search(self, budget: Budget) -> StopReason:
         self._budget, self._started = budget, budget.now()

@@ -71,7 +71,11 @@ class ChainMethod(Method):
         size = replicas * (encoding.n + 32) * (6 + encoding.bias.itemsize * encoding.is_dense)
         check_memory(size, f"{replicas:,} replicas of {encoding.n:,} variables")
         chains.start(start.states(replicas, encoding.n), start.stream)
+        self._begin(start.stream)
         return encoding
+
+    def _begin(self, seed: int) -> None:
+        """Set up what the subclass adds to the chains."""
 
     def best_energies(self) -> Integers:
         return self._chains.run(_NO_SWEEPS)

@@ -15,9 +15,9 @@ class RowBlocks:
         self._device = device
         size = sum(matrix.nbytes for matrix in matrices)
         # A CPU uses the matrix where it lies, in memory that has been checked already.
-        if device.is_gpu and size > device._memory_bytes:
+        if device.is_gpu and size > device.memory_bytes:
             raise NoRoomError(
-                f"the couplings take {size:,} bytes, and {device} has {device._memory_bytes:,}: "
+                f"the couplings take {size:,} bytes, and {device} has {device.memory_bytes:,}: "
                 "use a larger device or a CPU, or solve_tiled over more GPUs"
             )
         self.rows, self._count = max(map(len, matrices), default=1), 1

@@ -28,12 +28,11 @@ class Schedule:
     ) -> None:
         self.given = None if schedule is None else check_levels(schedule)
         self.hottest = 0.0 if self.given is None else float(self.given.max())
-        is_flag = isinstance(tempering, bool | np.bool_)
-        asked = (
-            None
-            if is_flag
-            else whole_number("tempering, if not True or False,", tempering, 2, 2**16 - 1)
-        )
+        try:
+            is_flag = isinstance(tempering, bool | np.bool_)
+            asked = None if is_flag else whole_number("tempering", tempering, 2, 2**16 - 1)
+        except ValueError as error:
+            raise ValueError(f"{error}. It may also be True or False") from None
         self.rungs = self._count_rungs(asked, n, replicas) if tempering else 1
 
     def _count_rungs(self, asked: int | None, n: int, replicas: int | None) -> int:
@@ -47,7 +46,7 @@ class Schedule:
         rungs = listed or asked or (max(replicas, 2) if replicas and replicas % usual else usual)
         if replicas and replicas % rungs:
             raise ValueError(
-                f"replicas must be a multiple of a ladder's {rungs} temperatures, not {replicas}"
+                f"replicas must be a multiple of the {rungs} temperatures, not {replicas}"
             )
         return rungs
 

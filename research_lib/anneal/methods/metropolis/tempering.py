@@ -1,18 +1,14 @@
 """Parallel tempering: replicas stay at fixed temperatures, and neighbours sometimes trade them."""
 
 import math
-from collections.abc import Iterator
 
 import numpy as np
 
-from ....compute import Device
 from ... import tuning
-from ...encoding.arrays import Encoding
 from ...model.problem import Bits
 from ...model.result import StopReason
 from ...search.budget import Budget
 from ...search.method import Outcome
-from ...search.start import Start
 from .ladder import Ladder
 from .prepared import ChainMethod
 
@@ -23,12 +19,8 @@ _DESCENT = np.zeros(8, np.float32)
 class Tempering(ChainMethod):
     _samples: Bits | None = None  # the states before the last descent
 
-    def prepare(
-        self, encodings: Iterator[Encoding], device: Device, start: Start, budget: Budget
-    ) -> Encoding:
-        encoding = super().prepare(encodings, device, start, budget)
-        self._ladder = Ladder(self._temperatures, self._replicas, start.stream)
-        return encoding
+    def _begin(self, seed: int) -> None:
+        self._ladder = Ladder(self._temperatures, self._replicas, seed)
 
     def search(self, budget: Budget) -> StopReason:
         between = -(-tuning.PROPOSALS_BETWEEN_SWAPS // self._encoding.n)

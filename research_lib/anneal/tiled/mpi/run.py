@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from ...._support.interrupts import StopRequest
+from ...._support.interrupts import SharedStopRequest
 from ...._support.memory import check_memory
 from ...._support.phases import PhaseRecorder
 from ....compute import Device, KernelDevice, get_device
@@ -46,7 +46,7 @@ class TiledRun:
         problem: SharedProblem,
         path: str | os.PathLike[str] | None,
         bar: Any,
-        interrupt: StopRequest,
+        interrupt: SharedStopRequest,
     ) -> None:
         self._grid, self._comm, self._request, self._problem = grid, grid.comm, request, problem
         self._path, self._bar, self._interrupt = path, bar, interrupt

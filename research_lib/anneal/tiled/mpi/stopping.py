@@ -10,16 +10,13 @@ from typing import Any
 
 import psutil
 
-from ...._support.interrupts import StopRequest
-
-# A second Ctrl-C raises only once the run has failed to stop for this long.
-_PATIENCE_SECONDS = 5.0
+from ...._support.interrupts import SharedStopRequest
 
 
 @contextmanager
-def stop_request() -> Iterator[StopRequest]:
+def stop_request() -> Iterator[SharedStopRequest]:
     """Open MPI's launcher answers Ctrl-C with SIGTERM, so under it that is a request too."""
-    with StopRequest(patience=_PATIENCE_SECONDS) as request:
+    with SharedStopRequest() as request:
         launched = "OMPI_COMM_WORLD_SIZE" in os.environ
         if not launched or threading.current_thread() is not threading.main_thread():
             yield request
