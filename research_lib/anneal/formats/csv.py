@@ -24,10 +24,11 @@ def read_matrix(sheet: Sheet) -> tuple[NDArray[np.float64], list[Hashable] | Non
     first = sheet.first_data
     *_, heading = None, *takewhile(lambda row: row.line < first.line, sheet.rows())
     most = max(len(first.cells) + 2, 100)
-    if next(islice(sheet.data(), most, None), None):
+    starts = [_up_to_first_value(row) for row in islice(sheet.data(), most + 1)]
+    if len(starts) > most:
         raise ValueError(_not_square(f"over {most:,}", len(first.cells)))
-    margin = min(_leading_blanks(row) for row in sheet.data())
-    names = [row.cells[margin] for row in sheet.data()]  # the first column, whatever it holds
+    margin = min(map(len, starts)) - 1  # empty columns at the left
+    names = [start[margin] for start in starts]  # the first column, whatever it holds
     corner, *rest = first.cells[margin:]
     # A row of numbers is the heading if it counts 0, 1, 2..., or repeats the first column.
     labels_beside_corner = not is_number(corner) and (
@@ -86,8 +87,8 @@ def _in_order_of_rows(matrix: Matrix, columns: list[str], names: list[str]) -> M
     return matrix
 
 
-def _leading_blanks(row: Row) -> int:
-    return next(column for column, cell in enumerate(row.cells) if cell)
+def _up_to_first_value(row: Row) -> list[str]:
+    return row.cells[: 1 + next(column for column, cell in enumerate(row.cells) if cell)]
 
 
 def _is_counting(cells: list[str]) -> bool:
