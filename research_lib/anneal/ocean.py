@@ -1,10 +1,8 @@
 """Ocean's parameters for simulated annealing, checked, and turned into temperatures and a rule."""
 
-from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
 from .._support.checks import WrongTypeError, whole_number
 from .encoding.schedule import LEVELS, Levels
@@ -14,37 +12,28 @@ SPACINGS = ("linear", "geometric", "custom")
 _MOST_BETAS = 2**16  # past this, neighbouring ones are as good as equal
 
 
-@dataclass(frozen=True)
 class Betas:
-    """The `Temperatures` of Ocean, which gives each as its reciprocal, beta."""
+    """The `Temperatures` of Ocean, which gives each as its reciprocal, beta.
 
-    sweeps: int | None  # None if the clock paces the run
-    spacing: str
-    given: NDArray[np.float64] | None  # a range's two ends, or all of a custom schedule
-    count: int
+    `given` is a range's two ends, or all of a custom schedule. `sweeps` is None in a timed run.
+    """
 
-    @property
-    def hottest(self) -> float:
-        return 0.0 if self.given is None else float(reciprocal(self.given).max())
+    def __init__(self, sweeps: int | None, spacing: str, given: Levels | None, count: int) -> None:
+        self.sweeps, self.spacing, self.given, self._count = sweeps, spacing, given, count
+        self.hottest = 0.0 if given is None else float(reciprocal(given).max())
+        # `levels` replaces this default, unless there is nothing to anneal.
+        self.ends = [0.1, 1.0] if given is None else given[[0, -1]].tolist()
 
     def levels(self, derived: Levels) -> Levels:
-        return reciprocal(self._betas(derived))
-
-    def _betas(self, derived: Levels) -> NDArray[np.float64]:
-        if self.spacing == "custom":
-            assert self.given is not None
-            return self.given
-        first, last = self.ends(derived)
-        if self.count <= 1:
-            return np.array([last])
-        return (np.linspace if self.spacing == "linear" else np.geomspace)(first, last, self.count)
-
-    def ends(self, derived: Levels) -> list[float]:
-        ends = reciprocal(derived[derived > 0]) if self.given is None else self.given
-        return ends[[0, -1]].tolist() if len(ends) else [0.1, 1.0]  # any, with nothing to anneal
+        if self.given is None and derived.any():
+            self.ends = reciprocal(derived[derived > 0][[0, -1]]).tolist()
+        if self.given is not None and self.spacing == "custom":
+            return reciprocal(self.given)
+        spaced, (first, last) = np.linspace if self.spacing == "linear" else np.geomspace, self.ends
+        return reciprocal(spaced(first, last, self._count) if self._count > 1 else np.array([last]))
 
 
-def reciprocal(values: NDArray[np.float64]) -> NDArray[np.float64]:
+def reciprocal(values: Levels) -> Levels:
     """Between betas and temperatures. That of 0 is large but finite."""
     return 1 / np.maximum(values, 1e-300)
 
@@ -74,12 +63,10 @@ def check_betas(
 
     if spacing == "custom":
         raise ValueError('beta_schedule_type="custom" needs a beta_schedule')
-    if ends is not None and (
-        len(ends) != 2 or np.isinf(ends).any() or (spacing == "geometric" and not ends.all())
-    ):
-        raise ValueError(
-            "beta_range must be two finite numbers, both positive if spaced geometrically"
-        )
+    if ends is not None and (len(ends) != 2 or np.isinf(ends).any()):
+        raise ValueError("beta_range must be two finite numbers")
+    if ends is not None and spacing == "geometric" and not ends.all():
+        raise ValueError("beta_range must be positive, if it is spaced geometrically")
     if sweeps is None and is_timed:
         return Betas(None, spacing, ends, LEVELS)
     sweeps = 1000 if sweeps is None else sweeps
@@ -104,7 +91,7 @@ def check_rule(criteria: Any, randomize_order: Any, are_thermal: bool) -> Rule:
     return Rule(exact_sparse=False, exact_dense=False)
 
 
-def _numbers(name: str, values: Any) -> NDArray[np.float64]:
+def _numbers(name: str, values: Any) -> Levels:
     try:
         betas = np.array(values, np.float64)
     except (TypeError, ValueError):

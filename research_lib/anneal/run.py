@@ -6,6 +6,7 @@ import numpy as np
 
 from ..compute import Device, get_device
 from ..compute.choose import first_with_room
+from .encoding.arrays import Encoding
 from .encoding.encode import encodings
 from .methods.exact import solve_exact
 from .model.objective import Objective
@@ -29,10 +30,12 @@ def run(
         return replace(solve_exact(problem), states=empty, final_states=empty)
 
     objective = Objective(problem)
-    simpler = cap_penalties(objective, method.hottest)
-    chosen, encoding = first_with_room(
-        device, lambda on: method.prepare(encodings(simpler, method.dense), on, start, budget)
-    )
+
+    def prepare(on: Device) -> Encoding:
+        simpler = cap_penalties(objective, method.hottest)  # a copy, which the search does not keep
+        return method.prepare(encodings(simpler, method.dense), on, start, budget)
+
+    chosen, encoding = first_with_room(device, prepare)
     best = BestSoFar(objective, encoding, method.best_states)
 
     def search() -> Result:

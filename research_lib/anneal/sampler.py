@@ -6,7 +6,6 @@ import warnings
 from collections import Counter
 from collections.abc import Callable, Iterator
 from dataclasses import replace
-from functools import partial
 from time import perf_counter_ns
 from typing import TYPE_CHECKING, Any
 
@@ -144,8 +143,9 @@ class Sampler(dimod.Sampler):  # type: ignore[misc]
             starts, reads = given.initial_states.record.sample[:, columns] == 1, given.num_reads
         start = Start(seed, reads or (None if is_timed else 1), starts)
         rule = check_rule(proposal_acceptance_criteria, randomize_order, are_thermal)
-        method = Annealing(betas, rule, independent=True)
-        solve = partial(run, problem, method, device=device)
+
+        def solve(budget: Budget, start: Start) -> Result:
+            return run(problem, Annealing(betas, rule, independent=True), budget, start, device)
 
         results: list[Result] = []
         try:
@@ -160,7 +160,7 @@ class Sampler(dimod.Sampler):  # type: ignore[misc]
         timing: Counter[str] = Counter()
         for result in results:
             timing.update(result.timings)
-        info = {"beta_range": betas.ends(method.derived), "beta_schedule_type": betas.spacing}
+        info = {"beta_range": betas.ends, "beta_schedule_type": betas.spacing}
         samples = dimod.SampleSet.from_samples(
             (np.ascontiguousarray(states), problem.labels),
             bqm.vartype,
@@ -193,17 +193,15 @@ def _batches(
         return
     done, total = 0, start.replicas
     while True:
-        # The clock paces one batch of all reads. Otherwise they start small, to stop soon.
+        # Under a time limit, all reads are one batch. Otherwise batches start small, to stop soon.
         size = total
         if total is not None and budget.time_limit == math.inf:
             size = min(done + 1, _MOST_READS_BETWEEN_CALLS, total - done)
         starts = None if start.given is None else start.given[done:][:size]
         seed = int(np.random.SeedSequence([start.seed, done]).generate_state(1, np.uint64)[0])
         result = solve(budget, Start(seed, size, starts))
-        done, budget = (
-            done + len(result.states),
-            Budget(budget.time_limit, budget.target, budget.sweeps),
-        )
+        done += len(result.states)
+        budget = Budget(budget.time_limit, budget.target, budget.sweeps)
         for kept in range(1, len(result.states) + 1):
             try:
                 is_last = result.stop_reason != "interrupted" and _asks_to_stop(should_stop)

@@ -7,13 +7,16 @@ import math
 import sys
 import warnings
 from dataclasses import replace
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from .._support.interrupts import StopRequest
 from ._errors import complain
 
 if TYPE_CHECKING:
     from ..anneal import Problem, Result
+
+READING = "format", "kind", "index", "decimal"
+SEARCHING = "sweeps", "seed", "device", "replicas", "tempering"
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -22,6 +25,12 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("--time-limit", type=float, metavar="S", help="seconds (default 2, or none with --sweeps)")
     add("--target", type=float, metavar="V", help="stop at this value")
     add("--sweeps", type=int, metavar="N", help="one repeatable anneal of this length")
+    add_shared_arguments(parser)
+
+
+def add_shared_arguments(parser: argparse.ArgumentParser) -> None:
+    """Those that `tiled` has too."""
+    add = parser.add_argument
     add("--replicas", type=int, metavar="N", help="chains run side by side")
     add("--seed", type=int, default=0, metavar="N", help="default 0")
     add("--device", default="auto", help="auto (default), cuda, opencl, numpy, cuda:1, ...")
@@ -49,37 +58,38 @@ def run(arguments: argparse.Namespace) -> int:
 def _solve(arguments: argparse.Namespace) -> "Result":
     from .. import anneal
 
-    options = {name: getattr(arguments, name) for name in ("format", "index", "kind", "decimal")}
-    options |= {"upper": True} if arguments.upper else {}
+    options = pick(arguments, *READING, *["upper"] * arguments.upper)
     if arguments.file is not None:
         problem = anneal.read(arguments.file, sense=arguments.sense, **options)
     elif given := [name for name, value in options.items() if value is not None]:
         raise ValueError(f"--{given[0]} needs a FILE")
     else:
         problem = replace(_built_in(), sense=arguments.sense or "min")
-    names = "time_limit", "target", "sweeps", "seed", "device", "replicas", "tempering"
-    return anneal.solve(problem, **{name: getattr(arguments, name) for name in names})
+    return anneal.solve(problem, **pick(arguments, "time_limit", "target", *SEARCHING))
 
 
-def _print(result: "Result", as_json: bool) -> None:
-    problem = result.problem
-    if as_json:
-        facts = "stop_reason", "seconds", "timings", "device", "method", "sweeps", "seed"
-        report = {
-            "value": result.value,
-            **{name: getattr(problem, name) for name in ("n", "kind", "sense", "format")},
-            **{name: getattr(result, name) for name in facts},
-            "swap_rates": [None if math.isnan(rate) else rate for rate in result.swap_rates],
-            "replicas": len(result.states),
-            "independent": result.independent,
-            "labels": None if isinstance(problem.labels, range) else problem.labels,
-            "state": result.state.tolist(),
-        }
-        print(json.dumps(report))
+def _print(result: "Result", is_json: bool) -> None:
+    if is_json:
+        facts = pick(result, "seconds", "device", "sweeps", "independent")
+        facts |= {"format": result.problem.format, "replicas": len(result.states)}
+        print(as_json(result, result.problem, facts))
     else:
         if isinstance(sys.stdout, io.TextIOWrapper):
             sys.stdout.reconfigure(errors="backslashreplace")  # labels may be in any script
         print(result)
+
+
+def pick(source: object, *names: str) -> dict[str, Any]:
+    return {name: getattr(source, name) for name in names}
+
+
+def as_json(result: Any, problem: Any, own_facts: dict[str, Any]) -> str:
+    """What `solve` and `tiled` both report, with the command's own facts before the long lists."""
+    report = pick(result, "value") | pick(problem, "n", "kind", "sense")
+    report |= pick(result, "stop_reason", "timings", "method", "seed") | own_facts
+    report["swap_rates"] = [None if math.isnan(rate) else rate for rate in result.swap_rates]
+    report["labels"] = None if isinstance(problem.labels, range) else problem.labels
+    return json.dumps(report | {"state": result.state.tolist()})
 
 
 def _built_in() -> "Problem":

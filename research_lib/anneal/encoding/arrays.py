@@ -10,6 +10,7 @@ from scipy import sparse
 
 from ..model.objective import Convention
 from ..model.problem import Bits, Matrix
+from ..model.spans import in_parts
 
 Integers: TypeAlias = NDArray[np.signedinteger[Any]]
 
@@ -53,7 +54,7 @@ class Encoding(BaseEncoding):
         return not sparse.issparse(self.couplings)
 
     def fields(self, states: Bits, variables: Integers) -> Integers:
-        """Of these variables, with a row for each state."""
+        """The fields of these variables, with a row for each state."""
         rows, bits = self.couplings[variables], states.astype(self.bias.dtype)
         if self.is_dense:
             return np.einsum("ij,kj->ki", rows[:, : self.n], bits) + self.bias[variables]
@@ -95,9 +96,8 @@ def aligned_zeros(shape: tuple[int, int], dtype: np.dtype[Any]) -> Integers:
 
 
 def dense_row_sums(rows: Integers) -> tuple[Integers, Integers]:
-    short = rows.itemsize <= 2 and rows.shape[1] < 2**16
-    total = np.int32 if short else np.int64
-    blocks = [rows[first : first + 32] for first in range(0, len(rows), 32)]
-    sums = [np.einsum("ij->i", block, dtype=total) for block in blocks]
-    sizes = [np.einsum("ij->i", np.abs(block), dtype=total) for block in blocks]
+    """Each row's sum, and its sum of sizes. A few rows at a time, so that no large copy is made."""
+    total = np.int32 if rows.itemsize <= 2 and rows.shape[1] < 2**16 else np.int64
+    sums = [np.einsum("ij->i", block, dtype=total) for block in in_parts(rows, 32)]
+    sizes = [np.einsum("ij->i", np.abs(block), dtype=total) for block in in_parts(rows, 32)]
     return np.concatenate(sums, dtype=np.int64), np.concatenate(sizes, dtype=np.int64)

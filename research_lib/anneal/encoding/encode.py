@@ -12,19 +12,9 @@ from scipy import sparse
 from ..._support.memory import check_memory
 from .. import tuning
 from ..model.objective import Objective, largest
-from ..model.spans import as_slice, in_parts
-from . import units
-from .arrays import (
-    LIMITS,
-    Encoding,
-    Integers,
-    aligned_zeros,
-    bias_on_bits,
-    dense_row_sums,
-    narrowest,
-    padded,
-    rounding_noise,
-)
+from ..model.spans import SAMPLE, as_slice, in_parts, spread_sample
+from . import arrays, units
+from .arrays import LIMITS, Encoding, Integers, aligned_zeros, narrowest, padded
 
 
 def encodings(objective: Objective, dense: bool | None = None) -> Iterator[Encoding]:
@@ -32,7 +22,7 @@ def encodings(objective: Objective, dense: bool | None = None) -> Iterator[Encod
     size = objective.n + (objective.couplings.nnz if objective.is_sparse else 0)
     check_memory(80 * size, f"solving a problem of {objective.n:,} variables")
     terms = _Terms(objective, dense)
-    samples = terms.sample, units.spread_sample(objective.linear)
+    samples = terms.sample, spread_sample(objective.linear)
     sample = np.concatenate(samples)
     # The unit is guessed from a sample. A coefficient that does not fit joins the sample.
     for _ in range(4):
@@ -43,7 +33,7 @@ def encodings(objective: Objective, dense: bool | None = None) -> Iterator[Encod
             yield terms.encode(unit, exact=True)
             return
         except _MisfitError as error:
-            sample = np.concatenate([sample, error.values[: units.SAMPLE]])
+            sample = np.concatenate([sample, error.args[0][:SAMPLE]])
 
     # Just inside each limit, to leave room for rounding up.
     in_32_bits = terms.field_bound / (0.9 * LIMITS[np.dtype("i4")])
@@ -58,8 +48,7 @@ def encodings(objective: Objective, dense: bool | None = None) -> Iterator[Encod
 
 
 class _MisfitError(Exception):
-    def __init__(self, values: NDArray[np.float64]) -> None:
-        self.values = values
+    """Its argument is the coefficients that are not multiples of the unit."""
 
 
 class _Terms:
@@ -73,7 +62,7 @@ class _Terms:
             matrix = matrix.toarray()  # no more than three times the size, and far faster
         self.matrix = matrix
         if not sparse.issparse(matrix):
-            rows = units.spread_sample(np.arange(n), 16)
+            rows = spread_sample(np.arange(n), 16)
             some = matrix[rows].astype(np.float64) + matrix[:, rows].T
             share = np.count_nonzero(some) / some.size
         has_few = share * n * n <= tuning.FEW_COUPLINGS
@@ -83,13 +72,13 @@ class _Terms:
         if sparse.issparse(matrix) or not self.dense:
             matrix = sparse.csr_array(matrix, dtype=np.float64)
             self.pairs = matrix + matrix.T
-            self.sample = units.spread_sample(self.pairs.data)
+            self.sample = spread_sample(self.pairs.data)
             self.largest = largest(self.pairs.data)
             self.count = self.pairs.nnz
             row_bound = self.largest * int(np.diff(self.pairs.indptr).max())
         else:
             self.pairs = None
-            self.sample = units.spread_sample(some[some != 0])
+            self.sample = spread_sample(some[some != 0])
             self.largest = 2 * objective.largest_coupling
             self.count = n * n
             row_bound = self.largest * n
@@ -124,9 +113,8 @@ class _Terms:
         if self.pairs is None:
             couplings = aligned_zeros((side, side), dtype)
             # float32 is twice as fast, and ample for rounding to 16 bits.
-            work = (
-                np.float32 if not exact and dtype.itemsize <= 2 and 1e-30 < unit < 1e30 else float
-            )
+            is_coarse = not exact and dtype.itemsize <= 2 and 1e-30 < unit < 1e30
+            work = np.float32 if is_coarse else float
             cuts = map(as_slice, in_parts(range(n), tuning.SYMMETRY_TILE))
             for rows, columns in combinations_with_replacement(cuts, 2):
                 # Copied first: read down its columns in place, a tile can thrash the cache.
@@ -134,7 +122,7 @@ class _Terms:
                 tile += self.matrix[rows, columns]
                 couplings[rows, columns] = tile = whole(tile).astype(dtype) * weight
                 couplings[columns, rows] = tile.T
-            sums, sizes = dense_row_sums(couplings[:n])
+            sums, sizes = arrays.dense_row_sums(couplings[:n])
         else:
             values = whole(self.pairs.data).astype(dtype) * weight
             couplings = sparse.csr_array((values, self.pairs.indices, self.pairs.indptr), (n, n))
@@ -142,14 +130,14 @@ class _Terms:
             if self.dense:
                 couplings.resize((side, side))
                 couplings = couplings.toarray(out=aligned_zeros((side, side), dtype))
-        bias, field_bound = bias_on_bits(linear, sums, sizes, convention)
+        bias, field_bound = arrays.bias_on_bits(linear, sums, sizes, convention)
         return Encoding(
             couplings=couplings,
             bias=bias.astype(np.promote_types(dtype, narrowest(field_bound))),
             stiffness=sizes,
             largest=top,
             unit=convention.step * unit,
-            noise=0.0 if exact else rounding_noise(self.count / 2 + n),
+            noise=0.0 if exact else arrays.rounding_noise(self.count / 2 + n),
             is_finest=is_finest,
         )
 

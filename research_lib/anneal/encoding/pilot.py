@@ -10,15 +10,17 @@ import numpy as np
 
 from .. import tuning
 from ..model.problem import Bits
+from ..model.spans import spread_sample
 from .arrays import BaseEncoding, Integers
 from .schedule import Levels, derive_schedule
-from .units import spread_sample
 
-_STIFFEST = 16  # variables that stand for the most strongly coupled ones
+_STIFFEST = 16  # how many of the most strongly coupled variables are sampled as well
 
 
 class Descents(Protocol):
     """One encoding of a problem, ready to run on a device or over ranks."""
+
+    sample_size: int  # of how many variables `sample_fields` can afford to give the fields
 
     @property
     def encoding(self) -> BaseEncoding: ...
@@ -27,10 +29,6 @@ class Descents(Protocol):
         """Sweep at temperature 0. Return the energies and the states that this ends at."""
 
     def sample_fields(self, minima: Bits, variables: Integers) -> Integers: ...
-
-    @property
-    def sample_size(self) -> int:
-        """Of how many variables it can afford to give the fields."""
 
 
 D = TypeVar("D", bound=Descents)

@@ -9,9 +9,10 @@ import numpy as np
 
 from ..model.blocks import Floats
 from ..model.objective import Convention
+from ..model.spans import spread_sample
 from ..transforms.penalties import Bounds, penalty_bounds
 from .arrays import LIMITS, Integers, narrowest
-from .units import SMALLEST_FLOAT, common_unit, loses_most, misfits, rounding_units, spread_sample
+from .units import SMALLEST_FLOAT, common_unit, loses_most, misfits, rounding_units
 
 
 class Survey:
@@ -80,7 +81,7 @@ class Scale:
 def choose_scale(
     convention: Convention, n: int, linear: Survey, pairs: Sequence[Survey], below: float = np.inf
 ) -> Scale:
-    """Exact where one unit serves; else the coarsest unit, `below` a failed one, worth a trial.
+    """An exact scale if there is one. If not, the coarsest worth a trial with a unit `below` this.
 
     A checkpoint holds energies in this unit, so a stored run goes on only if the choice stays.
     """
@@ -94,8 +95,7 @@ def choose_scale(
     if unit is not None and unit >= finest:
         return Scale(convention, unit, weight * round(largest / unit), exact=True)
     coarse = [weight * largest / (0.999 * LIMITS[np.dtype(t)]) for t in ("i2", "i4")]
-    unit = next(
-        rounding_units(n, [step for step in coarse if finest < step < below], samples), finest
-    )
+    untried = [step for step in coarse if finest < step < below]
+    unit = next(rounding_units(n, untried, samples), finest)
     is_lossy = loses_most(np.concatenate(samples), unit)
     return Scale(convention, unit, weight * round(largest / unit), False, unit == finest, is_lossy)

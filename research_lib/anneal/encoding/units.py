@@ -6,7 +6,6 @@ import sys
 import traceback
 import warnings
 from collections.abc import Iterable, Iterator, Sequence
-from types import FrameType
 from typing import Any
 
 import numpy as np
@@ -18,15 +17,6 @@ _TOLERANCE = 2.0**-50
 SMALLEST_FLOAT, SMALLEST_NORMAL = math.ulp(0.0), sys.float_info.min
 # Problems this small are never rounded to fewer bits: there is no time to gain.
 _SMALL = 64
-SAMPLE = 1024
-
-
-def spread_sample(values: NDArray[Any], size: int = SAMPLE) -> NDArray[Any]:
-    """Up to `size` of the values, the same ones every time."""
-    if len(values) <= size:
-        return values
-    # Steps of the golden ratio fall into step with no pattern in the data.
-    return values[(np.arange(size) * 0.6180339887498949 % 1 * len(values)).astype(np.intp)]
 
 
 def misfits(scaled: NDArray[Any], rounded: NDArray[Any]) -> NDArray[np.bool_] | None:
@@ -68,23 +58,24 @@ def rounding_units(
 
 
 def loses_most(values: NDArray[np.float64], unit: float) -> bool:
+    """Whether rounding to this unit leaves less than half of the nonzero values."""
     return bool(2 * np.count_nonzero(np.abs(values) > unit) < np.count_nonzero(values))
 
 
 def warn_if_few_are_left(bias: NDArray[Any], stiffness: NDArray[Any]) -> None:
+    """Warn if rounding has left most variables with no term at all."""
     if np.count_nonzero(bias) + np.count_nonzero(stiffness) < len(bias) / 2:
         # The warning names the user's call, however many of the package's lie in between.
-        frames = (frame for frame, _ in traceback.walk_stack(inspect.currentframe()))
-        level = next(k for k, frame in enumerate(frames, 1) if not _is_ours(frame))
+        stack = traceback.walk_stack(inspect.currentframe())
+        modules = (frame.f_globals.get("__name__", "") for frame, _ in stack)
         warnings.warn(
             "The coefficients span more than 18 orders of magnitude. 64 bits keep the few "
             "greatest and lose the rest, which count as 0: bring them closer together",
-            stacklevel=level,
+            stacklevel=next(k for k, module in enumerate(modules, 1) if not _is_ours(module)),
         )
 
 
-def _is_ours(frame: FrameType) -> bool:
-    module = frame.f_globals.get("__name__", "")
+def _is_ours(module: str) -> bool:
     return module.startswith("research_lib.") and ".tests." not in module
 
 

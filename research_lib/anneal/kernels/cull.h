@@ -1,4 +1,4 @@
-// Selection, as in population annealing: among up to 32 replicas, the worst one or two
+// Culling, as in population annealing: among up to 32 replicas, the worst one or two
 // become copies of the best. Each copy then goes its own way, on its own random numbers.
 #define CULLED(size) (((size) + 8) / 16)
 

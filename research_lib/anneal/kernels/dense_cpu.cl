@@ -45,7 +45,7 @@ FUNCTION Fields limits(FIELD *thresholds, int is_scaled, const Schedule schedule
 OUT_OF_LINE void anneal_replica(const Replica r, int replica, const Schedule schedule) {
     i64 energy = *r.energy;
     FIELD thresholds[TABLE_LENGTH];
-    float scaled_for = -1; // the temperature of all the thresholds, if they have one
+    float scaled_for = -1; // the temperature that all thresholds are scaled for, or -1
     Queue ups = {{0}, 0}, downs = {{0}, 0};
 
     for (int sweep = 0; sweep < schedule.sweeps; sweep++) {

@@ -39,8 +39,8 @@ KERNEL measure(PROBLEM, REPLICAS) {
 KERNEL anneal(PROBLEM, REPLICAS, SCHEDULE_ARGUMENTS) {
     const Schedule schedule = SCHEDULE;
     SHARED i64 parts[GROUP_SIZE];
-    // Each ballot finds the next flip, as twice its index plus its value. Three take turns, so
-    // that one is cleared while another is read and a flip needs just one barrier.
+    // A ballot is the least of the work-items' votes: 2 * index + value of their first passing flip.
+    // Three take turns, so that one is cleared while another is read, and a flip needs one barrier.
     SHARED int ballots[3];
     const i64 own = (i64)GROUP_ID * width + first;
     i64 energy = energies[GROUP_ID], best_energy = best_energies[GROUP_ID];

@@ -1,5 +1,5 @@
-// Which of the LANES replicas in a vector accept a flip. Follows metropolis.h and lanes.h.
-// Unless EXACT is set, a cost that lies within its interval is refused, which saves a comparison.
+// Which of the LANES replicas in a vector accept a flip. Include it after metropolis.h and lanes.h.
+// A cost between its entry's two thresholds is refused unless EXACT is set, to save a comparison.
 
 typedef struct {
     Schedule schedule;
@@ -36,7 +36,7 @@ FUNCTION Fields is_below(Thresholds *t, const Sweep now, Fields cost, u32 slot, 
 
 typedef struct {
     FIELD columns[1 + EXACT][TABLE_LENGTH]; // the lowest, and the highest
-    float scaled_for;                       // the temperature of them all, if they have one
+    float scaled_for;                       // the temperature that all are scaled for, or -1
 } Thresholds;
 
 FUNCTION void start_thresholds(Thresholds *t, const Schedule schedule, int first_replica) {
@@ -72,7 +72,7 @@ FUNCTION Sweep start_sweep(Thresholds *t, const Schedule schedule, int sweep, in
     return now;
 }
 
-// For a vector of one lane, so that each replica has an order of its own.
+// The variable to propose under RANDOM_ORDER, where a vector holds just one replica.
 FUNCTION int drawn_variable(const Sweep now, int position, int n) {
     return (u64)proposal_words(now.schedule, now.number, now.first_replica, position).z * n >> 32;
 }
@@ -92,7 +92,7 @@ FUNCTION Fields accepting_lanes(Thresholds *t, const Sweep now, int position, Fi
     const Fields accepted = is_below(t, now, cost, slot, 0);
     const u32 doubtful = EXACT ? lane_bits(is_below(t, now, cost, slot, EXACT) ^ accepted) : 0;
     if (!doubtful) return accepted;
-    Fields copies[2] = {accepted, cost}; // so that these two stay in registers
+    Fields copies[2] = {accepted, cost}; // copies, so that the originals can stay in registers
     settle((FIELD *)copies, (FIELD *)(copies + 1), doubtful, now.schedule, now.number,
            now.first_replica, position, slot);
     return copies[0];

@@ -34,7 +34,7 @@ FUNCTION FIELD threshold(float temperature, float minus_log_u) {
 
 typedef struct {
     float temperature;
-    int culls; // whether selection comes before this sweep; only sparse kernels have it
+    int culls; // whether to cull (cull.h) before this sweep; only sparse kernels do
 } Step;
 // A launch has a step for each sweep. If it is TEMPERED, it has one for each replica instead.
 #define TEMPERATURE(steps, sweep, replica) (steps)[TEMPERED ? (replica) : (sweep)].temperature
@@ -56,7 +56,7 @@ FUNCTION Words sweep_key(const Schedule schedule, int sweep, int stream) {
     return philox((u32)count, (u32)(count >> 32), stream, 0, schedule.seed);
 }
 
-// Where a vector's entries start in the table. Philox gives each sweep a fresh key; this hash spreads it.
+// Where a vector's entries start in the table: a cheap hash of its number and the sweep's key.
 FUNCTION u32 table_slot(Words key, u32 vector) {
     u32 bits = (vector ^ key.x) * 0x9E3779B1u;
     bits ^= bits >> 15;
@@ -75,7 +75,7 @@ FUNCTION Words proposal_words(const Schedule schedule, int sweep, int replica, i
     return philox((u32)count, (u32)(count >> 32), replica, 1 + position, schedule.seed);
 }
 
-// With LOG_BITS bits after the point. In whole numbers, as devices round their own logarithms
+// log2 with LOG_BITS bits after the point, in whole numbers, as devices round their own logarithms
 // differently. Squaring a number doubles its logarithm, which brings up the next bit.
 FUNCTION int fixed_log2(u64 value) {
     int log = 63;

@@ -50,7 +50,7 @@ FUNCTION void keep_best(const Replicas r, Energies energy) {
     for (int i = 0; i < r.n; i++) r.best_state[i] = (r.state[i] & copy) | (r.best_state[i] & ~copy);
 }
 
-// Among the replicas in the lanes of one vector.
+// Culls among the replicas in the lanes of one vector, and returns their new energies.
 FUNCTION Energies cull(const Replicas r, Energies energy) {
     i64 energies[LANES];
     int ranking[LANES];

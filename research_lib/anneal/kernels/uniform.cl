@@ -1,4 +1,4 @@
-// A block of the random problem, as in tiled/uniform.py. Each variable has two random words, and a
+// A block of the random problem, as in tiled/mpi/uniform.py. Each variable has two random words, and a
 // pair's coupling is a hash of theirs that does not care which of the two comes first.
 
 FUNCTION u32 mix_bits(u32 bits) {

@@ -63,13 +63,8 @@ def upper_triangle(problem: Problem) -> Problem:
     """Count each pair of a symmetric matrix once. It changes a dense matrix in place."""
     couplings = problem.couplings
     if problem.is_sparse:
-        lower, couplings = (
-            sparse.tril(couplings, format="csr"),
-            sparse.triu(couplings, format="csr"),
-        )
-        is_mirrored = (
-            lower.nnz == 0 or (abs(lower.T - couplings) - 1e-6 * abs(couplings)).max() <= 0
-        )
+        lower, couplings = sparse.tril(couplings).tocsr(), sparse.triu(couplings).tocsr()
+        is_mirrored = lower.nnz == 0 or _are_alike(couplings, lower.T)
     else:
         is_mirrored, is_empty = True, True
         for i, row in enumerate(couplings):
@@ -176,13 +171,10 @@ def maxcut(graph: Any, *, sense: str = "max") -> Problem:
         matrix, labels = _from_terms(graph.edges(data="weight", default=1.0), graph.nodes, "graph")
         return _assemble("maxcut", matrix, labels, sense, 0.0)
     if isinstance(graph, list | tuple) and graph and isinstance(graph[0], tuple):
-        raise ValueError(
-            "graph looks like a list of edges: pass a networkx graph or a dict of them"
-        )
+        raise ValueError("graph looks like a list of edges: pass a networkx graph or a dict")
     problem = _assemble("maxcut", *_as_matrix(graph, "graph"), sense, 0.0)
-    if _is_dict(graph):
-        return problem
-    return replace(problem, couplings=_each_edge_once(problem.couplings))
+    edges = problem.couplings if _is_dict(graph) else _each_edge_once(problem.couplings)
+    return replace(problem, couplings=edges)
 
 
 def from_dimod(model: Any) -> Problem:
@@ -211,9 +203,8 @@ def from_dimod(model: Any) -> Problem:
     labels = list(model.variables)
     linear, (rows, columns, biases), offset = model.to_numpy_vectors(labels)
     kind: Kind = "ising" if model.vartype.name == "SPIN" else "qubo"
-    problem = from_entries(
-        kind, len(labels), rows, columns, as_real(biases, "model"), "min", offset
-    )
+    biases = as_real(biases, "model")
+    problem = from_entries(kind, len(labels), rows, columns, biases, "min", offset)
     return replace(problem, linear=_fields(linear, labels), labels=labels)
 
 
@@ -322,8 +313,7 @@ def _from_terms(
 
 def _fields(h: Any, labels: Sequence[Hashable]) -> NDArray[np.float64]:
     if isinstance(h, Mapping):
-        unknown = h.keys() - set(labels)
-        if unknown:
+        if unknown := h.keys() - set(labels):
             raise ValueError(f"h names variable {unknown.pop()!r}, which J does not have")
         h = [h.get(label, 0.0) for label in labels]
     fields = as_real(h, "h").astype(np.float64)
@@ -335,6 +325,7 @@ def _fields(h: Any, labels: Sequence[Hashable]) -> NDArray[np.float64]:
 
 
 def first_bad(values: NDArray[Any]) -> int | None:
+    """The flat index of the first value that is NaN or too large, if there is one."""
     if values.size == 0 or max(float(values.max()), -float(values.min())) <= _LARGEST:
         return None
     return int(np.argmax(~(np.abs(values.astype(np.float64)) <= _LARGEST)))
@@ -381,9 +372,13 @@ def _each_edge_once(adjacency: Matrix) -> Matrix:
             return adjacency
     if not ((adjacency != 0) * (adjacency.T != 0)).sum():
         return adjacency
-    if (abs(adjacency - adjacency.T) - 1e-6 * abs(adjacency)).max() > 0:
+    if not _are_alike(adjacency, adjacency.T):
         raise ValueError(
             "the adjacency matrix gives some edges in both triangles but is not symmetric: "
             "pass A + A.T to add the two directions, or only its upper triangle"
         )
     return sparse.triu(adjacency, format="csr") if is_sparse else np.triu(adjacency)
+
+
+def _are_alike(matrix: Matrix, other: Matrix) -> bool:
+    return bool((abs(matrix - other) - 1e-6 * abs(matrix)).max() <= 0)

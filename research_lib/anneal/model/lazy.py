@@ -57,15 +57,11 @@ class LazyQubo:
         rows, columns : range
             Consecutive variables.
         """
+        n = self.n
         for span in rows, columns:
-            if (
-                not isinstance(span, range)
-                or span.step != 1
-                or not 0 <= span.start <= span.stop <= self.n
-            ):
-                raise ValueError(
-                    f"a block needs consecutive ranges within {self.n:,}, not {span!r}"
-                )
+            is_consecutive = isinstance(span, range) and span.step == 1
+            if not is_consecutive or not 0 <= span.start <= span.stop <= n:
+                raise ValueError(f"a block needs consecutive ranges within {n:,}, not {span!r}")
         shape = len(rows), len(columns)
         if not all(shape) or (self._upper and rows.start >= columns.stop):
             return np.zeros(shape)
@@ -150,9 +146,8 @@ def lazy_qubo(Q: Any, n: int | None = None, *, sense: str = "min", upper: bool =
 
     def read(rows: range, columns: range) -> Any:
         if callable(Q):
-            return Q(
-                np.arange(rows.start, rows.stop)[:, None], np.arange(columns.start, columns.stop)
-            )
+            i, j = (np.arange(span.start, span.stop) for span in (rows, columns))
+            return Q(i[:, None], j)
         block = stored(rows, columns)
         if upper:
             above = rows.start - columns.start + 1
@@ -180,6 +175,5 @@ def _map(path: str | os.PathLike[str]) -> Any:
     except OSError as error:
         raise ValueError(f"{path}: {error.strerror}") from None
     except (ValueError, OverflowError) as error:
-        raise ValueError(
-            f"{path}: is not a whole, unzipped .npy file of numbers ({error})"
-        ) from None
+        cause = f"is not a whole, unzipped .npy file of numbers ({error})"
+        raise ValueError(f"{path}: {cause}") from None

@@ -13,7 +13,7 @@ from .problem import Bits, Problem
 
 @dataclass(frozen=True)
 class Convention:
-    """All that a problem's kind and sense come to."""
+    """All that later stages need to know of a problem's kind and sense."""
 
     sign: int  # a value times this is lower for a better state
     term_sign: int  # likewise for a coefficient
@@ -65,15 +65,11 @@ class Objective:
 
     def size_of_terms(self, bits: Bits) -> float:
         """What the state's value would be if none of its terms cancelled."""
-        sizes = replace(
-            self._problem,
-            linear=abs(self.linear),
-            couplings=abs(self.couplings),
-            offset=abs(self._problem.offset),
-        )
+        sizes = replace(self._problem, linear=abs(self.linear), couplings=abs(self.couplings))
+        sizes = replace(sizes, offset=abs(sizes.offset))
         return sizes.value(abs(self.convention.states(bits)))
 
 
 def largest(values: NDArray[Any]) -> float:
-    """In size, and with no copy."""
+    """The largest absolute value, found without a copy."""
     return max(float(values.max(initial=0)), -float(values.min(initial=0)))

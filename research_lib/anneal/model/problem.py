@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 from scipy import sparse
 
+from .spans import in_parts
 from .tables import in_order, is_pandas
 
 Kind: TypeAlias = Literal["qubo", "ising", "maxcut"]
@@ -88,11 +89,8 @@ class Problem:
             One value, or one for each row.
         """
         bits = to_bits(self, state)
-        rows = np.atleast_2d(bits)
-        values = np.empty(len(rows))
-        step = max(1, 2**20 // max(self.n, 1))
-        for first in range(0, len(rows), step):
-            values[first : first + step] = self._evaluate(rows[first : first + step].T)
+        parts = in_parts(np.atleast_2d(bits), max(1, 2**20 // max(self.n, 1)))
+        values = np.concatenate([np.empty(0), *(self._evaluate(rows.T) for rows in parts)])
         return values if bits.ndim == 2 else float(values[0])
 
     def _evaluate(self, bits: Bits) -> NDArray[np.float64]:
@@ -110,9 +108,7 @@ class Problem:
         # By blocks, so that a float32 matrix is never widened whole.
         total = np.zeros(s.shape[1])
         used = np.flatnonzero(left.any(axis=1))
-        step = max(16, _BLOCK_VALUES // max(self.n, 1))
-        for first in range(0, len(used), step):
-            rows = used[first : first + step]
+        for rows in in_parts(used, max(16, _BLOCK_VALUES // max(self.n, 1))):
             total += (left[rows] * (self.couplings[rows].astype(np.float64) @ s)).sum(axis=0)
         return total
 
@@ -127,12 +123,11 @@ class Problem:
         return f"<Problem: {self}>"
 
 
-def to_bits(problem: Problem, state: States) -> Bits:
+def to_bits(problem: Problem, state: Any) -> Bits:
     """Checks a user's state, or rows of states, and gives True where a variable is 1."""
-    if is_pandas(state, 1) or is_pandas(state, 2):
-        table: Any = state
-        if (state := in_order(table, problem.labels, "the state")) is None:  # type: ignore[assignment]
-            raise ValueError("the state's labels are not the problem's variables")
+    is_table = is_pandas(state, 1) or is_pandas(state, 2)
+    if is_table and (state := in_order(state, problem.labels, "the state")) is None:
+        raise ValueError("the state's labels are not the problem's variables")
     if isinstance(state, Mapping):
         missing = [label for label in problem.labels if label not in state]
         if missing:
@@ -145,10 +140,8 @@ def to_bits(problem: Problem, state: States) -> Bits:
     bits = values == 1
     wrong = ~bits & (values != low)
     if wrong.any():
-        raise ValueError(
-            f"a state of this {_KIND_NAMES[problem.kind]} holds {low} and 1, "
-            f"not {values[wrong].tolist()[0]!r}"
-        )
+        kind, first = _KIND_NAMES[problem.kind], values[wrong].tolist()[0]
+        raise ValueError(f"a state of this {kind} holds {low} and 1, not {first!r}")
     return bits
 
 

@@ -30,10 +30,16 @@ def counted(count: int, noun: str) -> str:
     return f"{count:,} {noun}{'' if count == 1 else 's'}"
 
 
+@dataclass(frozen=True, eq=False, repr=False, kw_only=True)
 class Summary(ABC):
-    """A result, shown as named rows of text in a terminal, or as a notebook's table."""
+    """What every result has. It shows as named rows of text, or as a notebook's table."""
 
     state: NDArray[np.signedinteger[Any]]
+    value: float
+    final_states: NDArray[np.int8]
+    stop_reason: StopReason
+    timings: dict[str, float]
+    method: str
 
     def __post_init__(self) -> None:
         # In int64, so that a user's sums over it cannot wrap round.
@@ -100,15 +106,9 @@ class Result(Summary):
     """
 
     problem: Problem
-    state: NDArray[np.signedinteger[Any]]
-    value: float
     states: NDArray[np.int8]
-    final_states: NDArray[np.int8]
-    stop_reason: StopReason
     history: NDArray[np.float64]
-    timings: dict[str, float]
     device: str
-    method: str
     sweeps: int = 0
     seed: int | None = None
     schedule: NDArray[np.float64] = field(default_factory=lambda: np.empty(0))
@@ -128,11 +128,10 @@ class Result(Summary):
 
     @property
     def seconds(self) -> float:
-        """That the whole call took."""
+        """The time that the whole call took."""
         return sum(self.timings.values())
 
     def _rows(self) -> list[tuple[str, str]]:
-        phases = ", ".join(f"{phase} {seconds:.3f}" for phase, seconds in self.timings.items())
         work = f"{counted(len(self.states), 'replica')} x {counted(self.sweeps, 'sweep')}, "
         if len(self.states) > 1:
             work += "independent, " if self.independent else "not independent, "
@@ -145,8 +144,13 @@ class Result(Summary):
             ("search", (work if self.sweeps else "") + self.method),
             *swap_row(self.swap_rates),
             ("device", self.device),
-            ("seconds", f"{self.seconds:.3f} ({phases})"),
+            seconds_row(self.timings),
         ]
+
+
+def seconds_row(timings: dict[str, float]) -> tuple[str, str]:
+    phases = ", ".join(f"{phase} {seconds:.3f}" for phase, seconds in timings.items())
+    return "seconds", f"{sum(timings.values()):.3f} ({phases})"
 
 
 def swap_row(rates: NDArray[np.float64]) -> list[tuple[str, str]]:

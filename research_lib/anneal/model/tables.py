@@ -20,9 +20,8 @@ def labels_of(index: Any, name: str) -> list[Hashable] | None:
 
 def square_table(table: Any, name: str) -> tuple[NDArray[Any], Sequence[Hashable]]:
     """Its values, with the columns in the order of the rows, and their labels."""
-    if {"source", "target"} <= {str(c).lower() for c in table.columns} - set(
-        map(str.lower, map(str, table.index))
-    ):
+    row_names, column_names = ({str(label).lower() for label in axis} for axis in table.axes)
+    if {"source", "target"} <= column_names - row_names:
         raise ValueError(f"{name} looks like a list of edges: pass a networkx graph or a dict")
     if table.shape[0] != table.shape[1]:
         raise ValueError(f"{name} must be a square matrix, not of shape {table.shape}")

@@ -58,7 +58,7 @@ class BestSoFar:
         miss = self._sign * (value - target)
         if miss <= 2 * math.ulp(value):
             return True
-        # Exact values lie whole steps apart, and the next one is not a rounding of this one.
+        # With an exact encoding, a miss of a good part of a step is real, and not a rounding error.
         if miss > most_error or (not self._margin and miss > unit / 4):
             return False
         return miss <= self._error(self._objective.size_of_terms(state), target)

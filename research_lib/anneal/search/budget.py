@@ -33,6 +33,7 @@ class Budget:
         progress: bool | None = None,
     ) -> None:
         self._began = perf_counter()
+        time_limit, target = (int(x) if isinstance(x, bool) else x for x in (time_limit, target))
         if not is_number(time_limit) or time_limit <= 0:
             raise ValueError(f"time_limit must be a positive number of seconds, not {time_limit!r}")
         if target is not None and not (is_number(target) and math.isfinite(target)):
@@ -40,7 +41,7 @@ class Budget:
         self.time_limit = self.deadline = float(time_limit)
         self.target = None if target is None else float(target)
         self.sweeps, self.sweeps_done = sweeps, 0
-        # A method adds the time that it spends compiling to the first.
+        # A method adds to "compile" itself. `end_phase` fills in the rest.
         self.timings = dict.fromkeys(["compile", "prepare", "anneal", "evaluate"], 0.0)
         self.interrupt = StopRequest(raises=True)
         self._progress, self._is_reached = progress, False
@@ -54,7 +55,7 @@ class Budget:
         Return whether the target has been reached.
         """
         self.sweeps_done += sweeps
-        if self.interrupt.pending:  # it was raised in a destructor, which swallowed it
+        if self.interrupt.pending:  # Ctrl-C was raised inside a destructor, which swallowed it
             raise KeyboardInterrupt
         self._note(energies)
         by_clock = (self.now() - self._ready) / max(self.deadline - self._ready, 1e-9)
@@ -83,17 +84,18 @@ class Budget:
         self._set_deadline()
         with share_bar(self._progress) as self._bar:
             try:
-                # The start may meet the target. But even a late search runs, to give an answer.
+                # Skip the search if the start meets the target, but never for lack of time.
                 reason = self.stop_reason(seconds_needed=-math.inf) or search(self)
                 self.interrupt.raises = False
             except KeyboardInterrupt:
                 self.interrupt.raises, reason = False, "interrupted"
                 self._note(energies())  # the launch that was under way has moved the replicas on
+        del self._best  # it refers to the method, which would keep its arrays until a collection
         self.end_phase("anneal")
         return reason
 
     def end_phase(self, phase: str) -> None:
-        """Give it all the time that no other phase has."""
+        """Give this phase all the time so far that no phase has been given yet."""
         self.timings[phase] += self.now() - sum(self.timings.values())
 
     def _note(self, energies: Integers) -> None:

@@ -1,7 +1,9 @@
+import gc
 import itertools
 import math
 import signal
 import sys
+import weakref
 
 import numpy as np
 import pytest
@@ -13,6 +15,8 @@ from tqdm import tqdm
 from research_lib import anneal
 from research_lib._support.interrupts import StopRequest
 from research_lib.anneal.methods.metropolis import chains, prepared
+from research_lib.anneal.methods.metropolis.annealing import Annealing
+from research_lib.anneal.model.objective import Objective
 from research_lib.anneal.search import budget
 from research_lib.anneal.search.best import BestSoFar
 
@@ -310,6 +314,48 @@ def test_a_big_m_penalty_does_not_drown_the_objective(kernel_device, big, sense,
         problem = anneal.qubo(form(sign * matrix), sense=sense)
         value = anneal.solve(problem, sweeps=500, device=kernel_device).value
         assert sign * value == pytest.approx(quadratic(matrix, all_states(14)).min())
+
+
+def test_a_big_m_penalty_is_found_in_an_array_that_is_nearly_all_zeros():
+    matrix = np.zeros((2000, 2000))
+    matrix[3, 4], matrix[5, 6], matrix[3, 5] = -1.5, -0.7, 1e25
+    assert anneal.solve(anneal.qubo(matrix), sweeps=100, device="numpy").value == -1.5
+
+
+def test_a_search_holds_no_array_that_it_is_done_with(monkeypatch, need_module):
+    """Neither the capped copy of the problem, nor the chains of an earlier batch or call."""
+    capped, made, most = [], [], []
+    with_terms, start = Objective.with_terms, chains.NumpyChains.start
+    search = Annealing.search
+
+    def watch(into, thing):
+        into.append(weakref.ref(thing))
+        return thing
+
+    def count_and_search(*arguments):
+        most.append([len({ref() for ref in refs} - {None}) for refs in (capped, made)])
+        return search(*arguments)
+
+    monkeypatch.setattr(Objective, "with_terms", lambda *a: watch(capped, with_terms(*a)))
+    monkeypatch.setattr(
+        chains.NumpyChains, "start", lambda c, *a, **k: start(watch(made, c), *a, **k)
+    )
+    monkeypatch.setattr(Annealing, "search", count_and_search)
+    need_module("dimod")
+    terms, options = {(0, 0): -1, (0, 1): 1e20}, {"num_reads": 3, "device": "numpy"}
+    gc.disable()
+    try:
+        anneal.Sampler().sample_qubo(terms, num_sweeps=2, interrupt_function=bool, **options)
+        assert not any(ref() for ref in made)
+    finally:
+        gc.enable()
+    assert (len(capped), most) == (2, [[0, 1], [0, 1]])
+
+
+def test_true_and_false_serve_as_numbers():
+    result = anneal.solve(anneal.qubo([[1]]), time_limit=True, target=False, device="numpy")
+    assert (result.value, result.stop_reason) == (0, "target")
+    assert anneal.MeshCosts(random=False) == anneal.MeshCosts(random=0)
 
 
 def test_coefficients_that_64_bits_cannot_span_get_a_warning(device):

@@ -10,7 +10,7 @@ from research_lib import anneal
 from research_lib.anneal import tuning
 from research_lib.anneal.methods.metropolis.chains import NumpyChains
 from research_lib.anneal.methods.metropolis.kernel_chains import KernelChains
-from research_lib.anneal.methods.metropolis.ladder import Ladder
+from research_lib.anneal.methods.metropolis.temperatures import Ladder
 
 from .helpers import all_states, encodings, quadratic, random_graph, spin_glass
 from .test_kernels import WIDTHS, layouts, make_encoding, replay, shapes

@@ -2,13 +2,12 @@
 
 from collections.abc import Hashable, Sequence
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from ...trace import Trace
-from ..model.result import REASONS, StopReason, Summary, counted, describe_state, swap_row
+from ..model.result import REASONS, Summary, counted, describe_state, seconds_row, swap_row
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
@@ -61,11 +60,7 @@ class TiledResult(Summary):
     (-1.0, [0, 1, 2], (2, 2))
     """
 
-    state: NDArray[np.signedinteger[Any]]
-    value: float
     labels: Sequence[Hashable]
-    final_states: NDArray[np.int8]
-    stop_reason: StopReason
     proposals: int
     flips: int
     schedule: NDArray[np.float64]
@@ -76,8 +71,6 @@ class TiledResult(Summary):
     elapsed: float
     totals: dict[str, NDArray[np.float64]]
     trace: Trace
-    timings: dict[str, float]
-    method: str
     seed: int
 
     @property
@@ -89,8 +82,7 @@ class TiledResult(Summary):
         grid = f"{len(self.rows) - 1} x {len(self.columns) - 1}"
         replicas = counted(len(self.final_states), "replica")
         work = f"{replicas}, {self.proposals:,} proposals in all, "
-        phases = ", ".join(f"{phase} {seconds:.3f}" for phase, seconds in self.timings.items())
-        is_modelled = self.trace.unit == "cycles"
+        cycles = "cycles", f"{self.elapsed:,.0f}, modelled"
         return [
             ("value", f"{self.value:.12g}"),
             ("state", describe_state(self.state, self.labels)),
@@ -98,7 +90,5 @@ class TiledResult(Summary):
             ("search", f"{work}{self.flips:,} flips, seed {self.seed}"),
             *swap_row(self.swap_rates),
             ("tiles", f"{grid}, of up to {self.tile_bytes.max():,} bytes; {self.method}"),
-            ("cycles", f"{self.elapsed:,.0f}, modelled")
-            if is_modelled
-            else ("seconds", f"{sum(self.timings.values()):.3f} ({phases})"),
+            cycles if self.trace.unit == "cycles" else seconds_row(self.timings),
         ]

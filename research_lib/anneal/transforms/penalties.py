@@ -10,6 +10,7 @@ from typing import TypeAlias
 import numpy as np
 
 from ..model.objective import Convention, Objective, largest
+from ..model.spans import spread_sample
 
 Bounds: TypeAlias = tuple[float, float]
 
@@ -21,7 +22,8 @@ _WIDE_RANGE = 1e9
 
 def penalty_bounds(convention: Convention, gain: float, worst: float) -> Bounds | None:
     """Where to clip, if the `worst` penalty dwarfs the `gain` of all rewards together."""
-    if convention.weight != 1 or not 0 < 1000 * gain < worst:  # a term on spins rewards either way
+    # A term on spins is never a pure penalty: it rewards the opposite spins by as much.
+    if convention.weight != 1 or not 0 < 1000 * gain < worst:
         return None
     cap = 2.0 ** math.ceil(math.log2(2 * gain))
     return (-math.inf, cap) if convention.sign == 1 else (-cap, math.inf)
@@ -30,7 +32,7 @@ def penalty_bounds(convention: Convention, gain: float, worst: float) -> Bounds 
 def cap_penalties(objective: Objective, hottest: float = 0.0) -> Objective:
     """A capped penalty also stays out of reach at the `hottest` temperature."""
     convention, couplings = objective.convention, objective.couplings
-    if convention.weight != 1 or not _is_wide(objective):  # which saves a pass over the couplings
+    if convention.weight != 1 or not _is_wide(objective):  # saves two passes over the couplings
         return objective
     rows = [objective.linear, *([couplings.data] if objective.is_sparse else couplings)]
     gain = -sum(float(np.minimum(convention.sign * row, 0).sum(dtype=np.float64)) for row in rows)
@@ -45,11 +47,14 @@ def cap_penalties(objective: Objective, hottest: float = 0.0) -> Objective:
 
 def _is_wide(objective: Objective) -> bool:
     """Whether a field could dwarf the smallest of a sample of the terms."""
-    couplings, n = objective.couplings, objective.n
+    couplings, terms = objective.couplings, objective.n
     if objective.is_sparse:
-        terms, some = np.diff(couplings.indptr).max(), couplings.data[:: 1 + couplings.nnz // 1024]
+        some, terms = couplings.data, np.diff(couplings.indptr).max()
     else:
-        terms, some = n, couplings[:: 1 + n // 16, :: 1 + n // 256].ravel()
-    sizes = np.abs(np.concatenate([some, objective.linear[:: 1 + n // 1024]]))
+        rows = spread_sample(couplings, 16)
+        # A few rows of an array that is nearly all zeros may miss all its small terms.
+        rows = rows if np.count_nonzero(rows) > rows.size / 100 else couplings
+        some = rows[rows != 0]
+    sizes = np.abs(np.concatenate([spread_sample(some), spread_sample(objective.linear)]))
     field = largest(objective.linear) + 2 * int(terms) * objective.largest_coupling
     return field > _WIDE_RANGE * float(sizes[sizes > 0].min(initial=math.inf))

@@ -3,11 +3,11 @@
 import math
 
 import numpy as np
-from numpy.typing import NDArray
 
 from ... import tuning
 from ...encoding.arrays import MAX_LANES, Integers
 from ...encoding.schedule import LEVELS, level_at
+from ...model.blocks import Floats
 from ...model.problem import Bits
 from ...model.result import StopReason
 from ...search.budget import Budget
@@ -66,7 +66,7 @@ class Annealing(ChainMethod):
         # Replicas are culled when the temperature changes, so then every level gets a sweep.
         sweeps = LEVELS if self._culls else tuning.FIRST_ANNEAL_SWEEPS
         seconds = sweeps * self._sweep_seconds
-        # Stop while there is still time for this anneal and the next, and give the last one both.
+        # Once this anneal and the next would not both fit, one last anneal takes all the time left.
         while (began := budget.now()) + seconds * (1 + self._growth(sweeps, seconds)) <= deadline:
             if self._anneal_and_recombine(sweeps, (began + deadline) / 2, deadline):
                 return "target"
@@ -125,7 +125,8 @@ class Annealing(ChainMethod):
     def _anneal(self, sweeps: float, clock_from: float, deadline: float) -> StopReason:
         """Go through the schedule once, in `sweeps` or by the `deadline`, whichever comes first.
 
-        The clock's share of the schedule runs from 0 at `clock_from` to 1 at the deadline.
+        Each sweep takes the colder of two temperatures: the one by its number, and the one by the
+        clock, which runs through the schedule from `clock_from` to the deadline.
         """
         budget, levels, sweep_seconds = self._budget, len(self._temperatures), self._sweep_seconds
         done, last_level, finished, hurried = 0, 0, False, False
@@ -159,9 +160,8 @@ class Annealing(ChainMethod):
                 return "target"
         return "time_limit" if hurried else "sweeps"
 
-    def _by_clock(
-        self, moments: NDArray[np.float64], clock_from: float, deadline: float
-    ) -> NDArray[np.float64]:
+    def _by_clock(self, moments: Floats, clock_from: float, deadline: float) -> Floats:
+        """How much of the schedule must be done at these moments, to end by the deadline."""
         if deadline == math.inf:
             return np.zeros_like(moments)
         left = np.clip((deadline - moments) / max(deadline - clock_from, 1e-9), 0, 1)

@@ -47,7 +47,7 @@ def kernel_macros(encoding: Encoding, lanes: int, rule: Rule = METROPOLIS) -> di
     couplings, fields = encoding.couplings.dtype, encoding.bias.dtype
     # Sparse kernels sum no rows, so the largest coupling must not cost them another build.
     largest = encoding.largest if encoding.is_dense else LIMITS[couplings]
-    outgrows_cache = lanes > 1 and 4 * lanes * len(encoding.bias) > tuning.CACHE_BYTES
+    outgrows_cache = lanes > 1 and 4 * lanes * encoding.n > tuning.CACHE_BYTES
     return width_macros(couplings, fields, largest, lanes) | {
         "PARTIAL": f"i{min(64, 16 * fields.itemsize)}",
         "PARTIAL_TERMS": 256 if fields.itemsize == 1 else 65536,
@@ -68,8 +68,8 @@ def dense_gpu_shape(n: int, device: KernelDevice) -> tuple[int, int]:
 class KernelChains:
     """Runs the kernel that suits the encoding (dense or sparse) and the device (CPU or GPU).
 
-    Tests pass `gpu_shape` to run either shape on any device, and `order` to fix the order in which
-    the sparse CPU kernel visits the variables.
+    `NumpyChains` describes the methods. A kernel's shape is how it shares out its work, and tests
+    pass `gpu_shape` to run either shape on any device.
     """
 
     def __init__(
@@ -77,13 +77,12 @@ class KernelChains:
         encoding: Encoding,
         device: KernelDevice,
         gpu_shape: bool | None = None,
-        order: Integers | None = None,
         rule: Rule = METROPOLIS,
     ) -> None:
         self._device, self._is_dense = device, encoding.is_dense
         self._gpu_shape = device.is_gpu if gpu_shape is None else gpu_shape
-        self._gpu_shape &= not rule.random_order  # which only the sparse CPU shape has
-        self._n, self._field_type = len(encoding.bias), encoding.bias.dtype
+        self._gpu_shape &= not rule.random_order  # only the sparse CPU shape can draw an order
+        self._n, self._field_type = encoding.n, encoding.bias.dtype
         self._side = encoding.couplings.shape[0]
         self._table = device.upload(threshold_table(rule))
         self._colour_arguments: tuple[Any, ...] = ()
@@ -93,13 +92,13 @@ class KernelChains:
             lanes //= 2
         if self._gpu_shape or device.is_gpu or rule.random_order:
             lanes = 1
-        self._bundle = 1 if self._is_dense else lanes  # replicas in a work-group
+        self._per_group = 1 if self._is_dense else lanes  # the replicas of one work-group
         self._macros = kernel_macros(encoding, lanes, rule)
         self._group_size = min(256, device.max_group_size) if self._gpu_shape else 1
         if self._is_dense:
             self._load_dense(encoding)
         else:
-            self._load_sparse(encoding, order)
+            self._load_sparse(encoding)
 
         self.compile_seconds = 0.0
         self._program = self._build(tempered=False)
@@ -114,7 +113,7 @@ class KernelChains:
             if not tempered:
                 self._program = program
                 self.start(np.zeros((1, self._n), np.bool_), seed=0)
-            self._anneal(program, np.zeros(self._groups * self._bundle, STEP), count=0)
+            self._anneal(program, np.zeros(self._groups * self._per_group, STEP), count=0)
             self._device.synchronize()
             _launched.add(program)
         self.compile_seconds += perf_counter() - began
@@ -136,11 +135,11 @@ class KernelChains:
         if self._gpu_shape:
             self._group_size, self._macros["SHARE"] = dense_gpu_shape(self._side, self._device)
 
-    def _load_sparse(self, encoding: Encoding, order: Integers | None) -> None:
+    def _load_sparse(self, encoding: Encoding) -> None:
         device, couplings = self._device, encoding.couplings
         # Sorting the rows by length keeps a CPU's branches predictable and a GPU's lanes busy.
         degrees = np.minimum(np.diff(couplings.indptr), 2**16 - 1).astype(np.uint16)
-        self.order = np.argsort(degrees, kind="stable") if order is None else order
+        self.order = np.argsort(degrees, kind="stable")
         if self._gpu_shape:
             colours = _colour(couplings, device)
             self.order = self.order[np.argsort(colours[self.order], kind="stable")]
@@ -151,48 +150,38 @@ class KernelChains:
         self._rank = np.empty(self._n, np.uint32)
         self._rank[self.order] = np.arange(self._n, dtype=np.uint32)
         rows = couplings[self.order]
-        offsets = self._rank * np.uint32(self._bundle)
+        offsets = self._rank * np.uint32(self._per_group)
         neighbours = np.append(offsets.take(rows.indices), np.zeros(tuning.LOOK_AHEAD, np.uint32))
         arrays = rows.indptr.astype(np.uint32), neighbours, rows.data, encoding.bias[self.order]
         self._problem = np.int32(self._n), *map(device.upload, arrays)
 
     def natural_replicas(self) -> int:
-        replicas = self._device.compute_units * self._bundle
-        if self._gpu_shape and not self._is_dense:
-            return max(
-                MAX_LANES, replicas // MAX_LANES * MAX_LANES
-            )  # culling works on sets of this many
+        replicas = self._device.compute_units * self._per_group
+        if self._gpu_shape and not self._is_dense:  # culling works on whole sets of MAX_LANES
+            return max(1, replicas // MAX_LANES) * MAX_LANES
         return replicas
 
     def start(self, states: Bits, seed: int) -> None:
-        device, bundle = self._device, self._bundle
+        device, per_group = self._device, self._per_group
         self._replicas, self._seed, self._sweeps_done = len(states), np.uint64(seed), 0
-        self._groups = -(-len(states) // bundle)
-        masks = np.zeros((self._groups, self._side, bundle), np.int8)
+        self._groups = -(-len(states) // per_group)
+        masks = np.zeros((self._groups, self._side, per_group), np.int8)
         for group, own in enumerate(masks):
-            bits = states[group * bundle : (group + 1) * bundle].T
+            bits = states[group * per_group : (group + 1) * per_group].T
             if not self._is_dense:
                 bits = bits.take(self.order, axis=0)
             np.negative(bits.view(np.int8), out=own[: self._n, : bits.shape[1]])
         self._now, self._best = device.upload(masks), device.upload(masks)
-        self._energies = device.empty(self._groups * bundle, np.int64)
-        self._best_energies = device.empty(self._groups * bundle, np.int64)
+        self._energies = device.empty(self._groups * per_group, np.int64)
+        self._best_energies = device.empty(self._groups * per_group, np.int64)
         extra = self._colour_arguments
         if self._is_dense:
             extra = (device.empty((self._groups, self._side), self._field_type),)
-        self._arguments = (
-            *self._problem,
-            *extra,
-            self._now,
-            self._best,
-            self._energies,
-            self._best_energies,
-        )
+        replicas = self._now, self._best, self._energies, self._best_energies
+        self._arguments = *self._problem, *extra, *replicas
         self._program.kernel("measure")(self._groups, *self._arguments)
 
-    def run(
-        self, temperatures: NDArray[np.float32], culls: Bits | None = None
-    ) -> NDArray[np.int64]:
+    def run(self, temperatures: NDArray[np.float32], culls: Bits | None = None) -> Integers:
         steps = np.zeros(len(temperatures), STEP)
         steps["temperature"] = temperatures
         if culls is not None and not self._is_dense:
@@ -208,7 +197,7 @@ class KernelChains:
         return self._device.download(self._best_energies)[: self._replicas]
 
     def hold(self, temperatures: NDArray[np.float32], sweeps: int) -> tuple[Integers, Integers]:
-        steps = np.zeros(self._groups * self._bundle, STEP)
+        steps = np.zeros(self._groups * self._per_group, STEP)
         steps["temperature"][: self._replicas] = temperatures
         self._anneal(self._tempered_program, steps, sweeps)
         now, best = map(self._device.download, (self._energies, self._best_energies))
@@ -224,7 +213,7 @@ class KernelChains:
         masks = self._device.download(self._best if best else self._now)
         masks = masks[:, : self._n] if self._is_dense else masks.take(self._rank, axis=1)
         # Left with a column for each replica: a real transpose would cost more than many sweeps.
-        columns = masks[..., 0].T if self._bundle == 1 else np.concatenate(masks, axis=1)
+        columns = masks[..., 0].T if self._per_group == 1 else np.concatenate(masks, axis=1)
         return (columns != 0).T[: self._replicas]
 
 

@@ -14,12 +14,10 @@ from ...model.problem import Bits
 from ...search.budget import Budget
 from ...search.method import Method
 from ...search.start import Start
-from .chains import Chains, NumpyChains
+from .chains import NumpyChains
 from .kernel_chains import KernelChains
 from .temperatures import Temperatures
 from .thresholds import METROPOLIS, Rule
-
-_NO_SWEEPS = np.empty(0, np.float32)
 
 
 class ChainDescents:
@@ -28,11 +26,11 @@ class ChainDescents:
     def __init__(self, encoding: Encoding, device: Device, rule: Rule = METROPOLIS) -> None:
         self.encoding, self.sample_size = encoding, 256 if encoding.is_dense else 512
         self.sample_fields = encoding.fields
-        self.chains: Chains = (
-            KernelChains(encoding, device, rule=rule)
-            if isinstance(device, KernelDevice)
-            else NumpyChains(encoding, rule)
-        )
+        self.chains: KernelChains | NumpyChains
+        if isinstance(device, KernelDevice):
+            self.chains = KernelChains(encoding, device, rule=rule)
+        else:
+            self.chains = NumpyChains(encoding, rule)
 
     def descend(self, starts: Bits, sweeps: int) -> tuple[Integers, Bits]:
         self.chains.start(starts, seed=0)
@@ -43,13 +41,12 @@ class ChainDescents:
 
 
 class ChainMethod(Method):
-    """All of a method but its search and its outcome. Replicas come in multiples of `rungs`."""
+    """All of a method but its search and its outcome. `rungs` is the length of a ladder, or 1."""
 
     def __init__(self, temperatures: Temperatures, rule: Rule, rungs: int = 1) -> None:
         self._wanted, self._rule, self._rungs = temperatures, rule, rungs
         self.hottest = temperatures.hottest
         self.dense = False if rule.random_order else None
-        self.derived = np.empty(0)  # the pilot's schedule
 
     def prepare(
         self, encodings: Iterator[Encoding], device: Device, start: Start, budget: Budget
@@ -59,9 +56,9 @@ class ChainMethod(Method):
             budget.timings["compile"] += descents.chains.compile_seconds
             return descents
 
-        chosen, self.derived = pilot(map(load, encodings))
+        chosen, derived = pilot(map(load, encodings))
         self._encoding, self._chains = encoding, chains = chosen.encoding, chosen.chains
-        self._levels = self._wanted.levels(self.derived)
+        self._levels = self._wanted.levels(derived)
         self._temperatures = in_steps(self._levels, encoding.unit)
         usual = chains.natural_replicas()
         if budget.sweeps is not None:  # the answer must then not depend on the number of cores
@@ -78,7 +75,7 @@ class ChainMethod(Method):
         """Set up what the subclass adds to the chains."""
 
     def best_energies(self) -> Integers:
-        return self._chains.run(_NO_SWEEPS)
+        return self._chains.run(np.empty(0, np.float32))
 
     def best_states(self) -> Bits:
         return self._chains.states(best=True)

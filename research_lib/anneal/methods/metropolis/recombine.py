@@ -25,9 +25,8 @@ class Recombiner:
 
     def __init__(self, encoding: Encoding) -> None:
         self._encoding = encoding
-        self.partner_seconds = (
-            tuning.PARTNER_SECONDS + tuning.PARTNER_SECONDS_PER_COUPLING * encoding.couplings.size
-        )
+        by_size = tuning.PARTNER_SECONDS_PER_COUPLING * encoding.couplings.size
+        self.partner_seconds = tuning.PARTNER_SECONDS + by_size
         self._child: tuple[int, Bits, int] | None = None  # its row, state and energy
 
     def with_child(self, energies: Integers) -> Integers:

@@ -1,10 +1,10 @@
-"""The temperatures that the user asked for with `schedule` and `tempering`."""
+"""The temperatures that `schedule` and `tempering` ask for, and which replica has which."""
 
 import math
 from typing import Any, Protocol
 
 import numpy as np
-from numpy.typing import ArrayLike
+from numpy.typing import ArrayLike, NDArray
 
 from ...._support.checks import whole_number
 from ... import tuning
@@ -12,9 +12,7 @@ from ...encoding.schedule import LEVELS, Levels
 
 
 class Temperatures(Protocol):
-    @property
-    def hottest(self) -> float:
-        """Of those that the user gave, or 0."""
+    hottest: float  # of those that the user gave, or 0
 
     def levels(self, derived: Levels) -> Levels:
         """The temperatures to use, given those that the pilot derived."""
@@ -45,9 +43,7 @@ class Schedule:
         usual = min(64, max(8, 2 ** round(math.log2(0.5 * math.sqrt(n + 1)))))
         rungs = listed or asked or (max(replicas, 2) if replicas and replicas % usual else usual)
         if replicas and replicas % rungs:
-            raise ValueError(
-                f"replicas must be a multiple of the {rungs} temperatures, not {replicas}"
-            )
+            raise ValueError(f"replicas={replicas} is not a multiple of the {rungs} temperatures")
         return rungs
 
     @property
@@ -69,7 +65,7 @@ class Schedule:
 
 def check_levels(schedule: ArrayLike) -> Levels:
     try:
-        levels = np.atleast_1d(np.array(schedule, dtype=np.float64))
+        levels = np.array(schedule, np.float64, ndmin=1)
     except (TypeError, ValueError):
         levels = np.empty(0)
     if levels.ndim != 1 or not levels.size or not (np.isfinite(levels) & (levels >= 0)).all():
@@ -78,3 +74,39 @@ def check_levels(schedule: ArrayLike) -> Levels:
             f"all finite and not negative, not {schedule!r}"
         )
     return levels
+
+
+class Ladder:
+    """Which replica has which temperature. Each full set of temperatures is one ladder."""
+
+    def __init__(self, levels: NDArray[np.float32], replicas: int, seed: int) -> None:
+        self._levels, self._seed = levels, seed
+        self._gaps = np.diff(1 / np.maximum(levels, 1e-30, dtype=np.float64))
+        self.order = np.arange(replicas)  # the replica at each temperature, ladder after ladder
+        self.rounds = 0
+        self.accepted = np.zeros(len(levels) - 1, np.int64)
+
+    @property
+    def temperatures(self) -> NDArray[np.float32]:
+        """The temperature that each replica has now."""
+        return self._levels[np.argsort(self.order) % len(self._levels)]
+
+    @property
+    def swap_rates(self) -> NDArray[np.float64]:
+        """NaN for a pair that has had no offer."""
+        turns = (self.rounds + 1 - np.arange(len(self.accepted)) % 2) // 2
+        offers = turns * (len(self.order) // len(self._levels))
+        return self.accepted / np.where(offers, offers, np.nan)
+
+    def swap(self, energies: NDArray[Any]) -> None:
+        """Offer a swap to every other pair of neighbours. Even and odd pairs take turns."""
+        ladders = self.order.reshape(-1, len(self._levels))
+        pairs = slice(self.rounds % 2, None, 2)
+        first, second = ladders[:, :-1][:, pairs], ladders[:, 1:][:, pairs]
+        # A swap is accepted with probability min(1, exp(-cost)), as a flip is.
+        costs = self._gaps[pairs] * (energies[first] - energies[second])
+        # Keyed by the round, so that a resumed run draws the same.
+        taken = costs < np.random.default_rng([self._seed, self.rounds]).exponential(1, costs.shape)
+        first[taken], second[taken] = second[taken], first[taken]
+        self.accepted[pairs] += taken.sum(axis=0)
+        self.rounds += 1

@@ -9,8 +9,8 @@ from ...model.problem import Bits
 from ...model.result import StopReason
 from ...search.budget import Budget
 from ...search.method import Outcome
-from .ladder import Ladder
 from .prepared import ChainMethod
+from .temperatures import Ladder
 
 # No temperature of a ladder is 0, so the search ends with these sweeps down to a local minimum.
 _DESCENT = np.zeros(8, np.float32)

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from functools import cache
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -22,10 +23,10 @@ _NEVER = np.float32(-1e30)
 class Rule:
     """How flips are proposed and accepted."""
 
-    # Either, if False, takes a shortcut that biases samples but does no harm to a search.
-    exact_sparse: bool = True  # or the CPU kernel rounds probabilities down to multiples of 1e-4
-    exact_dense: bool = True  # or the kernels read 32 entries of the table in a row
-    skips: bool = True
+    # Each of the first two, if False, takes a shortcut that biases samples but not a search.
+    exact_sparse: bool = True  # if False, the CPU kernel rounds probabilities down, by up to 1e-4
+    exact_dense: bool = True  # if False, the kernels read 32 entries of the table in a row
+    skips: bool = True  # the SKIPPED share of proposals
     gibbs: bool = False  # in place of Metropolis
     random_order: bool = False  # each proposal draws its variable
 
@@ -39,7 +40,7 @@ METROPOLIS = Rule()
 
 @cache
 def threshold_table(rule: Rule = METROPOLIS) -> NDArray[np.float32]:
-    """The three columns one after another, and then the rule."""
+    """Each interval's highest variate, then each one's lowest, then their ranks, then the rule."""
     ranks = _ranks()
     high, low = (_variates(rule, ranks, np.uint64(fine)) for fine in (0, 2**_FINE_BITS - 1))
     return np.concatenate([high, low, ranks, [rule.intervals, rule.gibbs]], dtype=np.float32)
@@ -47,14 +48,13 @@ def threshold_table(rule: Rule = METROPOLIS) -> NDArray[np.float32]:
 
 @cache
 def _ranks() -> NDArray[np.uint64]:
-    """Shuffled, with the start repeated at the end."""
+    """The intervals, shuffled. The first few repeat at the end, so that a vector can read past."""
     ranks = np.random.default_rng(0).permutation(2**TABLE_BITS).astype(np.uint64)
     return np.append(ranks, ranks[:MAX_LANES])
 
 
-def _variates(
-    rule: Rule, ranks: NDArray[np.uint64], fine: np.uint64 | NDArray[np.uint64]
-) -> NDArray[np.float32]:
+def _variates(rule: Rule, ranks: NDArray[np.uint64], fine: Any) -> NDArray[np.float32]:
+    """Thresholds at a temperature of 1, for the u that lie `fine` steps into these intervals."""
     total = np.uint64(rule.intervals << _FINE_BITS)
     u = np.minimum(ranks << np.uint64(_FINE_BITS) | fine | np.uint64(1), total - np.uint64(1))
     logs = _fixed_log2(total - u if rule.gibbs else np.atleast_1d(total)) - _fixed_log2(u)
@@ -75,7 +75,7 @@ def _fixed_log2(values: NDArray[np.uint64]) -> NDArray[np.int64]:
 def dense_thresholds(
     seed: int, sweep: int, temperatures: NDArray[np.float32], variables: range
 ) -> NDArray[np.int64]:
-    """Those that a tile's kernel draws in one sweep, with a row for each replica."""
+    """The thresholds that a tile's kernel draws in one sweep, with a row for each replica."""
     positions = np.arange(variables.start, variables.stop, dtype=np.uint32)
     counters = np.zeros((len(temperatures), 1 + len(positions), 4), np.uint32)
     counters[..., :2] = sweep % 2**32, sweep >> 32

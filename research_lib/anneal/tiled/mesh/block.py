@@ -21,9 +21,8 @@ def draws(seed: int, replica: int, n: int) -> Iterator[tuple[int, float]]:
         counters = np.column_stack([low, high, np.full(_BATCH, replica), np.ones(_BATCH, int)])
         words = philox(counters, seed).astype(np.uint64)
         positions = (words[:, 0] << 32 | words[:, 1]) % np.uint64(n)
-        yield from zip(
-            positions.tolist(), (-np.log((words[:, 2] + 0.5) / 2**32)).tolist(), strict=True
-        )
+        minus_log_u = -np.log((words[:, 2] + 0.5) / 2**32)
+        yield from zip(positions.tolist(), minus_log_u.tolist(), strict=True)
 
 
 class TileElement(Element):
@@ -50,16 +49,16 @@ class TileElement(Element):
 
 
 class Block:
+    """The PEs of one replica. Its steps are numbered as in the article."""
+
     def __init__(
         self, replica: int, rows: list[int], columns: list[int], drawers: int, costs: MeshCosts
     ) -> None:
         self._replica, self._costs, self._cuts = replica, costs, (rows, columns)
         height, width = len(rows) - 1, len(columns) - 1
         left = replica * width
-        self.grid = [
-            [TileElement(f"PE ({y},{x})", y, x) for x in range(left, left + width)]
-            for y in range(height)
-        ]
+        xs = range(left, left + width)
+        self.grid = [[TileElement(f"PE ({y},{x})", y, x) for x in xs] for y in range(height)]
         self._columns = list(zip(*self.grid, strict=True))
         self.top, self.corner = self.grid[0], self.grid[0][0]
         # The spare PEs that draw random numbers stand in a line above the corner.

@@ -1,7 +1,7 @@
 """What work costs on the mesh, and a closed form for the cycles of a step."""
 
 import math
-from dataclasses import dataclass, fields
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -59,10 +59,9 @@ class MeshCosts:
     clock_hz: float = 850e6
 
     def __post_init__(self) -> None:
-        for field in fields(self):
-            value = getattr(self, field.name)
-            if not is_number(value) or not 0 <= value < math.inf:
-                raise ValueError(f"{field.name} must be finite and not negative, not {value!r}")
+        for name, value in vars(self).items():
+            if not (is_number(value) or isinstance(value, bool)) or not 0 <= value < math.inf:
+                raise ValueError(f"{name} must be finite and not negative, not {value!r}")
         if not self.clock_hz:
             raise ValueError("clock_hz must be above 0")
 

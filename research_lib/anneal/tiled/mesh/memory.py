@@ -5,7 +5,8 @@ from typing import Any
 import numpy as np
 
 from ...encoding.arrays import Encoding, Integers
-from ...encoding.units import keeps_values_apart, spread_sample
+from ...encoding.units import keeps_values_apart
+from ...model.spans import spread_sample
 from .costs import state_words
 
 
@@ -20,7 +21,7 @@ def in_words(encoding: Encoding) -> tuple[Integers, float, int]:
     A PE works in 32 bits, so what has been rounded anyway is rounded to fit them, unless
     that would make different coefficients alike.
     """
-    n = len(encoding.bias)
+    n = encoding.n
     couplings = encoding.couplings[:n, :n] if encoding.is_dense else encoding.couplings.toarray()
     matrix = couplings.astype(np.int64)
     np.fill_diagonal(matrix, encoding.bias)

@@ -3,7 +3,7 @@
 from time import perf_counter
 
 import numpy as np
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import ArrayLike
 
 from ...._support.checks import whole_number
 from ...._support.interrupts import StopRequest
@@ -13,9 +13,8 @@ from ....trace import Span, Trace
 from ...encoding.encode import encodings
 from ...encoding.pilot import pilot, random_states
 from ...encoding.schedule import in_steps, level_at
-from ...methods.metropolis.ladder import Ladder
 from ...methods.metropolis.prepared import ChainDescents
-from ...methods.metropolis.temperatures import Schedule
+from ...methods.metropolis.temperatures import Ladder, Schedule
 from ...model.objective import Objective
 from ...model.problem import Problem, check_problem
 from ...search.budget import share_bar
@@ -29,7 +28,7 @@ from .fabric import send
 from .memory import check_tiles_fit, element_bytes, in_words
 
 MAX_ELEMENTS = 100_000
-_QUICK_TO_ENCODE = 2048
+_QUICK_TO_ENCODE = 2048  # variables
 _TRACED_ELEMENT_STEPS = 25_000  # each makes up to ten spans
 
 
@@ -91,11 +90,8 @@ def simulate(
     began = perf_counter()
     check_problem(problem)
     height, width = check_shape(mesh, "mesh")
-    steps, seed, replicas = (
-        whole_number("steps", steps, 1),
-        check_seed(seed),
-        check_replicas(replicas),
-    )
+    steps, seed = whole_number("steps", steps, 1), check_seed(seed)
+    replicas = check_replicas(replicas)
     memory = None if memory is None else whole_number("memory", memory, 1)
     costs, drawers, n = check_costs(costs), check_drawers(draw_ahead), problem.n
     wanted = Schedule(schedule, tempering, n, replicas)
@@ -123,11 +119,34 @@ def simulate(
     for block, start in zip(blocks, random_states(replicas, n, seed), strict=True):
         block.load(matrix, start, sum_words, seed)
 
-    ready = perf_counter()
-    interrupt = StopRequest()
+    ready, interrupt = perf_counter(), StopRequest()
+    pes = [pe for block in blocks for pe in block.elements]
+
+    def run() -> None:
+        """Step 7, the loop."""
+        traced_steps = max(2, _TRACED_ELEMENT_STEPS // len(pes))
+        with share_bar(progress) as bar:
+            for step in range(steps):
+                if step == traced_steps:
+                    for pe in pes:
+                        pe.is_tracing = False
+                if ladder is None:
+                    now = [float(temperatures[level_at(step, steps, len(levels))])] * len(blocks)
+                elif step % n == 0:  # swaps come after a sweep's worth of steps
+                    if step:
+                        _swap(blocks, ladder, costs)
+                    now = ladder.temperatures.tolist()
+                for block, temperature in zip(blocks, now, strict=True):
+                    block.step(temperature)
+                bar.update((step + 1) / steps - bar.n)
+                if interrupt.pending:
+                    return
 
     def search() -> TiledResult:
-        elapsed = _run(blocks, steps, temperatures, ladder, costs, n, progress, interrupt)
+        run()
+        elapsed = max(pe.time for pe in pes)
+        for pe in pes:
+            pe.wait_until(elapsed)
         bests = np.array([block.collect(best=True) for block in blocks])
         values = [objective.value(bits) for bits in bests]
         best, in_users_terms = objective.convention.best(values), objective.convention.states
@@ -149,9 +168,7 @@ def simulate(
             tile_bytes=np.tile(sizes, replicas),
             elapsed=elapsed,
             totals={p: np.array([[pe.totals[p] for pe in row] for row in grid]) for p in PHASES},
-            trace=Trace(
-                (Span(*s) for block in blocks for pe in block.elements for s in pe.spans), "cycles"
-            ),
+            trace=Trace((Span(*span) for pe in pes for span in pe.spans), "cycles"),
             timings={"prepare": ready - began, "simulate": perf_counter() - ready},
             method=f"simulated PEs, {matrix.dtype} couplings, {chosen.encoding.precision}, "
             f"{elapsed / costs.clock_hz:.3g} s at {costs.clock_hz / 1e6:g} MHz",
@@ -159,41 +176,6 @@ def simulate(
         )
 
     return interrupt.around(search)
-
-
-def _run(
-    blocks: list[Block],
-    steps: int,
-    temperatures: NDArray[np.float32],
-    ladder: Ladder | None,
-    costs: MeshCosts,
-    steps_between_swaps: int,
-    progress: bool | None,
-    interrupt: StopRequest,
-) -> float:
-    """Step 7, the loop. Returns the cycle at which the last PE finished."""
-    elements = [pe for block in blocks for pe in block.elements]
-    traced_steps = max(2, _TRACED_ELEMENT_STEPS // len(elements))
-    with share_bar(progress) as bar:
-        for step in range(steps):
-            if step == traced_steps:
-                for pe in elements:
-                    pe.is_tracing = False
-            if ladder is None:
-                now = [float(temperatures[level_at(step, steps, len(temperatures))])] * len(blocks)
-            elif step % steps_between_swaps == 0:
-                if step:
-                    _swap(blocks, ladder, costs)
-                now = ladder.temperatures.tolist()
-            for block, temperature in zip(blocks, now, strict=True):
-                block.step(temperature)
-            bar.update((step + 1) / steps - bar.n)
-            if interrupt.pending:
-                break
-    elapsed = max(pe.time for pe in elements)
-    for pe in elements:
-        pe.wait_until(elapsed)
-    return elapsed
 
 
 def _swap(blocks: list[Block], ladder: Ladder, costs: MeshCosts) -> None:

@@ -1,11 +1,13 @@
 """Ranks as a grid: who holds which tile, and who proposes which flips."""
 
+from bisect import bisect_right
 from itertools import pairwise
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
+from ....transfer.backends import mpi
 from ... import tuning
 from ...encoding.arrays import MAX_LANES, padded
 from ..layout import cut
@@ -31,10 +33,11 @@ class Grid:
         self.rows, self.columns = self.tile_of(comm.rank)
         self.along_row = comm.Split(self.y, self.x)
         self.along_column = comm.Split(self.x, self.y)
+        self.on_host = comm.Split_type(mpi().COMM_TYPE_SHARED, comm.rank)
 
     def close(self) -> None:
-        self.along_row.Free()
-        self.along_column.Free()
+        for group in self.along_row, self.along_column, self.on_host:
+            group.Free()
 
     def _cuts(self, parts: int) -> list[int]:
         return [MAX_LANES * vectors for vectors in cut(self.side // MAX_LANES, parts)]
@@ -55,29 +58,20 @@ class Grid:
 
     def owner(self, variable: int) -> tuple[int, int]:
         """The rank that holds this variable's part of the diagonal, and its row of the grid."""
-        y, x = (
-            int(np.searchsorted(cuts, variable, "right")) - 1
-            for cuts in (self._row_cuts, self._column_cuts)
-        )
+        y, x = (bisect_right(cuts, variable) - 1 for cuts in (self._row_cuts, self._column_cuts))
         return (x * self.shape[1] + y if self._transposed else y * self.shape[1] + x), y
 
     def stretches(self, itemsize: int) -> list[range]:
         """Ranges of variables whose flips one rank proposes. The answer does not depend on them."""
         widest = int(np.diff(self._column_cuts).max())
-        # While an owner proposes its first stretch, the others have little to do.
-        longest = (
-            max(tuning.SHORTEST_STRETCH, widest // 3 + MAX_LANES)
-            if self.width > 1
-            else tuning.LONGEST_STRETCH
-        )
-        longest = min(longest, tuning.LONGEST_STRETCH, _LARGEST_BAND // (widest * itemsize))
+        longest = min(tuning.LONGEST_STRETCH, _LARGEST_BAND // (widest * itemsize))
+        if self.width > 1:  # the other ranks of a row wait while an owner proposes its first one
+            longest = min(longest, max(tuning.SHORTEST_STRETCH, widest // 3 + MAX_LANES))
         found = []
         for start, stop in pairwise(sorted({*self._row_cuts, *self._column_cuts})):
             vectors = (stop - start) // MAX_LANES
             cuts = cut(vectors, -(-vectors // max(1, longest // MAX_LANES)))
-            found += [
-                range(start + MAX_LANES * a, start + MAX_LANES * b) for a, b in pairwise(cuts)
-            ]
+            found += [range(*ends) for ends in pairwise(start + MAX_LANES * k for k in cuts)]
         return found
 
     def total(self, part: NDArray[Any]) -> NDArray[Any]:

@@ -9,27 +9,22 @@ import numpy as np
 
 from ...._support.memory import check_memory
 from ....compute import Device
-from ....transfer import Channel, TransferError
-from ...encoding.arrays import (
-    BaseEncoding,
-    Integers,
-    aligned_zeros,
-    bias_on_bits,
-    dense_row_sums,
-    narrowest,
-    rounding_noise,
-)
+from ....transfer import Channel
+from ...encoding import arrays
+from ...encoding.arrays import BaseEncoding, Integers, aligned_zeros, narrowest
 from ...encoding.survey import Scale, Survey, choose_scale, find_bounds
-from ...model.blocks import Floats, Source, linear_terms, pair_terms
-from ...model.objective import Convention
+from ...model.blocks import Floats, linear_terms, pair_terms
 from ...model.spans import as_slice, diagonal_of, in_parts, pieces
 from ...transforms.penalties import Bounds
 from . import uniform
 from .grid import Grid
-from .ranks import agree, on_root, same_host
+from .ranks import agree, on_root
+from .request import SharedProblem
 
-# Told each share of the work once it is done. It may raise KeyboardInterrupt.
+# Called with each share of the loading, once that is done. It may raise KeyboardInterrupt.
 Tick = Callable[[float], None]
+# Writes these rows and columns to an array, and yields the size of each part once it is written.
+Fill = Callable[[range, range, Integers], Iterator[int]]
 _GENERATED_AT_ONCE = 2**21
 _SENT_AT_ONCE = 2**23
 
@@ -38,50 +33,41 @@ _SENT_AT_ONCE = 2**23
 class Loaded(BaseEncoding):
     scale: Scale
     stretches: list[range]
-    bands: dict[range, Integers]  # for each stretch within the tile's rows, those rows
+    bands: dict[range, Integers]  # the tile, cut into one band of rows for each of its stretches
     tile_bytes: int
 
 
-def load(
-    grid: Grid, source: Source | None, scattered: bool, device: Device, tick: Tick, below: float
-) -> Loaded:
-    """Call it on all ranks. If `scattered`, only rank 0's `source` is read.
-
-    A unit that rounds is finer than `below`.
-    """
-    comm, n = grid.comm, grid.n
+def load(grid: Grid, problem: SharedProblem, device: Device, tick: Tick, below: float) -> Loaded:
+    """Call it on all ranks. If the coefficients must be rounded, it is to a unit `below` this."""
+    comm, n, source, scattered = grid.comm, grid.n, problem.source, problem.is_scattered
     if generated := isinstance(source, uniform.UniformQubo):
-        scale = Scale(Convention.of(source), uniform.UNIT, uniform.LARGEST, exact=True)
+        scale = Scale(problem.convention, uniform.UNIT, uniform.LARGEST, exact=True)
         _check_room(grid, scale)
         bias, bound = source.whole_linear.astype(np.int64), source.field_bound
         fill = partial(_generate, source, device)
     else:
-        scale, bias = _choose(grid, source, scattered, lambda share: tick(share / 2), below)
+        scale, bias = _choose(grid, problem, lambda share: tick(share / 2), below)
         fill = partial(_encode, source, scale)
 
     stretches = grid.stretches(scale.dtype.itemsize)
     own = [stretch for stretch in stretches if stretch.start in grid.rows and grid.columns]
-    bands = agree(
-        comm, lambda: {s: aligned_zeros((len(s), len(grid.columns)), scale.dtype) for s in own}
-    )
+    width = len(grid.columns)
+    bands = agree(comm, lambda: {s: aligned_zeros((len(s), width), scale.dtype) for s in own})
 
     def fill_bands() -> None:
         columns = grid.unpadded(grid.columns)
         for stretch, band in bands.items():
             for count in fill(grid.unpadded(stretch), columns, band):
-                tick(count / len(grid.rows) / len(grid.columns) / (1 if generated else 2))
+                tick(count / len(grid.rows) / width / (1 if generated else 2))
 
-    if scattered:
-        _agree_on_cause(comm, lambda: _scatter(grid, stretches, bands, scale, fill))
-    else:
-        agree(comm, fill_bands)
+    agree(comm, partial(_scatter, grid, stretches, bands, scale, fill) if scattered else fill_bands)
 
     sums = np.zeros((2, grid.side), np.int64)
     if not generated:
         for stretch, band in bands.items():
-            sums[:, as_slice(stretch)] = dense_row_sums(band)
+            sums[:, as_slice(stretch)] = arrays.dense_row_sums(band)
         sums = grid.total(sums)
-        bias, bound = bias_on_bits(bias, sums[0, :n], sums[1, :n], scale.convention)
+        bias, bound = arrays.bias_on_bits(bias, sums[0, :n], sums[1, :n], scale.convention)
     # Sums over part of a row can span twice the bound, for which 32 and 64 bits have room.
     field_type = np.result_type(np.int32, scale.dtype, narrowest(bound))
     return Loaded(
@@ -89,7 +75,7 @@ def load(
         stiffness=sums[1, :n],
         largest=scale.largest,
         unit=scale.convention.step * scale.unit,
-        noise=0.0 if scale.exact else rounding_noise(n * n / 2),
+        noise=0.0 if scale.exact else arrays.rounding_noise(n * n / 2),
         is_finest=scale.is_finest,
         scale=scale,
         stretches=stretches,
@@ -98,19 +84,18 @@ def load(
     )
 
 
-def _choose(
-    grid: Grid, source: Any, scattered: bool, tick: Tick, below: float
-) -> tuple[Scale, Integers]:
+def _choose(grid: Grid, problem: SharedProblem, tick: Tick, below: float) -> tuple[Scale, Integers]:
     """The scale, and the linear terms in it."""
-    comm, everything = grid.comm, range(grid.n)
+    comm, everything, convention = grid.comm, range(grid.n), problem.convention
+    source: Any = problem.source  # None only on ranks that read nothing
 
     def guess() -> Scale:
         corner = Survey([pair_terms(source, *next(pieces(everything, everything)))])
-        return choose_scale(Convention.of(source), grid.n, Survey([]), [corner])
+        return choose_scale(convention, grid.n, Survey([]), [corner])
 
     # One piece shows the least that a coefficient needs, so a refusal need not wait for the rest.
     _check_room(grid, on_root(comm, guess))
-    if scattered:
+    if problem.is_scattered:
         rows = columns = everything if comm.rank == 0 else range(0)
     else:
         rows, columns = grid.unpadded(grid.rows), grid.unpadded(grid.columns)
@@ -124,8 +109,7 @@ def _choose(
         surveys = comm.gather(agree(comm, lambda: Survey(blocks(), bounds)))
 
         def decide() -> tuple[Scale, Integers, Bounds | None]:
-            linear, convention = linear_terms(source), Convention.of(source)
-            seen = Survey([linear], bounds)
+            seen = Survey([linear := linear_terms(source)], bounds)
             scale = replace(choose_scale(convention, grid.n, seen, surveys, below), bounds=bounds)
             better = None if scale.exact else find_bounds(convention, seen, surveys)
             return scale, scale.whole(linear, np.dtype(np.int64)), better
@@ -141,8 +125,7 @@ def _choose(
 
 def _check_room(grid: Grid, scale: Scale) -> None:
     """The tiles of all ranks on one machine must fit in it together."""
-    with same_host(grid.comm) as host:
-        size = host.allreduce(len(grid.rows) * len(grid.columns) * scale.dtype.itemsize)
+    size = grid.on_host.allreduce(len(grid.rows) * len(grid.columns) * scale.dtype.itemsize)
     purpose = f"this machine's tiles of {grid.n:,} variables, at {8 * scale.dtype.itemsize} bits,"
     agree(grid.comm, lambda: check_memory(size, purpose))
 
@@ -166,30 +149,8 @@ def _generate(
     band[diagonal_of(rows, columns)] = 0
 
 
-def _agree_on_cause(comm: Any, work: Callable[[], None]) -> None:
-    """A rank that fails closes its channel. The others raise its error, and not that effect."""
-    effects = []
-
-    def attempt() -> None:
-        try:
-            work()
-        except TransferError as error:
-            effects.append(error)
-
-    def raise_effect() -> None:
-        if effects:
-            raise effects[0]
-
-    agree(comm, attempt)
-    agree(comm, raise_effect)
-
-
 def _scatter(
-    grid: Grid,
-    stretches: list[range],
-    bands: dict[range, Integers],
-    scale: Scale,
-    fill: Callable[[range, range, Integers], Iterator[int]],
+    grid: Grid, stretches: list[range], bands: dict[range, Integers], scale: Scale, fill: Fill
 ) -> None:
     """Rank 0 sends a few rows at a time, so that it holds no other rank's tile."""
     here = grid.comm.rank

@@ -16,12 +16,13 @@ from .ranks import wait
 from .tile import Tile
 
 _MOST_SPANS = 10_000  # for each rank
-_NONE = slice(0, 0)
+_SKIP_NONE = slice(0, 0)
 
 
 class Stretches:
-    """The owner of a diagonal block makes its proposals, and broadcasts the flips together.
+    """The owner of a stretch proposes all its flips, and broadcasts the accepted ones together.
 
+    A stretch is a range of variables, and its owner the rank that holds its part of the diagonal.
     Every rank knows the whole of `states`, which is small. A variable's field is the sum of the
     parts that the ranks of its column keep.
     """
@@ -60,13 +61,11 @@ class Stretches:
         grid, columns = self._grid, as_slice(self._grid.columns)
         self._seed, self._states = seed, np.zeros((len(states), grid.side), np.int8)
         self._states[:, : grid.n] = states
-        own = self._states[:, columns]
-        self.tile.start(
-            own != 0, np.tile(self._bias[columns] * (grid.y == 0), (len(states), 1)), seed
-        )
+        fields = np.tile(self._bias[columns] * (grid.y == 0), (len(states), 1))
+        self.tile.start(self._states[:, columns] != 0, fields, seed)
         self._put_off: list[tuple[range, NDArray[np.int8], slice]] = []
         for stretch in self._owners:
-            self._add_rows(stretch, self._states[:, as_slice(stretch)], _NONE)
+            self._add_rows(stretch, self._states[:, as_slice(stretch)], _SKIP_NONE)
         twice = (states * (self.fields() + self.encoding.bias)).sum(axis=1)
         self._start_energies = twice // 2
         return self._start_energies
@@ -114,7 +113,7 @@ class Stretches:
         columns = self._grid.columns
         own = as_slice(stretch, columns.start)
         if not is_owner:
-            self._put_off.append((stretch, changes, _NONE))
+            self._put_off.append((stretch, changes, _SKIP_NONE))
         elif self._grid.width == 1:
             self._add_rows(stretch, changes, own)
         else:
@@ -167,10 +166,8 @@ class SingleFlips(Stretches):
             if row is not None:
                 field[:] = np.einsum("kj,j->k", own, row.astype(own.dtype))
                 mark(DELTA)
-            for line, takes_part in (
-                (grid.along_row, position in grid.rows),
-                (grid.along_column, grid.x == 0),
-            ):
+            lines = (grid.along_row, position in grid.rows), (grid.along_column, grid.x == 0)
+            for line, takes_part in lines:
                 if takes_part and line.size > 1:
                     part, field = field, np.zeros(replicas, np.int64)
                     wait(line.Ireduce(part, field, root=0))

@@ -2,11 +2,10 @@
 
 import os
 import time
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable
 from typing import Any, TypeVar
 
-from ....transfer.backends import mpi
+from ....transfer import TransferError
 
 T = TypeVar("T")
 
@@ -30,25 +29,17 @@ def agree(comm: Any, work: Callable[[], T]) -> T:
     kinds = ValueError, MemoryError, ImportError, KeyboardInterrupt
     kind = next((kind for kind in kinds if isinstance(failure, kind)), RuntimeError)
     text = repr(failure) if kind is RuntimeError else str(failure)
-    reports = comm.allgather(None if failure is None else (kind, text))
-    if failure is not None:
+    # A rank that fails closes its channel, so a TransferError is raised only if there is no other.
+    is_effect = isinstance(failure, TransferError)
+    reports = comm.allgather(None if failure is None else (is_effect, comm.rank, kind, text))
+    if not any(reports):
+        return outcome
+    are_all_effects, rank, kind, text = min(filter(None, reports))
+    if failure is not None and is_effect == are_all_effects:
         raise failure
-    for rank, report in enumerate(reports):
-        if report is not None:
-            raise report[0](f"on rank {rank}: {report[1]}")
-    return outcome
+    raise kind(f"on rank {rank}: {text}")
 
 
 def on_root(comm: Any, work: Callable[[], T]) -> T:
     """Do the work on rank 0. Every rank gets its outcome, or its error."""
     return comm.bcast(agree(comm, lambda: work() if comm.rank == 0 else None))
-
-
-@contextmanager
-def same_host(comm: Any) -> Iterator[Any]:
-    """The ranks that share this one's memory."""
-    host = comm.Split_type(mpi().COMM_TYPE_SHARED, comm.rank)
-    try:
-        yield host
-    finally:
-        host.Free()

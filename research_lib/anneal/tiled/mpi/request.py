@@ -65,6 +65,5 @@ def _pack(problem: Any) -> bytes:
     try:
         return pickle.dumps(problem if isinstance(problem, UniformQubo) else problem.labels)
     except Exception as error:
-        raise ValueError(
-            f"the labels cannot be sent ({error}): give every rank the problem"
-        ) from error
+        cause = f"the labels cannot be sent ({error})"
+        raise ValueError(f"{cause}: give every rank the problem") from error

@@ -17,8 +17,7 @@ from ....trace import Span, Trace
 from ...encoding.pilot import pilot, random_states
 from ...encoding.schedule import Levels, in_steps, level_at
 from ...encoding.units import warn_if_few_are_left
-from ...methods.metropolis.ladder import Ladder
-from ...methods.metropolis.temperatures import Schedule
+from ...methods.metropolis.temperatures import Ladder, Schedule
 from ...model.lazy import LazyQubo, partial_values
 from ...search.start import check_seed
 from ..layout import PHASES, UPDATE, WAITING
@@ -28,7 +27,7 @@ from .checkpoint import Progress, digest
 from .grid import Grid
 from .load import Loaded, load
 from .protocols import SingleFlips, Stretches
-from .ranks import agree, on_root, same_host, wait
+from .ranks import agree, on_root, wait
 from .request import Request, SharedProblem
 from .tile import KernelTile, NumpyTile, Tile
 from .uniform import UniformQubo
@@ -67,8 +66,7 @@ class TiledRun:
         comm, request, replicas = self._comm, self._request, self._replicas
         agree(comm, lambda: check_memory(40 * replicas * self._grid.side, f"{replicas:,} replicas"))
         stored = self._read()  # before loading, so that a wrong file is refused at once
-        with same_host(comm) as host:
-            device = agree(comm, partial(device_for_rank, wanted, host.rank))
+        device = agree(comm, partial(device_for_rank, wanted, self._grid.on_host.rank))
         runner = get_device("numpy") if request.protocol == "article" else device
 
         self._bar.set_description_str("loading", refresh=False)
@@ -123,10 +121,10 @@ class TiledRun:
         )
 
     def _load_ever_finer(self, device: Device, runner: Device) -> Iterator[Stretches]:
-        grid, problem, below = self._grid, self._problem, np.inf
+        grid, below = self._grid, np.inf
         while True:
-            loaded = load(grid, problem.source, problem.is_scattered, device, self._tick, below)
-            tile: Tile = agree(self._comm, partial(_make_tile, loaded, grid.columns, runner))
+            loaded = load(grid, self._problem, device, self._tick, below)
+            tile = agree(self._comm, partial(_make_tile, loaded, grid.columns, runner))
             below, self._loaded_at = loaded.scale.unit, perf_counter()
             yield Stretches(grid, loaded, tile)
             del loaded, tile  # so that two copies are never held
@@ -163,11 +161,8 @@ class TiledRun:
 
     def _sweep(self, protocol: Stretches, progress: Progress) -> Ladder | None:
         """Run what is left of the sweeps. All ranks stop, and save, after the same one."""
-        sweeps, temperatures = (
-            self._request.sweeps,
-            in_steps(progress.schedule, protocol.encoding.unit),
-        )
-        ladder = None
+        sweeps, ladder = self._request.sweeps, None
+        temperatures = in_steps(progress.schedule, protocol.encoding.unit)
         if len(progress.swaps):
             ladder = Ladder(temperatures, self._replicas, self._seed)
             # The ladder changes these arrays in place, so that each checkpoint has them.

@@ -6,7 +6,6 @@ from contextlib import ExitStack, closing
 from time import perf_counter
 from typing import Any
 
-import numpy as np
 from numpy.typing import ArrayLike
 
 from ...._support.checks import whole_number
@@ -112,8 +111,6 @@ def solve_tiled(
             raise ValueError(f"checkpoint must be a file's name, not {checkpoint!r}")
         if checkpoint is not None and seed is None:
             raise ValueError("a run with a checkpoint needs a seed, so that it can go on")
-        if schedule is not None:
-            check_levels(schedule)
         return Request(
             grid=shape,
             sweeps=whole_number("sweeps", sweeps, 1),
@@ -121,7 +118,7 @@ def solve_tiled(
             protocol=protocol,
             replicas=check_replicas(replicas),
             tempering=tempering,
-            schedule=None if schedule is None else np.asarray(schedule, np.float64).tolist(),
+            schedule=None if schedule is None else check_levels(schedule).tolist(),
             checkpoint=checkpoint is not None,
         )
 
@@ -137,7 +134,7 @@ def solve_tiled(
             bar = stack.enter_context(share_bar(progress if comm.rank == 0 else False))
             run = TiledRun(ranks, request, shared, checkpoint, bar, interrupt)
             result = run.solve(device, began)
-    except KeyboardInterrupt:  # a second one, just as Ctrl-C gets its usual meaning back
+    except KeyboardInterrupt:  # a second Ctrl-C, which came just as the block ended
         if result is None or result.stop_reason != "interrupted":
             raise
     return result

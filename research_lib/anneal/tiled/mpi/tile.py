@@ -1,6 +1,6 @@
 """One rank's tile, with its part of the fields of its columns, on a device or in NumPy."""
 
-from typing import Any, Protocol
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -19,29 +19,6 @@ Changes = NDArray[np.int8]  # for each replica and variable of a stretch: 1, 0 o
 _GPU_GROUP_SIZE = 64
 
 
-class Tile(Protocol):
-    def start(self, states: Bits, fields: Integers, seed: int) -> None:
-        """Begin again, with a row of the tile's columns for each replica."""
-
-    def begin_sweep(self, sweep: int, temperatures: NDArray[np.float32]) -> None: ...
-
-    def propose(self, stretch: range) -> Bits:
-        """Propose each flip of a stretch on the diagonal, and return its new state.
-
-        The stretch's own fields must be whole. They are kept up to date, and no others are.
-        """
-
-    def add_rows(self, stretch: range, changes: Changes, skipped: slice) -> None:
-        """Bring the fields up to date with these flips, but for the tile's `skipped` columns."""
-
-    def energy_change(self) -> NDArray[np.int64]:
-        """What the flips that were proposed here have changed since `start`."""
-
-    def fields(self) -> Integers: ...
-
-    def set_fields(self, fields: Integers) -> None: ...
-
-
 class NumpyTile:
     """It runs anywhere, tests check the kernels by it, and the article's protocol uses it."""
 
@@ -49,6 +26,7 @@ class NumpyTile:
         self._bands, self._origin = loaded.bands, columns.start
 
     def start(self, states: Bits, fields: Integers, seed: int) -> None:
+        """Begin again, with a row of the tile's columns for each replica."""
         self._states, self._fields, self._seed = states.copy(), fields.copy(), seed
         self._change = np.zeros(len(states), np.int64)
 
@@ -56,6 +34,10 @@ class NumpyTile:
         self._sweep, self._temperatures = sweep, temperatures
 
     def propose(self, stretch: range) -> Bits:
+        """Propose each flip of a stretch on the diagonal, and return its new state.
+
+        The stretch's own fields must be whole. They are kept up to date, and no others are.
+        """
         window = as_slice(stretch, self._origin)
         thresholds = dense_thresholds(self._seed, self._sweep, self._temperatures, stretch)
         thresholds = np.minimum(thresholds, LIMITS[self._fields.dtype])  # the padding's field
@@ -72,12 +54,14 @@ class NumpyTile:
         return self._states[:, window]
 
     def add_rows(self, stretch: range, changes: Changes, skipped: slice) -> None:
+        """Bring the fields up to date with these flips, but for the tile's `skipped` columns."""
         kept, band = self._fields[:, skipped].copy(), self._bands[stretch]
         for k, i in zip(*np.nonzero(changes), strict=True):
             self._fields[k] += changes[k, i] * band[i]
         self._fields[:, skipped] = kept
 
     def energy_change(self) -> NDArray[np.int64]:
+        """What the flips that were proposed here have changed since `start`."""
         return self._change
 
     def fields(self) -> Integers:
@@ -90,15 +74,11 @@ class NumpyTile:
 class KernelTile:
     """Proposes with the dense kernel of `solve`, on a window of the tile.
 
-    Tests pass `gpu_shape` to run it on any device.
+    `NumpyTile` describes the methods. Tests pass `gpu_shape` to run either shape on any device.
     """
 
     def __init__(
-        self,
-        loaded: Loaded,
-        columns: range,
-        device: KernelDevice,
-        gpu_shape: bool | None = None,
+        self, loaded: Loaded, columns: range, device: KernelDevice, gpu_shape: bool | None = None
     ) -> None:
         self._device, self._columns = device, columns
         self._gpu_shape = device.is_gpu if gpu_shape is None else gpu_shape
@@ -134,10 +114,8 @@ class KernelTile:
 
     def propose(self, stretch: range) -> Bits:
         window = as_slice(stretch, self._columns.start)
-        where = np.array(
-            [len(stretch), len(self._columns), window.start, stretch.start // MAX_LANES], "i4"
-        )
-        problem = *where, *self._bands[stretch], self._unused
+        where = len(stretch), len(self._columns), window.start, stretch.start // MAX_LANES
+        problem = *np.array(where, np.int32), *self._bands[stretch], self._unused
         replicas = self._fields, self._masks, self._unused, self._change, self._unbeatable
         self._anneal(self._replicas, *problem, *replicas, *self._schedule, np.int32(1))
         return self._device.download(self._masks)[:, window] != 0
@@ -168,3 +146,6 @@ class KernelTile:
 
     def set_fields(self, fields: Integers) -> None:
         self._fields = self._device.upload(fields)
+
+
+Tile = NumpyTile | KernelTile

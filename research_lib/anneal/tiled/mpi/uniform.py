@@ -53,6 +53,7 @@ def _mix_bits(bits: NDArray[np.uint32]) -> NDArray[np.uint32]:
 
 
 def _top_half(bits: NDArray[np.uint32]) -> NDArray[np.int16]:
+    """The upper 16 bits, as a signed coefficient."""
     values = (bits.view(np.int32) >> 16).astype(np.int16)
     values[values < -LARGEST] = 0  # so that the range is symmetric
     return values
