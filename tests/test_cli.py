@@ -91,7 +91,7 @@ def test_doctor_reports_what_works(opencl, need_program, capsys):
 
 def test_doctor_says_how_to_get_what_is_missing(run_python):
     code = "from research_lib.cli import main; main(['doctor'])"
-    out = run_python(code, hidden=["pyopencl", "cupy", "matplotlib"]).stdout
+    out = run_python(code, hidden=["pyopencl", "cupy", "matplotlib", "torch", "mpi4py"]).stdout
     for name, extra in ("opencl", "pocl"), ("cuda", "cuda"), ("matplotlib", "plots"):
         assert re.search(rf'^{name} +missing .*pip install "\.\[{extra}\]"', out, re.MULTILINE)
     assert "takes numpy" in out

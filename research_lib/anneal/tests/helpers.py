@@ -3,6 +3,7 @@
 import itertools
 
 import numpy as np
+import pytest
 from scipy import sparse
 
 from research_lib.anneal.encoding import encode
@@ -10,6 +11,11 @@ from research_lib.anneal.encoding.pilot import pilot
 from research_lib.anneal.methods.metropolis.prepared import ChainDescents
 from research_lib.anneal.model.objective import Objective
 from research_lib.anneal.transforms.penalties import cap_penalties
+
+
+def slow(*values):
+    """A case of a matrix of kernel builds, of which the default run keeps a few."""
+    return pytest.param(*values, marks=pytest.mark.slow)
 
 
 def all_states(n, low=0):

@@ -8,7 +8,7 @@ from research_lib import anneal
 from research_lib.anneal.encoding.arrays import LIMITS
 from research_lib.anneal.methods.metropolis.recombine import recombine
 
-from .helpers import encodings, prepare, random_graph, spin_glass
+from .helpers import encodings, prepare, random_graph, slow, spin_glass
 
 KINDS = {
     "qubo": lambda matrix, sense: anneal.qubo(matrix, sense=sense),
@@ -91,8 +91,9 @@ TOPS = [round(1.5**power) for power in (*range(9), *range(14, 23), *range(40, 48
 
 
 @pytest.mark.parametrize("edges", [400, 12_000], ids=["sparse", "dense"])
-def test_chains_know_their_energies_when_a_rows_sum_overflows(device, edges):
-    for top in TOPS:
+@pytest.mark.parametrize("tops", [TOPS[:9], slow(TOPS[9:])], ids=["narrow", "wide"])
+def test_chains_know_their_energies_when_a_rows_sum_overflows(device, edges, tops):
+    for top in tops:
         problem = lopsided_cut(top, edges)
         prepared = prepare(problem, device)
         starts = np.random.default_rng(0).random((4, 200)) < [[0.5], [0.8], [0.95], [1]]

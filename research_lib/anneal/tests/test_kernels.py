@@ -19,13 +19,19 @@ from research_lib.anneal.methods.metropolis.kernel_chains import (
 from research_lib.anneal.methods.metropolis.thresholds import TABLE_BITS, Rule, threshold_table
 from research_lib.compute.source import assemble
 
-from .helpers import all_states, encodings, quadratic
+from .helpers import all_states, encodings, quadratic, slow
 
 # Bytes in a coupling and in a field, and the largest coupling.
 WIDTHS = [(1, 1, 2), (1, 2, 30), (1, 2, 120), (1, 4, 120), (2, 2, 600), (2, 4, 32000)]
 WIDTHS += [(4, 4, 10**7), (4, 8, 10**9), (8, 8, 10**15)]
 layouts = pytest.mark.parametrize("dense", [True, False], ids=["dense", "sparse"])
 shapes = pytest.mark.parametrize("gpu_shape", [False, True], ids=["cpu_shape", "gpu_shape"])
+
+
+def each_width(*usual, among=WIDTHS):
+    """Each takes a build, so only the `usual` ones are in the default run."""
+    cases = [widths if widths in usual else slow(widths) for widths in among]
+    return pytest.mark.parametrize("widths", cases, ids=str)
 
 
 def make_encoding(n, dense, widths, uniform=None):
@@ -95,14 +101,14 @@ def check_replay(device, dense, gpu_shape, widths, n=77, replicas=35, uniform=No
 
 @layouts
 @shapes
-@pytest.mark.parametrize("widths", WIDTHS, ids=str)
+@each_width(WIDTHS[0], WIDTHS[5])
 def test_kernel_runs_exactly_the_sequential_chain(kernel_device, dense, gpu_shape, widths):
     check_replay(kernel_device, dense, gpu_shape, widths, exact=False)
 
 
 @layouts
 @shapes
-@pytest.mark.parametrize("widths", [WIDTHS[0], WIDTHS[5], WIDTHS[8]], ids=str)
+@each_width(WIDTHS[0], WIDTHS[8], among=[WIDTHS[0], WIDTHS[5], WIDTHS[8]])
 def test_so_does_the_kernel_for_sampling(kernel_device, dense, gpu_shape, widths):
     check_replay(kernel_device, dense, gpu_shape, widths)
 
@@ -120,8 +126,8 @@ def test_fewer_lanes_and_prefetching_change_nothing(opencl, monkeypatch, cache_b
     check_replay(opencl, False, False, WIDTHS[0])
 
 
-@pytest.mark.parametrize("value", [-2, -1, 1, 2, 3])
-@pytest.mark.parametrize("widths", WIDTHS[:2], ids=str)
+@pytest.mark.parametrize("value", [slow(-2), -1, slow(1), 2, 3])
+@each_width(WIDTHS[0], among=WIDTHS[:2])
 def test_equal_couplings_take_a_shortcut_to_the_same_chain(opencl, widths, value):
     check_replay(opencl, False, False, widths, uniform=value, exact=False)
 
@@ -192,8 +198,9 @@ def test_a_clique_takes_more_colours_than_one_mask_holds(kernel_device):
     assert sorted(kernel_chains._colour(clique, kernel_device)) == list(range(70))
 
 
-@layouts
-@shapes
+@pytest.mark.parametrize(
+    ("dense", "gpu_shape"), [(True, True), slow(True, False), slow(False, True), slow(False, False)]
+)
 def test_no_race_and_no_overrun(under_oclgrind, dense, gpu_shape):
     complaints = under_oclgrind(f"""
         from research_lib.anneal.tests.test_kernels import WIDTHS, check_culling, check_replay
@@ -209,11 +216,11 @@ def test_no_race_and_no_overrun(under_oclgrind, dense, gpu_shape):
 
 
 @pytest.mark.parametrize("path", sorted(KERNELS.glob("*.cl")), ids=lambda path: path.name)
-def test_nvrtc_compiles_every_kernel(compile_for_cuda, path):
-    for widths in WIDTHS:
-        macros = kernel_macros(make_encoding(77, True, widths)[0], lanes=1) | {"SHARE": 4}
-        macros |= {"RANDOM_ORDER": int(widths == WIDTHS[1]), "EXACT": int(widths in WIDTHS[1::2])}
-        assert compile_for_cuda(assemble(path, 256, macros)).startswith(b"\x7fELF")
+@each_width(WIDTHS[1])
+def test_nvrtc_compiles_every_kernel(compile_for_cuda, path, widths):
+    macros = kernel_macros(make_encoding(77, True, widths)[0], lanes=1) | {"SHARE": 4}
+    macros |= {"RANDOM_ORDER": int(widths == WIDTHS[1]), "EXACT": int(widths in WIDTHS[1::2])}
+    assert compile_for_cuda(assemble(path, 256, macros)).startswith(b"\x7fELF")
 
 
 def check_boltzmann(make_chains, dense, scale):

@@ -9,7 +9,7 @@ from research_lib.anneal.methods.metropolis.kernel_chains import KERNELS, kernel
 from research_lib.anneal.methods.metropolis.row_blocks import RowBlocks
 from research_lib.compute.source import assemble
 
-from .helpers import whole_matrix
+from .helpers import slow, whole_matrix
 from .test_kernels import WIDTHS, make_encoding, shapes
 
 MATRIX, BYTES = whole_matrix(600), 2 * 608**2
@@ -85,24 +85,7 @@ def test_a_kernel_takes_a_hundred_blocks_and_no_more(opencl, limit_buffers):
         RowBlocks(opencl, [matrix])
 
 
-@shapes
-def test_a_tile_in_blocks_runs_the_chain_of_numpy(opencl, run_ranks, gpu_shape):
-    run_ranks(f"""
-        from research_lib import anneal, compute
-        from research_lib.anneal.tests.helpers import whole_matrix
-        device, problem = compute.get_device("opencl"), anneal.qubo(whole_matrix(1100))
-        device.is_gpu, device.max_array_bytes = {gpu_shape}, 150_000
-        for shape in (1, 2), (2, 1):
-            ours, expected = (
-                anneal.solve_tiled(problem, comm, shape, 3, replicas=2, device=where)
-                for where in (device, "numpy")
-            )
-            assert (ours.final_states == expected.final_states).all()
-            assert ours.value == expected.value
-    """)
-
-
-@shapes
+@pytest.mark.parametrize("gpu_shape", [False, slow(True)], ids=["cpu_shape", "gpu_shape"])
 def test_no_block_is_overrun(under_oclgrind, gpu_shape):
     complaints = under_oclgrind(f"""
         from research_lib.anneal.tests.test_kernels import WIDTHS, check_replay

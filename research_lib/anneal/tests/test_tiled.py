@@ -14,6 +14,9 @@ import pytest
 from research_lib import anneal
 from research_lib.transfer.tests.conftest import find_mpi
 
+from .helpers import slow
+from .ranks import Job
+
 START = """
 import functools, os, signal
 import numpy as np, pytest
@@ -21,16 +24,33 @@ from research_lib import anneal, compute
 from research_lib.anneal.tests.helpers import *
 from research_lib.anneal import tuning
 from research_lib.anneal.tiled.mpi import grid, protocols, ranks, run, stopping
-tuning.SHORTEST_STRETCH, tuning.LONGEST_STRETCH = 32, 64  # so that small problems have several
+monkeypatch.setattr(tuning, "SHORTEST_STRETCH", 32)  # so that small problems have several
+monkeypatch.setattr(tuning, "LONGEST_STRETCH", 64)
 
 def outcome(result):
     return result.value, result.state.tolist(), result.final_states.tolist()
+
+def solve_alone(problem, **options):
+    "On rank 0 only, which also builds the kernels once for all ranks."
+    solve = functools.partial(anneal.solve_tiled, problem, MPI.COMM_SELF, **options)
+    return ranks.on_root(comm, solve)
 """
+IN_OWN_PROCESS = "import pytest\nmonkeypatch = pytest.MonkeyPatch()\n" + START
+
+
+@pytest.fixture(scope="module")
+def jobs():
+    started = []
+    yield started
+    for job in started:
+        job.close()
 
 
 @pytest.fixture
-def on_ranks(run_ranks):
-    return lambda code, ranks=2, **options: run_ranks(START + dedent(code), ranks, **options)
+def on_ranks(jobs, need_program, tmp_path_factory, tmp_path):
+    if not jobs:
+        jobs.append(Job(need_program("mpiexec"), tmp_path_factory.mktemp))
+    return lambda code, ranks=2: jobs[0].run(START + dedent(code), ranks, tmp_path)
 
 
 @pytest.mark.parametrize("ranks", [1, 2, 4])
@@ -40,7 +60,7 @@ def test_every_grid_and_protocol_gives_the_answer_of_solve(on_ranks, kernel_devi
         device, problem = {kernel_device.name!r}, anneal.qubo(whole_matrix(205))
         options = dict(sweeps=9, seed=2**63 + 1, replicas=3, schedule=(900, 20))
         expected = outcome(anneal.solve(problem, device=device, **options))
-        derived = outcome(anneal.solve_tiled(problem, MPI.COMM_SELF, sweeps=9, device="numpy"))
+        derived = outcome(solve_alone(problem, sweeps=9, device="numpy"))
         for shape in [(r, comm.size // r) for r in (1, 2, 4) if r <= comm.size]:
             for how in dict(device=device), dict(device="numpy"), dict(protocol="article"):
                 result = anneal.solve_tiled(problem, comm, shape, **options, **how)
@@ -70,7 +90,7 @@ def test_every_source_gives_one_answer_and_reads_only_its_tile(on_ranks, opencl)
             np.save("q.npy", np.asfortranarray(matrix, np.float32))
         comm.Barrier()
         whole = anneal.qubo(matrix, sense="max")
-        expected = anneal.solve_tiled(whole, MPI.COMM_SELF, sweeps=5)
+        expected = solve_alone(whole, sweeps=5)
         assert expected.value == expected.state @ matrix @ expected.state > 0
         assert "exact" in expected.method
         lazy = anneal.lazy_qubo(entries, n, sense="max")
@@ -102,6 +122,7 @@ def test_small_problems_of_every_kind_reach_their_optimum(on_ranks, opencl):
             assert result.value == problem.value(result.assignment)
             assert result.value == pytest.approx(anneal.solve_exact(problem).value, abs=0)
         lazy = anneal.lazy_qubo(article_matrix(), upper=True)
+        solve_alone(lazy, sweeps=1)
         assert anneal.solve_tiled(lazy, comm).value == pytest.approx(-2.9760383, abs=1e-7)
         """,
         ranks=3,
@@ -130,6 +151,7 @@ def test_the_random_problem_is_made_in_place_as_it_is_described(on_ranks, kernel
         assert expected.value == expected.state @ matrix @ expected.state
         assert expected.value == problem.value(expected.state)
         for device in {kernel_device.name!r}, "numpy":
+            solve_alone(problem, sweeps=1, schedule=0, device=device)
             result = anneal.solve_tiled(problem, comm, device=device, **options)
             assert outcome(result) == outcome(expected)
     """)
@@ -137,20 +159,21 @@ def test_the_random_problem_is_made_in_place_as_it_is_described(on_ranks, kernel
 
 CHECK_SHAPE = """
 device = compute.get_device({device!r})
-device.max_group_size = min(device.max_group_size, {group_size})
-run.KernelTile = functools.partial(run.KernelTile, gpu_shape={gpu_shape})
+monkeypatch.setattr(device, "max_group_size", min(device.max_group_size, {group_size}))
+monkeypatch.setattr(run, "KernelTile", functools.partial(run.KernelTile, gpu_shape={gpu_shape}))
 for problem in anneal.random_qubo(101), anneal.qubo(whole_matrix(101, top=10**9)):
-    both = [anneal.solve_tiled(problem, sweeps=2, replicas=2, device=d) for d in (device, "numpy")]
+    both = [solve_alone(problem, sweeps=2, replicas=2, device=d) for d in (device, "numpy")]
     assert outcome(both[0]) == outcome(both[1])
 """
 
 
-@pytest.mark.parametrize("gpu_shape", [False, True], ids=["cpu_shape", "gpu_shape"])
+@pytest.mark.parametrize("gpu_shape", [slow(False), True], ids=["cpu_shape", "gpu_shape"])
 def test_kernels_have_no_race_and_no_overrun(under_oclgrind, need_program, gpu_shape):
     need_program("mpiexec")
     check = CHECK_SHAPE.format(device="opencl", group_size=16, gpu_shape=gpu_shape)
     is_gpu = f"compute.get_device('opencl').is_gpu = {gpu_shape}\n"
-    assert under_oclgrind(START + is_gpu + check) == ""
+    world = "from mpi4py import MPI\ncomm = MPI.COMM_WORLD\n"
+    assert under_oclgrind(world + IN_OWN_PROCESS + is_gpu + check) == ""
 
 
 def test_the_gpu_shape_runs_the_same_chain(on_ranks, kernel_device):
@@ -164,6 +187,7 @@ def test_tempering_over_ranks_keeps_the_boltzmann_distribution(on_ranks, opencl)
         matrix = np.zeros((64, 64))
         matrix[np.ix_(spread, spread)] = MATRIX
         options = dict(schedule=LEVELS, replicas=2100, tempering=True)
+        solve_alone(anneal.qubo(matrix), sweeps=1)
         result = anneal.solve_tiled(anneal.qubo(matrix), comm, sweeps=30, **options)
         assert worst_fit(result.final_states[:, spread]) > 3e-4
         assert result.swap_rates == pytest.approx(exact_swap_rates(), abs=0.03)
@@ -172,11 +196,11 @@ def test_tempering_over_ranks_keeps_the_boltzmann_distribution(on_ranks, opencl)
 
 STOP_AT_SWEEP_7 = """
 sweep = protocols.Stretches.sweep
-def stopping(self, count, temperatures):
+def signalling(self, count, temperatures):
     if count == 7 and comm.rank == 1:
         os.kill(os.getpid(), signal.{})
     return sweep(self, count, temperatures)
-protocols.Stretches.sweep = stopping
+monkeypatch.setattr(protocols.Stretches, "sweep", signalling)
 """
 SOLVE = """
 solve = functools.partial(
@@ -186,13 +210,18 @@ solve = functools.partial(
 
 
 @pytest.mark.parametrize(("name", "tempering"), [("SIGINT", 4), ("SIGKILL", False)])
-def test_a_stopped_run_goes_on_to_the_same_end_on_another_grid(on_ranks, name, tempering):
-    stop = f"run.CHECKPOINT_SECONDS = {1e9 if name == 'SIGINT' else 0}\n"
+def test_a_stopped_run_goes_on_to_the_same_end_on_another_grid(
+    on_ranks, run_ranks, name, tempering
+):
+    stop = f"monkeypatch.setattr(run, 'CHECKPOINT_SECONDS', {1e9 if name == 'SIGINT' else 0})\n"
     stop += "result = solve(checkpoint='run.npz')\n"
     stop += "assert (result.stop_reason, result.proposals) == ('interrupted', 8 * 4 * 150)"
     solve = SOLVE.format(tempering)
-    stopped = on_ranks(STOP_AT_SWEEP_7.format(name) + solve + stop, check=name == "SIGINT")
-    assert (stopped.returncode != 0) == (name == "SIGKILL")
+    stop = STOP_AT_SWEEP_7.format(name) + solve + stop
+    if name == "SIGINT":
+        on_ranks(stop)
+    else:
+        assert run_ranks(IN_OWN_PROCESS + stop, check=False).returncode != 0
     resume = f"""
 assert np.load("run.npz")["counts"][0] == {8 if name == "SIGINT" else 7}
 whole, resumed, again = solve(), solve(checkpoint="run.npz"), solve(checkpoint="run.npz")
@@ -212,7 +241,7 @@ def test_a_second_ctrl_c_at_any_moment_keeps_the_best_state(on_ranks):
         problem, sweep = anneal.random_qubo(40), protocols.Stretches.sweep
         solve = functools.partial(anneal.solve_tiled, problem, comm, schedule=1, device="numpy")
         expected, now = outcome(solve(sweeps=2)), [0]
-        interrupts.monotonic = lambda: now[0]
+        monkeypatch.setattr(interrupts, "monotonic", lambda: now[0])
 
         def stopping_twice(self, count, temperatures):
             part = sweep(self, count, temperatures)
@@ -220,9 +249,9 @@ def test_a_second_ctrl_c_at_any_moment_keeps_the_best_state(on_ranks):
                 signal.raise_signal(signal.SIGINT)
                 sys.setprofile(signal_at(moment, signal.SIGINT, sent))
             return part
-        protocols.Stretches.sweep = stopping_twice
+        monkeypatch.setattr(protocols.Stretches, "sweep", stopping_twice)
         for module in grid, ranks, run:  # so that no moment repeats
-            module.wait = lambda request: request.Wait()
+            monkeypatch.setattr(module, "wait", lambda request: request.Wait())
         for moment in itertools.count():
             sent, results = [], []
             try:
@@ -301,12 +330,12 @@ def test_the_ranks_of_a_host_take_different_gpus(on_ranks):
             SimpleNamespace(name=f"cuda:{k}", is_gpu=True, family="one maker", compute_units=80)
             for k in range(2)
         ]
-        choose.list_devices = lambda back_end: cards
+        monkeypatch.setattr(choose, "list_devices", lambda back_end: cards)
         real_load, taken = run.load, []
-        def load(grid, source, scattered, device, *rest):
+        def load(grid, problem, device, *rest):
             taken.append(device.name)
-            return real_load(grid, source, scattered, compute.get_device("numpy"), *rest)
-        run.load = load
+            return real_load(grid, problem, compute.get_device("numpy"), *rest)
+        monkeypatch.setattr(run, "load", load)
         anneal.solve_tiled(anneal.random_qubo(100), comm, sweeps=1, device="cuda")
         assert comm.allreduce(taken) == ["cuda:0", "cuda:1", "cuda:0"]
         """,
@@ -326,12 +355,27 @@ def test_a_stored_checkpoint_of_version_1_goes_on(on_ranks, tmp_path):
     """)
 
 
+@pytest.mark.parametrize("gpu_shape", [False, slow(True)], ids=["cpu_shape", "gpu_shape"])
+def test_a_tile_in_blocks_runs_the_chain_of_numpy(on_ranks, opencl, gpu_shape):
+    on_ranks(f"""
+        monkeypatch.undo()  # whole stretches, so that each takes several blocks
+        device, problem = compute.get_device("opencl"), anneal.qubo(whole_matrix(1100))
+        monkeypatch.setattr(device, "is_gpu", {gpu_shape})
+        monkeypatch.setattr(device, "max_array_bytes", 150_000)
+        options = dict(sweeps=3, replicas=2, schedule=(900, 20))
+        expected = outcome(solve_alone(problem, device="numpy", **options))
+        for shape in (1, 2), (2, 1):
+            result = anneal.solve_tiled(problem, comm, shape, device=device, **options)
+            assert outcome(result) == expected
+    """)
+
+
 def test_denormal_coefficients_are_solved(on_ranks):
     on_ranks("""
         import warnings
-        warnings.simplefilter("error")
         problem = anneal.qubo(whole_matrix(12) * 1e-315)
-        result = anneal.solve_tiled(problem, comm, sweeps=200, replicas=8, device="numpy")
+        with warnings.catch_warnings(action="error"):
+            result = anneal.solve_tiled(problem, comm, sweeps=200, replicas=8, device="numpy")
         assert result.value == anneal.solve_exact(problem).value < 0
     """)
 
@@ -448,3 +492,8 @@ def test_a_problem_on_rank_0_alone(on_ranks):
         with pytest.raises((OSError, RuntimeError), match="disk gone"):
             solve(anneal.lazy_qubo(entries, 128))
     """)
+
+
+def test_a_case_that_fails_on_one_rank_fails_its_test(on_ranks):
+    with pytest.raises(pytest.fail.Exception, match="on the second"):
+        on_ranks("assert comm.rank == 0, 'on the second'")
