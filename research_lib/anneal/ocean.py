@@ -7,6 +7,7 @@ import numpy as np
 from .._support.checks import WrongTypeError, whole_number
 from .encoding.schedule import LEVELS, Levels
 from .methods.metropolis.thresholds import Rule
+from .model.build import as_real
 
 SPACINGS = ("linear", "geometric", "custom")
 _MOST_BETAS = 2**16  # past this, neighbouring ones are as good as equal
@@ -92,10 +93,7 @@ def check_rule(criteria: Any, randomize_order: Any, are_thermal: bool) -> Rule:
 
 
 def _numbers(name: str, values: Any) -> Levels:
-    try:
-        betas = np.array(values, np.float64)
-    except (TypeError, ValueError):
-        betas = np.empty(0)
+    betas = as_real(values, name).astype(np.float64)
     if betas.ndim != 1 or not betas.size or not (betas >= 0).all():
         raise ValueError(f"{name} must be a list of numbers, none negative")
     return betas

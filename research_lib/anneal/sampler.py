@@ -3,7 +3,6 @@
 import inspect
 import math
 import warnings
-from collections import Counter
 from collections.abc import Callable, Iterator
 from dataclasses import replace
 from time import perf_counter_ns
@@ -157,9 +156,7 @@ class Sampler(dimod.Sampler):  # type: ignore[misc]
         searched_ns, is_interrupted = perf_counter_ns(), results[-1].stop_reason == "interrupted"
         wants_last = are_thermal and not is_interrupted
         states = np.concatenate([r.final_states if wants_last else r.states for r in results])
-        timing: Counter[str] = Counter()
-        for result in results:
-            timing.update(result.timings)
+        timing = {phase: sum(r.timings[phase] for r in results) for phase in results[0].timings}
         info = {"beta_range": betas.ends, "beta_schedule_type": betas.spacing}
         samples = dimod.SampleSet.from_samples(
             (np.ascontiguousarray(states), problem.labels),
@@ -167,7 +164,7 @@ class Sampler(dimod.Sampler):  # type: ignore[misc]
             energy=problem.value(states),
             info=info | {"seed": seed, "device": results[0].device},
         )
-        sampling_ns = max(1, round(1e9 * timing["anneal"]))
+        sampling_ns = max(1, round(1e9 * timing.get("anneal", 0)))
         samples.info["timing"] = {
             **timing,
             "preprocessing_ns": searched_ns - began_ns - sampling_ns,

@@ -117,7 +117,7 @@ class _Terms:
             work = np.float32 if is_coarse else float
             cuts = map(as_slice, in_parts(range(n), tuning.SYMMETRY_TILE))
             for rows, columns in combinations_with_replacement(cuts, 2):
-                # Copied first: read down its columns in place, a tile can thrash the cache.
+                # Copied before it is transposed, as reading columns in place thrashes the cache.
                 tile = self.matrix[columns, rows].copy().T.astype(work, order="C")
                 tile += self.matrix[rows, columns]
                 couplings[rows, columns] = tile = whole(tile).astype(dtype) * weight

@@ -71,7 +71,7 @@ class Scale:
 
     @property
     def dtype(self) -> np.dtype[Any]:
-        return narrowest(self.largest - 1)  # only fields must stay below their limit
+        return narrowest(self.largest - 1)  # unlike a field, a coupling may equal the limit
 
     def whole(self, values: Floats, dtype: np.dtype[Any]) -> Integers:
         values = values.clip(*self.bounds) if self.bounds else values

@@ -245,7 +245,11 @@ def check_boltzmann(make_chains, dense, scale):
 @layouts
 @shapes
 @pytest.mark.parametrize("scale", [1, 5000])
-def test_kernel_samples_the_boltzmann_distribution(kernel_device, dense, gpu_shape, scale):
+def test_kernel_samples_the_boltzmann_distribution(
+    kernel_device, monkeypatch, dense, gpu_shape, scale
+):
+    if not kernel_device.is_gpu:  # which would step through every idle work-item
+        monkeypatch.setattr(kernel_device, "max_group_size", 32)
     check_boltzmann(lambda encoding: KernelChains(encoding, kernel_device, gpu_shape), dense, scale)
 
 

@@ -78,6 +78,6 @@ def recombine(encoding: Encoding, state: Bits, other: Bits) -> tuple[Bits, int]:
     gains = np.minimum(twice // 2, 0)
     side = np.zeros(count, np.bool_)
     side[cluster] = differs
-    # Clusters of the two sorts touch, so only one sort can be flipped at a time.
+    # Clusters that differ are coupled to clusters that agree, so only one sort can be flipped.
     chosen = side if gains[side].sum() <= gains[~side].sum() else ~side
     return state ^ (chosen & (gains < 0)).take(cluster), int(gains[chosen].sum())

@@ -8,10 +8,11 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
 from ...._support.archives import RefusedError, open_archive
 from ...._support.files import atomic_write
+from ...encoding.arrays import Integers
+from ...encoding.schedule import Levels
 from ...model.problem import Bits
 
 VERSION = 1
@@ -19,18 +20,24 @@ VERSION = 1
 
 @dataclass
 class Progress:
-    schedule: NDArray[np.float64]
+    schedule: Levels
     states: Bits
-    energies: NDArray[np.int64]
+    energies: Integers
     best_states: Bits
-    best_energies: NDArray[np.int64]
-    order: NDArray[np.int64]  # the replica at each temperature
-    swaps: NDArray[np.int64]  # accepted between each temperature and the next
-    counts: NDArray[np.int64]  # of sweeps and flips
+    best_energies: Integers
+    order: Integers  # the replica at each temperature
+    swaps: Integers  # accepted between each temperature and the next
+    counts: Integers  # of sweeps and flips
+
+
+def at_start(schedule: Levels, states: Bits, energies: Integers, rungs: int) -> Progress:
+    order, swaps, counts = np.arange(len(states)), np.zeros(rungs - 1, int), np.zeros(2, int)
+    best = states.copy(), energies.copy()
+    return Progress(schedule, states, energies, *best, order, swaps, counts)
 
 
 def digest(*parts: Any) -> str:
-    """Stands for these numbers in the settings."""
+    """A short hash of these numbers, by which a checkpoint names its schedule or its problem."""
     arrays = (np.asarray(part, "<f8").tobytes() for part in parts)
     return hashlib.sha256(b"".join(arrays)).hexdigest()[:16]
 
@@ -61,18 +68,16 @@ def read(path: str | os.PathLike[str], settings: dict[str, Any]) -> Progress | N
                     f"is of a run with {name} {header[name]}, not {value}: name another file"
                 )
         progress = Progress(*(stored[field.name] for field in fields(Progress)))
-        _check(progress, shape, settings)
+        if not _is_sound(progress, shape, settings["temperatures"]):
+            raise RefusedError(damaged)
         return progress
 
 
-def _check(progress: Progress, shape: tuple[int, int], settings: dict[str, Any]) -> None:
-    whole = {"energies": shape[0], "best_energies": shape[0], "order": shape[0], "counts": 2}
-    layouts = {name: ((size,), "i") for name, size in whole.items()} | {
-        "swaps": ((settings["temperatures"] - 1,), "i"),
-        "schedule": ((max(1, progress.schedule.size),), "f"),
-    }
-    for name, array in vars(progress).items():
-        if (array.shape, array.dtype.kind) != layouts.get(name, (shape, "b")):
-            raise ValueError
-    if sorted(progress.order) != list(range(shape[0])) or progress.counts.min() < 0:
-        raise ValueError
+def _is_sound(progress: Progress, shape: tuple[int, int], rungs: int) -> bool:
+    """Whether its arrays have the shapes and types of a new run's, and hold possible values."""
+    schedule = np.zeros(max(1, progress.schedule.size))
+    new = at_start(schedule, np.zeros(shape, bool), np.zeros(shape[0], int), rungs)
+    found, wanted = ([(a.shape, a.dtype.kind) for a in vars(p).values()] for p in (progress, new))
+    if found != wanted:
+        return False
+    return sorted(progress.order) == list(new.order) and min(progress.counts) >= 0

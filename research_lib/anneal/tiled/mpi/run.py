@@ -148,16 +148,8 @@ class TiledRun:
     def _start(self, protocol: Stretches, derived: Levels) -> Progress:
         states = random_states(self._replicas, self._grid.n, self._seed)
         energies = protocol.start(states, self._seed)
-        return Progress(
-            schedule=self._schedule.levels(derived),
-            states=states,
-            energies=energies,
-            best_states=states.copy(),
-            best_energies=energies.copy(),
-            order=np.arange(self._replicas),
-            swaps=np.zeros(self._schedule.rungs - 1, np.int64),
-            counts=np.zeros(2, np.int64),
-        )
+        levels, rungs = self._schedule.levels(derived), self._schedule.rungs
+        return checkpoint.at_start(levels, states, energies, rungs)
 
     def _sweep(self, protocol: Stretches, progress: Progress) -> Ladder | None:
         """Run what is left of the sweeps. All ranks stop, and save, after the same one."""
@@ -174,6 +166,7 @@ class TiledRun:
             level = temperatures[level_at(sweep, sweeps, len(temperatures))]
             now = ladder.temperatures if ladder else np.full(self._replicas, level)
             part = protocol.sweep(sweep, now)
+            # Whether to stop, and to save, travel with the energies, so that all ranks agree.
             votes = self._interrupt.pending, perf_counter() - saved >= CHECKPOINT_SECONDS
             total = self._grid.total(np.append(part, votes))
             protocol.mark(WAITING)
