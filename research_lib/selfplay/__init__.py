@@ -7,59 +7,41 @@ from .._support.lazy import lazy_names
 from .config import Config
 
 _HOMES = {
-    "Boards": ".games.base",
-    "Game": ".games.base",
+    **dict.fromkeys(["Boards", "Game", "make_game"], ".games"),
+    **dict.fromkeys(["evaluate", "payoff", "watch"], ".runs.measuring"),
     "Payoff": ".league.payoff",
     "Replay": ".playing.replay",
     "Run": ".runs.run",
     "Score": ".playing.scores",
     "check_game": ".playing.conformance",
-    "evaluate": ".runs.measuring",
     "export": ".kaggle.submission",
     "imitate": ".kaggle.replays",
-    "make_game": ".games",
-    "payoff": ".runs.measuring",
     "read_config": ".config.reading",
     "train": ".runs.train",
-    "watch": ".runs.measuring",
 }
 
 if TYPE_CHECKING:
-    from .config.reading import read_config
-    from .games import make_game
-    from .games.base import Boards, Game
-    from .kaggle.replays import imitate
-    from .kaggle.submission import export
-    from .league.payoff import Payoff
-    from .playing.conformance import check_game
-    from .playing.replay import Replay
-    from .playing.scores import Score
-    from .runs.measuring import evaluate, payoff, watch
-    from .runs.run import Run
-    from .runs.train import train
+    from .config.reading import read_config as read_config
+    from .games import Boards as Boards
+    from .games import Game as Game
+    from .games import make_game as make_game
+    from .kaggle.replays import imitate as imitate
+    from .kaggle.submission import export as export
+    from .league.payoff import Payoff as Payoff
+    from .playing.conformance import check_game as check_game
+    from .playing.replay import Replay as Replay
+    from .playing.scores import Score as Score
+    from .runs.measuring import evaluate as evaluate
+    from .runs.measuring import payoff as payoff
+    from .runs.measuring import watch as watch
+    from .runs.run import Run as Run
+    from .runs.train import train as train
 else:
     __getattr__, __dir__ = lazy_names(
         __name__, _HOMES, "selfplay", ["choix", "filelock", "numba", "torch", "yaml"]
     )
 
-__all__ = [
-    "Boards",
-    "Config",
-    "Game",
-    "Payoff",
-    "Replay",
-    "Run",
-    "Score",
-    "check_game",
-    "evaluate",
-    "export",
-    "imitate",
-    "make_game",
-    "payoff",
-    "read_config",
-    "train",
-    "watch",
-]
+__all__ = ["Config", *_HOMES]
 
 # Older pickles of Payoff, Replay, Run and Score look for their classes in these modules.
 for _former in "evaluation", "replay", "run", "scores":

@@ -1,70 +1,59 @@
 """A net as an Agent. It answers for all its slots in one batch."""
 
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 import torch
-from torch import nn
+from numpy.random import Generator
 
 from .. import nets
 from ..common import Array, compiled, nested
-from ..games.base import Boards, Game
-from ..nets.calling import HEADS
-
-
-class Decision(NamedTuple):
-    observations: Any
-    legal: Array
-    actions: Array
-    probabilities: Array
-    """The net's probability of each action taken, whether or not it was sampled."""
-    best: Array
-    """True where the best action was taken without sampling."""
-    values: dict[str, Array]
-    hidden: Any
-    """The state before the decision."""
+from ..games import Boards, Game, KaggleGame
 
 
 class NetAgent:
     watches = True
 
-    def __init__(self, game: Game, net: nn.Module, device: torch.device) -> None:
+    def __init__(self, game: Game, net: torch.nn.Module, device: torch.device) -> None:
         """`game` is how this net sees the boards, which may differ from how its opponents do."""
-        self.game, self.net, self.device = game, net, device
+        self.game, self.net, self.device = game, net.to(device), device
 
     def begin(self, slots: Array, best: Array) -> None:
         self.net.eval()
         self._own_slots, self._best = slots, best
         self._hidden = nets.first_hidden(self.net, len(slots), self.device)
 
-    def act(self, boards: Boards, slots: Array, random: np.random.Generator) -> Array:
-        return self.game.moves(boards, slots, self.decide(boards, slots, random).actions)
+    def act(self, boards: Boards, slots: Array, random: Generator) -> Array:
+        return self.decide(boards, slots, random)[0]
 
-    def decide(self, boards: Boards, slots: Array, random: np.random.Generator) -> Decision:
-        best, draws = self._best.take(slots), random.random(len(slots))
-        observations, legal = self.game.observe(boards, slots)
+    def decide(self, boards: Boards, slots: Array, random: Generator) -> tuple[Array, Any]:
+        """The moves, and a dict of what led to them, whose keys are fields of `Samples`."""
+        game, best, draws = self.game, self._best.take(slots), random.random(len(slots))
+        observations, legal = game.observe(boards, slots)
         rows = None if self._hidden is None else np.searchsorted(self._own_slots, slots)
         before = nested.take(self._hidden, rows)
         with torch.no_grad():
             inputs = nets.as_tensors(observations, self.device)
-            if self.game.scale is None:  # the net may change its arguments in place
+            if game.scale is None:  # the net may change its arguments in place
                 inputs = nested.apply(torch.clone, inputs)
-            outputs = nets.call(self.net, inputs, nested.take(self._hidden, rows), self.game.scale)
+            outputs = nets.call(self.net, inputs, nested.take(self._hidden, rows), game.scale)
             nested.apply(lambda h, new: h.__setitem__(rows, new), self._hidden, outputs["hidden"])
         logits = np.ascontiguousarray(outputs["policy"].float().numpy(force=True))
-        width, needed = logits.shape[1], self.game.actions or legal.shape[1]
-        if width < needed or width != (self.game.actions or width) or len(logits) != len(slots):
-            raise ValueError(
-                f"the net's policy has the shape {list(logits.shape)}, but {self.game.name} "
-                f"needs [{len(slots)}, {needed}]"
-            )
+        width, needed = logits.shape[1], game.actions or legal.shape[1]
+        if width < needed or width != (game.actions or width) or len(logits) != len(slots):
+            wanted = f"{game.name} needs [{len(slots)}, {needed}]"
+            raise ValueError(f"the net's policy has the shape {list(logits.shape)}, but {wanted}")
         if width > legal.shape[1]:
             legal = np.pad(legal, [(0, 0), (0, width - legal.shape[1])])
-        actions, probabilities = _choose(logits, legal, best, draws)
-        if not (probabilities > 0).all():
+        actions, policy = _choose(logits, legal, best, draws)
+        if not (policy > 0).all():
             raise ValueError("the net gave NaN or infinity: try a lower learning_rate")
-        values = {k: outputs[k].float().numpy(force=True) for k in outputs.keys() & HEADS}
-        return Decision(observations, legal, actions, probabilities, best, values, before)
+        values = {k: outputs[k].float().numpy(force=True) for k in outputs.keys() & nets.HEADS}
+        moves = game.moves(boards, slots, actions) if isinstance(game, KaggleGame) else actions
+        behaviour = np.where(best, np.float32(1), policy)
+        record = {"observations": observations, "legal": legal, "actions": actions}
+        record |= {"policy": policy, "behaviour": behaviour, "values": values, "hidden": before}
+        return moves, record
 
 
 @compiled
@@ -78,9 +67,8 @@ def _choose(logits: Array, legal: Array, best: Array, draws: Array) -> tuple[Arr
             if legal[row, action] and (top < 0 or logits[row, action] > logits[row, top]):
                 top = action
         for action in range(len(odds)):
-            odds[action] = (
-                np.exp(logits[row, action] - logits[row, top]) if legal[row, action] else 0
-            )
+            gap = logits[row, action] - logits[row, top]
+            odds[action] = np.exp(gap) if legal[row, action] else 0
         total, chosen = odds.sum(), top
         if not best[row]:
             left = draws[row] * total

@@ -1,56 +1,44 @@
 """A process's working time. Pauses at its gate are traced, and are not counted."""
 
-from collections.abc import Iterator, Sequence
-from contextlib import closing, contextmanager
-from typing import Any, Protocol, cast
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import ExitStack, closing, contextmanager
+from typing import Any
 
 from ... import pause
 from ..._support.phases import PhaseRecorder
 from ...trace import Span, Trace, now
+from .interrupts import raise_if_interrupted
 
 _MOST_SPANS = 100_000
 
 
-class Gate(Protocol):
-    def wait(self) -> float: ...
-
-
-GateSource = Gate | str | Sequence[str] | None
-
-
-class _NamedGates:
-    """A hold on any one of them pauses the job, once the GPU has finished its queued work."""
-
-    def __init__(self, names: Sequence[str]) -> None:
-        callbacks: dict[str, Any] = pause.torch_callbacks()
-        self._gates = [pause.Gate(name, **callbacks) for name in dict.fromkeys(names)]
-
-    def wait(self) -> float:
-        return sum(gate.wait() for gate in self._gates)
-
-    def close(self) -> None:
-        for gate in self._gates:
-            gate.close()
+GateSource = pause.Gate | str | Sequence[str] | None
+Tick = Callable[[], object]
+"""Called after every step. It may pause, or raise to stop the work."""
 
 
 @contextmanager
-def open_gate(gate: GateSource) -> Iterator[Gate | None]:
+def open_gates(gate: GateSource) -> Iterator[list[Any]]:
     """Gates that are given by name are opened and closed here. A caller's own is left open."""
     names = [gate] if isinstance(gate, str) else gate
     if isinstance(names, list | tuple) and all(isinstance(name, str) for name in names):
-        with closing(_NamedGates(names)) as own:
-            yield own
+        callbacks: dict[str, Any] = pause.torch_callbacks()  # let the GPU finish before a pause
+        with ExitStack() as stack:
+            gates = (pause.Gate(name, **callbacks) for name in dict.fromkeys(names))
+            yield [stack.enter_context(closing(one)) for one in gates]
     elif gate is None or callable(getattr(gate, "wait", None)):
-        yield cast(Gate | None, gate)
+        yield [] if gate is None else [gate]
     else:
         raise ValueError(f"gate must be a pause.Gate, or one or more names, not {gate!r:.60}")
 
 
 class Clock:
-    def __init__(self, lane: str, gate: Gate | None = None, limit: float | None = None) -> None:
+    def __init__(self, lane: str, gates: list[Any], limit: float | None = None) -> None:
         self.at_gate = False
-        self._gate, self._limit, self._began = gate, limit, now()
+        self._gates, self._limit, self._began = gates, limit, now()
         self._recorder = PhaseRecorder(lane, self._began, _MOST_SPANS)
+        self.spans = self._recorder.spans
+        """Those of other processes may be added, so that one trace shows them all."""
         self._phase: str | None = None
 
     @property
@@ -62,9 +50,10 @@ class Clock:
         self._phase = phase
 
     def in_time(self) -> bool:
-        """Waits for as long as the gate is held, and then says whether any time is left."""
+        """Waits for as long as any gate is held, and then says whether any time is left."""
+        raise_if_interrupted()
         before, self.at_gate = now(), True
-        paused = self._gate is not None and self._gate.wait() > 0
+        paused = sum(gate.wait() for gate in self._gates) > 0
         self.at_gate = False
         if paused:
             self._recorder.mark(self._phase, before)
@@ -74,15 +63,12 @@ class Clock:
     def rest(self) -> None:
         """Until the next `in_time`, holders do not wait for this process."""
         self.enter(None)
-        if close := getattr(self._gate, "close", None):
-            close()
-
-    def add_spans(self, spans: Sequence[Span]) -> None:
-        """Those of another process, so that one trace shows them all."""
-        self._recorder.spans.extend(spans)
+        for gate in self._gates:
+            if hasattr(gate, "close"):
+                gate.close()
 
     def take_trace(self) -> Trace:
         """The spans since the last call."""
-        trace = Trace(map(Span._make, self._recorder.spans), limit=_MOST_SPANS)
-        self._recorder.spans.clear()
+        trace = Trace(map(Span._make, self.spans), limit=_MOST_SPANS)
+        self.spans.clear()
         return trace

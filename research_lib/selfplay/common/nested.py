@@ -22,4 +22,7 @@ def take(structure: Any, rows: Any) -> Any:
 
 def join(combine: Callable[..., Any], structures: list[Any]) -> Any:
     """`combine` is a function such as np.stack."""
-    return apply(lambda *leaves: combine(leaves), *structures)
+    try:
+        return apply(lambda *leaves: combine(leaves), *structures)
+    except (ValueError, KeyError) as error:  # nothing else that is joined comes from a user's code
+        raise ValueError(f"the game's observations differ in shape: {error}") from error

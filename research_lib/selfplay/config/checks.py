@@ -3,12 +3,25 @@
 import difflib
 import os
 import reprlib
-from collections.abc import Iterable, Mapping
-from typing import Any, NoReturn
+from collections.abc import Collection, Iterable, Iterator, Mapping
+from contextlib import contextmanager
+from typing import Any
 
 from ..._support.checks import is_number, whole_number
 
+PathLike = str | os.PathLike[str]
 _LARGEST = 10**15
+
+
+@contextmanager
+def naming(subject: object, failure: str = "cannot be read") -> Iterator[None]:
+    """Puts a file's or key's name before the block's ValueError. An OSError becomes one too."""
+    try:
+        yield
+    except OSError as error:
+        raise ValueError(f"{subject}: {failure}: {error.strerror}") from error
+    except ValueError as error:
+        raise ValueError(f"{subject}: {error}") from error
 
 
 def whole(name: str, value: Any, *bounds: int) -> int:
@@ -18,29 +31,27 @@ def whole(name: str, value: Any, *bounds: int) -> int:
 
 
 def real(name: str, value: Any, low: float = 0, high: float = _LARGEST) -> float:
-    if not (is_number(value) and low <= value <= high):
-        bounds = f"of at least {low}" if high == _LARGEST else f"from {low} to {high}"
-        _refuse(f"{name} must be a number {bounds}", value)
+    bounds = f"of at least {low}" if high == _LARGEST else f"from {low} to {high}"
+    _require(is_number(value) and low <= value <= high, f"{name} must be a number {bounds}", value)
     return float(value)
 
 
 def word(name: str, value: Any, *allowed: str) -> str:
     """Case and hyphens do not matter."""
-    for one in allowed:
-        if isinstance(value, str) and value.strip().replace("-", "").lower() == one.lower():
-            return one
-    _refuse(f"{name} must be one of {', '.join(allowed)}", value)
+    key = value.strip().replace("-", "").lower() if isinstance(value, str) else None
+    found = [one for one in allowed if one.lower() == key]
+    _require(found, f"{name} must be one of {', '.join(allowed)}", value)
+    return found[0]
 
 
 def flag(name: str, value: Any) -> bool:
-    if not isinstance(value, bool):
-        _refuse(f"{name} must be true or false", value)
+    _require(isinstance(value, bool), f"{name} must be true or false", value)
     return value
 
 
 def text(name: str, value: Any) -> str:
-    if not isinstance(value, str | os.PathLike) or not str(value).strip():
-        _refuse(f"{name} needs a name or a path", value)
+    is_text = isinstance(value, str | os.PathLike) and str(value).strip()
+    _require(is_text, f"{name} needs a name or a path", value)
     return str(os.fspath(value)).strip()
 
 
@@ -57,18 +68,16 @@ def opponent_names(name: str, value: Any) -> tuple[str, ...]:
 
 
 def mapping(name: str, value: Any) -> dict[Any, Any]:
-    if not isinstance(value, Mapping):
-        raise ValueError(f"{name} must be a dict, not {type(value).__name__}")
+    _require(isinstance(value, Mapping), f"{name} must be a dict", value)
     return dict(value)
 
 
-def refuse_unknown(given: Iterable[Any], known: Iterable[str], kind: str) -> None:
-    known = list(known)
+def refuse_unknown(given: Iterable[Any], known: Collection[str], kind: str, note: str = "") -> None:
     for name in given:
         if name not in known:
             close = difflib.get_close_matches(str(name).lower(), known, n=1)
             hint = f": did you mean {close[0]!r}?" if close else ""
-            raise ValueError(f"unknown {kind} {name!r}{hint}")
+            raise ValueError(f"unknown {kind} {name!r}{hint}{note}")
 
 
 def is_weights_file(name: str) -> bool:
@@ -79,5 +88,6 @@ def is_file_name(name: str) -> bool:
     return is_weights_file(name) or name.lower().endswith(".py")
 
 
-def _refuse(rule: str, value: Any) -> NoReturn:
-    raise ValueError(f"{rule}, not {reprlib.repr(value):.60}")
+def _require(condition: object, rule: str, value: Any) -> None:
+    if not condition:
+        raise ValueError(f"{rule}, not {reprlib.repr(value):.60}")

@@ -6,8 +6,8 @@ from glob import glob
 from pathlib import Path
 from typing import Any
 
-from .checks import is_file_name, real, refuse_unknown, whole
-from .settings import SETTINGS, Config, checked, preset_settings
+from .checks import PathLike, naming, real, refuse_unknown, whole
+from .settings import SETTINGS, Config, checked, preset_settings, with_full_paths
 from .yaml_file import read_yaml
 
 _RENAMED = {
@@ -22,11 +22,8 @@ _USE_MPI = "games are batched in one process; use mpiexec for more"
 _NO_EFFECT = {
     "turn_based_training": "every seat of the learner is trained, whoever moves",
     "burn_in_steps": "recurrent nets start from the state that they had in play",
-    "compress_steps": _NO_BUFFER,
-    "minimum_episodes": _NO_BUFFER,
-    "maximum_episodes": _NO_BUFFER,
-    "num_batchers": "the learner cuts its own batches",
-    "use_batcher_process": "the learner cuts its own batches",
+    **dict.fromkeys(["compress_steps", "minimum_episodes", "maximum_episodes"], _NO_BUFFER),
+    **dict.fromkeys(["num_batchers", "use_batcher_process"], "the learner cuts its own batches"),
     "remote": _USE_MPI,
 }
 _CONVERTED = ("eval_rate", "eval", "worker", "restart_epoch", "algorithm", "preset")
@@ -34,7 +31,7 @@ _SECTIONS = ("env_args", "train_args", "worker_args", "entry_args")
 _WORKER_COUNTS = ("num_parallel", "num_process", "num_workers", "num_gather", "num_gathers")
 
 
-def read_config(path: str | os.PathLike[str]) -> Config:
+def read_config(path: PathLike) -> Config:
     """Read settings from a YAML file, and warn of each key that has no effect.
 
     Parameters
@@ -63,7 +60,7 @@ def read_config(path: str | os.PathLike[str]) -> Config:
     """
     source = Path(path).expanduser()
     notes: list[str] = []
-    try:
+    with naming(path):
         settings = _section(read_yaml(source), "the file")
         if not settings:
             raise ValueError("holds no settings")
@@ -71,11 +68,7 @@ def read_config(path: str | os.PathLike[str]) -> Config:
             settings = _from_handyrl(settings, notes)
         if "preset" in settings:
             settings = preset_settings(settings.pop("preset")) | settings
-        config = _with_full_paths(Config().changed(settings), source.resolve().parent)
-    except OSError as error:
-        raise ValueError(f"{path}: cannot be read: {error.strerror}") from error
-    except ValueError as error:
-        raise ValueError(f"{path}: {error}") from error
+        config = _relative_to(Config().changed(settings), source.resolve().parent)
     for note in notes:
         warnings.warn(note, stacklevel=2)
     return config
@@ -114,10 +107,8 @@ def _from_handyrl(document: dict[str, Any], notes: list[str]) -> dict[str, Any]:
     def put(theirs: str, ours: str, value: Any) -> None:
         if ours in given:
             raise ValueError(f"{theirs} and {ours} set the same thing: keep one")
-        try:
+        with naming(theirs):
             settings[ours] = checked(ours, value)
-        except ValueError as error:
-            raise ValueError(f"{theirs}: {error}") from error
 
     for theirs, ours in _RENAMED.items():
         if theirs in given:
@@ -146,26 +137,17 @@ def _from_handyrl(document: dict[str, Any], notes: list[str]) -> dict[str, Any]:
     return settings
 
 
-def _with_full_paths(config: Config, folder: Path) -> Config:
-    def full(name: str) -> str:
-        return str(folder / os.path.expanduser(name))
-
-    changes: dict[str, Any] = {}
-    if config.warm_start:
-        changes["warm_start"] = full(config.warm_start)
-    for setting in "opponents", "eval_opponents":
-        if names := getattr(config, setting):
-            changes[setting] = [full(n) if is_file_name(n) else n for n in names]
+def _relative_to(config: Config, folder: Path) -> Config:
+    """With each path counted from the folder."""
+    config = with_full_paths(config, folder.joinpath)
+    if config.warm_start:  # a file, whatever its suffix
+        config = config.changed({"warm_start": folder / os.path.expanduser(config.warm_start)})
     # A module that lies beside the file is named "folder::module", so that make_game looks there.
     game = str(config.game)
-    top = "handyrl" if game[0].isupper() and not (folder / f"{game}.py").exists() else game
-    tops = [str(module).partition(".")[0] for module in (top, config.game_args.get("source", top))]
-    if game.endswith(".py"):
-        changes["game"] = full(game)
-    elif any(
-        os.path.isfile(folder / f"{top}.py") or glob("*.py", root_dir=folder / top)
-        for top in tops
-        if top
-    ):
-        changes["game"] = f"{folder}::{game}"
-    return config.changed(changes)
+    module = "handyrl" if game[0].isupper() and not (folder / f"{game}.py").exists() else game
+    for name in module, str(config.game_args.get("source", module)):
+        top = name.partition(".")[0]
+        is_beside = os.path.isfile(folder / f"{top}.py") or glob("*.py", root_dir=folder / top)
+        if top and is_beside and not game.endswith(".py"):
+            return config.changed({"game": f"{folder}::{game}"})
+    return config

@@ -1,6 +1,7 @@
 """The settings of a run."""
 
 import json
+import os
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, fields, replace
 from typing import Any
@@ -76,19 +77,22 @@ class Config:
     save_every : int, default 100
         Epochs between files in ``models/``, besides the snapshots and the last epoch.
     games_per_epoch : int, optional
-        At most 100,000. By default the game's, or else 256.
+        How many games an epoch plays, at most 100,000. By default the game's, or else 256.
     batch_size : int, optional
         Samples in one update of the weights. By default the game's, or else 512.
     passes : int, default 1
         How often an epoch goes through its samples.
     learning_rate : float, default 0.001
-        Adam's, at the start.
+        The step size of the Adam optimiser, at the start of the run.
     halve_rate_after : float, default 1e7
         The learning rate is divided by 1 + samples so far / this. 0 keeps it constant.
     policy_target : {"PPO", "MC", "TD", "VTRACE", "UPGO"}, default "PPO"
-        How moves are judged: PPO's clipped objective on TD(λ) advantages, or one of HandyRL's.
+        How moves are judged: by PPO's clipped objective on TD(λ) advantages, or by the plain
+        policy gradient on one of the targets of `value_target`, as in HandyRL.
     value_target : {"MC", "TD", "VTRACE", "UPGO"}, default "TD"
-        What the net's value is trained towards.
+        What the net's value is trained towards: the game's result (MC), a blend of it and later
+        values (TD), that blend corrected for older weights' play (VTRACE), or one that follows
+        the game only while it goes better than expected (UPGO).
     td_lambda : float, default 0.8
         From 0, where a target trusts the next value, to 1, where it waits for the outcome.
     gamma : float, default 0.99
@@ -219,6 +223,14 @@ def as_json(config: Config) -> dict[str, Any]:
         raise ValueError(f"game_args must hold only what JSON can store: {error}") from error
 
 
-def lacks_game_class(config: Config) -> bool:
-    """Whether it was read from a folder, which holds only the name of the game's class."""
-    return isinstance(config.game, str) and config.game.startswith("<class ")
+def with_full_paths(config: Config, full: Callable[[str], object]) -> Config:
+    """Applies `full` to each name of a file in the settings."""
+
+    def changed(value: Any) -> Any:
+        if isinstance(value, tuple):
+            return tuple(map(changed, value))
+        is_file = isinstance(value, str) and checks.is_file_name(value)
+        return full(os.path.expanduser(value)) if is_file else value
+
+    names = "game", "warm_start", "opponents", "eval_opponents"
+    return config.changed({name: changed(getattr(config, name)) for name in names})

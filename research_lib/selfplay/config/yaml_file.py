@@ -17,6 +17,8 @@ def read_yaml(path: Path) -> Any:
         raise ValueError(f"is past the size limit, {_MAX_BYTES:,} bytes")
     try:
         return yaml.load(content, _Loader)
+    except RecursionError:
+        raise ValueError(f"is nested more than {_MAX_DEPTH} deep") from None
     # PyYAML raises the last three for a tag on the wrong kind of value, as in `!!bool x`.
     except (yaml.YAMLError, OverflowError, LookupError, AttributeError) as error:
         raise ValueError(f"is not valid YAML: {' '.join(str(error).split())}") from error
@@ -31,19 +33,12 @@ class _Loader(yaml.SafeLoader):
 
     def __init__(self, content: bytes) -> None:
         super().__init__(content)
-        self._depth = 0
         self._size_and_height: dict[yaml.Node, tuple[int, int]] = {}
 
     def compose_node(self, parent: yaml.Node | None, index: Any) -> yaml.Node:
         event = self.peek_event()  # type: ignore[no-untyped-call]
-        line = f"line {event.start_mark.line + 1}"
-        too_deep = f"{line} is nested more than {_MAX_DEPTH} deep"
-        if self._depth == _MAX_DEPTH:
-            raise ValueError(too_deep)
-        self._depth += 1
-        node = super().compose_node(parent, index)
+        line, node = f"line {event.start_mark.line + 1}", super().compose_node(parent, index)
         assert node is not None
-        self._depth -= 1
         if not isinstance(event, yaml.AliasEvent):
             self._size_and_height[node] = self._measure(node)
         elif node not in self._size_and_height:
@@ -51,8 +46,8 @@ class _Loader(yaml.SafeLoader):
         size, height = self._size_and_height[node]
         if size > 2 * _MAX_BYTES:
             raise ValueError(f"{line}: with its aliases written out, it is past the size limit")
-        if self._depth + height > _MAX_DEPTH:
-            raise ValueError(too_deep)
+        if height > _MAX_DEPTH:
+            raise RecursionError
         return node
 
     def _measure(self, node: yaml.Node) -> tuple[int, int]:
@@ -63,19 +58,14 @@ class _Loader(yaml.SafeLoader):
             return 1 + len(node.value), 1
         children = node.value
         if isinstance(node, yaml.MappingNode):
-            _refuse_repeats([key for key, _ in node.value])
+            seen = set()
+            for key in (key for key, _ in node.value if isinstance(key, yaml.ScalarNode)):
+                if key.value in seen:
+                    raise ValueError(f"line {key.start_mark.line + 1} repeats {key.value!r}")
+                seen.add(key.value)
             children = [child for pair in node.value for child in pair]
         parts = [self._size_and_height[child] for child in children]
         return 1 + sum(size for size, _ in parts), 1 + max((h for _, h in parts), default=0)
-
-
-def _refuse_repeats(keys: list[yaml.Node]) -> None:
-    seen = set()
-    for key in keys:
-        if isinstance(key, yaml.ScalarNode):
-            if key.value in seen:
-                raise ValueError(f"line {key.start_mark.line + 1} repeats {key.value!r}")
-            seen.add(key.value)
 
 
 _Loader.add_implicit_resolver(

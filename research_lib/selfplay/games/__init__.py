@@ -13,11 +13,13 @@ from types import ModuleType
 from typing import Any
 
 from ..common import interruptible
-from ..config import checked, whole
-from .base import Game, HandyRLGame
+from ..config import checked, checks, whole
+from .base import Boards, Game, Script, draw_among
 from .environment import EnvironmentGame
 from .importing import import_by_name, import_file
-from .kaggle_game import KaggleGame
+from .kaggle_game import Demonstrations, KaggleGame, Pictures
+
+__all__ = ["Boards", "Demonstrations", "Game", "KaggleGame", "Pictures", "Script"]
 
 
 def find_built_in() -> dict[str, type[Game]]:
@@ -28,27 +30,29 @@ def find_built_in() -> dict[str, type[Game]]:
 
 def _games_in(module: ModuleType) -> list[type[Game]]:
     """The complete games that it or its submodules define."""
-    return [
-        kind
-        for kind in vars(module).values()
-        if isinstance(kind, type) and issubclass(kind, Game) and not inspect.isabstract(kind)
-        if f"{kind.__module__}.".startswith(f"{module.__name__}.")
-    ]
+    classes = [kind for kind in vars(module).values() if isinstance(kind, type)]
+    games = [kind for kind in classes if issubclass(kind, Game) and not inspect.isabstract(kind)]
+    return [kind for kind in games if f"{kind.__module__}.".startswith(f"{module.__name__}.")]
 
 
 BUILT_IN = find_built_in()
+KAGGLE_GAMES = [kind() for kind in BUILT_IN.values() if issubclass(kind, KaggleGame)]
+KAGGLE_TITLES = " or ".join(dict.fromkeys(game.title for game in KAGGLE_GAMES))
 
 
-def kaggle_games() -> list[KaggleGame]:
-    return [kind() for kind in BUILT_IN.values() if issubclass(kind, KaggleGame)]
-
-
-def kaggle_titles() -> str:
-    return " or ".join(dict.fromkeys(game.title for game in kaggle_games()))
-
-
-def stands_in_for(game: Game | type[Game]) -> HandyRLGame | None:
-    return getattr(game, "stands_in_for", None)
+def find_script(game: Game, name: str) -> Script:
+    """The bot of that name, or a ValueError."""
+    if isinstance(game, EnvironmentGame) and name.partition("-")[0] == "rulebase":
+        return game.rule_based(name)
+    if isinstance(game, KaggleGame) and name.lower().endswith(".py"):
+        return game.agent_in_file(name)
+    scripts: dict[str, Script] = {
+        "random": lambda boards, slots, random: draw_among(game.observe(boards, slots)[1], random),
+        **game.scripts,
+    }
+    note = f" ({game.name} has {', '.join(scripts)}, or give a .pth file)"
+    checks.refuse_unknown([name], scripts, "opponent", note)
+    return scripts[name]
 
 
 @interruptible()
@@ -97,7 +101,7 @@ def make_game(
     if module is not None:
         return _from_class(_class_in(module, name), name, args, observers)
     for ours, kind in BUILT_IN.items():
-        if (theirs := stands_in_for(kind)) and theirs.name == name:
+        if (theirs := getattr(kind, "stands_in_for", None)) and theirs.name == name:
             note = f"HandyRL was not found: {name} is the built-in {ours}, {theirs.how_alike}"
             warnings.warn(note, stacklevel=2)
             return make_game(ours, {key: args[key] for key in args if key != "source"})

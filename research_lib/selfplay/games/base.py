@@ -3,18 +3,17 @@
 import copy
 import math
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Mapping
 from typing import Any, NamedTuple, Self
 
 import numpy as np
 from torch import nn
 
 from ..common import Array
-from ..config.checks import refuse_unknown
 from ..nets import Perceptron
 
 Script = Callable[[Any, Array, np.random.Generator], Array]
-"""A bot. It takes boards and slots, and gives a move for each slot."""
+"""A bot. It takes boards, slots and a generator, and gives a move for each slot."""
 
 
 class Boards(ABC):
@@ -190,41 +189,6 @@ class Game(ABC):
         if self.observation_shape is None or self.actions is None:
             raise ValueError(f"{self.name} has no net() method: add one, or pass net=")
         return Perceptron(math.prod(self.observation_shape), (128, 128), self.actions)
-
-    def moves(self, boards: Any, slots: Array, actions: Array) -> Array:
-        """The moves that a net's actions stand for. By default they are the same.
-
-        Parameters
-        ----------
-        boards : Boards
-            The positions.
-        slots, actions : ndarray of int
-            The players, and the action of each.
-        """
-        return actions
-
-    def script(self, name: str) -> Script:
-        """The bot of that name, or a ValueError.
-
-        Parameters
-        ----------
-        name : str
-            ``"random"``, or one of `scripts`.
-        """
-        scripts = {"random": self._random_moves, **self.scripts}
-        try:
-            refuse_unknown([name], scripts, "opponent")
-        except ValueError as error:
-            known = ", ".join(scripts)
-            raise ValueError(f"{error} ({self.name} has {known}, or give a .pth file)") from None
-        return scripts[name]
-
-    def other_views(self) -> Sequence["Game"]:
-        """Games with the same boards and other observations, whose nets can be opponents."""
-        return ()
-
-    def _random_moves(self, boards: Any, slots: Array, random: np.random.Generator) -> Array:
-        return self.moves(boards, slots, draw_among(self.observe(boards, slots)[1], random))
 
     def __repr__(self) -> str:
         return f"<Game {self.name}, {self.seats} seats>"

@@ -25,12 +25,12 @@ class EnvironmentGame(Game):
             raise ValueError(f"{name} is not a HandyRL Environment: it lacks {', '.join(lacking)}")
         self.name, self.observers = name, observers
         self._kind, self._args = kind, {"env": name, **args}
-        self._environments = [self._create(0)]  # kept between epochs: some are slow to create
-        self.players = list(_call(self._environments[0], "players", [0]))
+        first = self._create(0)
+        self._environments = [first]  # kept between epochs: some are slow to create
+        self.players = list(_call(first, "players", [0]))
         self.seats = len(self.players)
         self.scripts = {"random": _random_moves}
-        first = self._environments[0]
-        self.play = old_handyrl.way_to_play(first)
+        self.way_to_play = old_handyrl.way_to_play(first)
         self._legal_takes_player = old_handyrl.takes(first.legal_actions, 1)
         # These two apply only to old games: in a later one, `chance` may mean anything.
         has_chance = hasattr(kind, "chance") and not hasattr(kind, "step")
@@ -42,9 +42,7 @@ class EnvironmentGame(Game):
         arguments = [player] if self._legal_takes_player else []
         actions = [int(action) for action in environment.legal_actions(*arguments)]
         if not actions or min(actions) < 0:
-            raise ValueError(
-                f"legal_actions({player!r}) must give numbers from 0 up, not {actions}"
-            )
+            raise ValueError(f"legal_actions({player!r}) must give numbers from 0, not {actions}")
         return actions
 
     def _create(self, number: int) -> Any:
@@ -67,16 +65,11 @@ class EnvironmentGame(Game):
         legal = np.zeros((len(slots), max(map(max, choices)) + 1), bool)
         for row, actions in zip(legal, choices, strict=True):
             row[actions] = True
-        try:
-            return nested.join(np.stack, seen), legal
-        except (ValueError, KeyError) as error:
-            raise ValueError(f"{self.name}: observations differ in shape: {error}") from error
+        return nested.join(np.stack, seen), legal
 
     def net(self) -> nn.Module:
         made = _call(self._environments[0], "net", None)
-        if made is None:
-            made = old_handyrl.default_net(self._environments[0])
-        if made is None:
+        if made is None and (made := old_handyrl.default_net(self._environments[0])) is None:
             return super().net()
         if isinstance(made, nn.Module) or not callable(made):
             return made
@@ -87,14 +80,12 @@ class EnvironmentGame(Game):
         fresh.reset()
         return [fresh, {"env": self._args}]
 
-    def script(self, name: str) -> Script:
-        kind, _, key = name.partition("-")
-        if kind != "rulebase":
-            return super().script(name)
+    def rule_based(self, name: str) -> Script:
+        """The bot that is named "rulebase" or "rulebase-KEY"."""
         if not hasattr(self._kind, "rule_based_action"):
             raise ValueError(f"the opponent {name!r} needs a method rule_based_action")
         takes_key = len(inspect.signature(self._environments[0].rule_based_action).parameters) > 1
-        options = {"key": key or None} if takes_key else {}
+        options = {"key": name.partition("-")[2] or None} if takes_key else {}
         return lambda boards, slots, random: np.array(
             [env.rule_based_action(player, **options) for env, player in boards.seated(slots)]
         )
@@ -143,7 +134,7 @@ class _EnvironmentBoards(Boards):
             environment = self._environments[game]
             seats = zip(self._players, moves[game].tolist(), self.acting[game], strict=True)
             actions = {player: move if acts else None for player, move, acts in seats}
-            failed = self.rules.play(environment, actions)
+            failed = old_handyrl.play(environment, self.rules.way_to_play, actions)
             if not failed and (reward := _call(environment, "reward", {})):
                 rewards[game] = [reward.get(player) or 0 for player in self._players]
             self._find_turns(game, failed)

@@ -1,10 +1,10 @@
 """Importing the module that holds a user's game, as HandyRL's `python main.py` would."""
 
-import importlib
 import importlib.util
 import sys
 from pathlib import Path
 from types import ModuleType
+from typing import Any
 
 
 def _search_in(folder: Path) -> None:
@@ -46,9 +46,7 @@ def import_file(path: Path) -> ModuleType:
     _search_in(root)
     if root != path.parent:
         return importlib.import_module(".".join(path.relative_to(root).with_suffix("").parts))
-    spec = importlib.util.spec_from_file_location(f"_selfplay_game_{path.stem}", path)
-    assert spec is not None
-    assert spec.loader is not None
+    spec: Any = importlib.util.spec_from_file_location(f"_selfplay_game_{path.stem}", path)
     module = sys.modules[spec.name] = importlib.util.module_from_spec(spec)
     spec.loader.exec_module(module)
     return module

@@ -1,13 +1,11 @@
 """What a game adds to be drawn, imitated and exported as one of Kaggle's."""
 
 from abc import abstractmethod
-from collections.abc import Sequence
 from pathlib import Path
-from types import ModuleType
 from typing import Any, NamedTuple
 
 from ..common import Array
-from .base import Game
+from .base import Game, Script
 
 
 class Demonstrations(NamedTuple):
@@ -31,7 +29,17 @@ class Pictures(NamedTuple):
 
 
 class KaggleGame(Game):
+    """Several may share one kind of boards, each with its own observations and actions."""
+
     title: str
+
+    @abstractmethod
+    def moves(self, boards: Any, slots: Array, actions: Array) -> Array:
+        """The boards' moves that a net's actions stand for."""
+
+    @abstractmethod
+    def agent_in_file(self, path: str) -> Script:
+        """Runs the file of a Kaggle agent."""
 
     @abstractmethod
     def is_frame(self, frame: Any) -> bool:
@@ -49,8 +57,8 @@ class KaggleGame(Game):
         """A bad file is a ValueError that names it."""
 
     @abstractmethod
-    def submission(self) -> tuple[Sequence[ModuleType], str]:
-        """The modules that a submission holds, and an expression that makes its agent.
+    def submission(self) -> str:
+        """Source that needs only NumPy, and whose last line defines Kaggle's agent.
 
-        The expression may use their names, and `policy`, which turns observations into logits.
+        It may call `policy`, which turns observations into logits.
         """

@@ -10,42 +10,31 @@ from torch import nn
 
 from ..common import seeded
 
-Play = Callable[[Any, dict[Any, Any]], Any]
-"""Takes an environment and {player: action or None}. A true result discards the game."""
 
-
-def way_to_play(environment: Any) -> Play:
+def way_to_play(environment: Any) -> str:
+    """The form of the call that makes a turn's moves."""
     if hasattr(environment, "step"):
-        return _step
+        return "step"
     # A later game may use the name for something else, such as a count.
     if callable(plays := getattr(environment, "plays", None)) and takes(plays, 1):
-        return _plays
-    return _play if takes(environment.play, 2) else _play_without_player
+        return "plays"
+    return "play(action, player)" if takes(environment.play, 2) else "play(action)"
 
 
-def _step(environment: Any, actions: dict[Any, Any]) -> Any:
-    return environment.step(actions)
-
-
-def _plays(environment: Any, actions: dict[Any, Any]) -> Any:
-    return environment.plays(actions)
-
-
-def _play(environment: Any, actions: dict[Any, Any]) -> None:
+def play(environment: Any, way: str, actions: dict[Any, Any]) -> Any:
+    """`actions` has None for a player who does not move. A true result discards the game."""
+    if way in ("step", "plays"):
+        return getattr(environment, way)(actions)
+    if way == "play(action)":
+        return any(environment.play(action) for action in actions.values() if action is not None)
     for player, action in actions.items():
         if action is not None:
             environment.play(action, player)
 
 
-def _play_without_player(environment: Any, actions: dict[Any, Any]) -> Any:
-    return any(environment.play(action) for action in actions.values() if action is not None)
-
-
 def is_old(environment: Any) -> bool:
     """Whether it shows any sign of having been written for the HandyRL of 2021."""
-    if _has_handyrls_base(environment):
-        return True
-    if way_to_play(environment) in (_plays, _play_without_player):
+    if _has_handyrls_base(environment) or way_to_play(environment) in ("plays", "play(action)"):
         return True
     with seeded(0):
         return hasattr(environment, "net") and isinstance(environment.net(), type)
@@ -64,15 +53,14 @@ def default_net(environment: Any) -> Any:
     return None
 
 
-def make_net(
-    kind: Callable[..., nn.Module], name: str, arguments: Callable[[], list[Any]]
-) -> nn.Module:
+def make_net(kind: Callable[..., nn.Module], name: str, arguments: Callable[[], Any]) -> nn.Module:
     """Calls it with the fewest of (env, args) that work: defaults and `*args` hide its needs."""
     counts = [count for count in range(3) if takes(kind, count)]
     if not counts:
         raise ValueError(f"{name}: what net() gives must take nothing, or (env, args)")
-    if counts[0] == 0 and len(counts) > 1 and _first_parameter(kind) in ("env", "environment"):
-        del counts[0]
+    with suppress(ValueError, StopIteration):  # it has no signature, or no parameter
+        if next(iter(inspect.signature(kind).parameters)) in ("env", "environment"):
+            counts = [count for count in counts if count] or counts
     for count in counts[:-1]:
         with suppress(TypeError, AttributeError):
             return kind(*arguments()[:count]) if count else kind()
@@ -88,9 +76,3 @@ def takes(function: Callable[..., Any], count: int) -> bool:
     except ValueError:  # compiled code may have no signature
         pass
     return True
-
-
-def _first_parameter(function: Callable[..., Any]) -> str:
-    with suppress(ValueError):  # compiled code may have no signature
-        return next(iter(inspect.signature(function).parameters), "")
-    return ""

@@ -2,28 +2,22 @@
 
 import os
 import warnings
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
 import numpy as np
-import torch
 
-from ..._support.files import plain_suffix
-from ..._support.memory import available_memory
+from ..._support import files, memory
 from ..._support.progress import progress_bar
-from .. import nets
-from ..agents.factory import new_net
+from ..agents import AgentFactory, NetAgent
 from ..common import interruptible, nested, raise_if_interrupted, seeded
-from ..common.clock import Clock, GateSource, open_gate
-from ..config import checked, whole
-from ..games import kaggle_titles, make_game
-from ..games.kaggle_game import Demonstrations, KaggleGame
+from ..common.clock import Clock, GateSource, open_gates
+from ..config import Config, PathLike, checked, naming, whole
+from ..games import KAGGLE_TITLES, Demonstrations, KaggleGame
 from ..learning.imitation import ImitationLearner
-from ..nets import NetSource, weights
-from ..nets.devices import on_device, torch_threads
-
-PathLike = str | os.PathLike[str]
+from ..nets import CPU, NetSource, first_hidden, weights
+from ..nets.devices import on_device, torch_for_training
 
 
 @interruptible()
@@ -80,30 +74,34 @@ def imitate(
     """
     passes, seed = whole("passes", passes, 1), checked("seed", seed)
     rate = checked("learning_rate", learning_rate)
-    rules, target = make_game(game), Path(out).expanduser()
-    if not isinstance(rules, KaggleGame):
-        raise ValueError(f"imitation reads replays of {kaggle_titles()}, not of {rules.name}")
+    factory, target = AgentFactory(Config(game), net), Path(out).expanduser()
+    if not isinstance(rules := factory.game, KaggleGame):
+        raise ValueError(f"imitation reads replays of {KAGGLE_TITLES}, not of {rules.name}")
     if target.exists():
         raise ValueError(f"{out}: exists, and is not overwritten")
-    model = new_net(rules, net, seed)
-    if nets.first_hidden(model, 1, nets.CPU) is not None:
+    model = factory.new_agent(seed).net
+    if first_hidden(model, 1, CPU) is not None:
         raise ValueError("imitation does not train recurrent nets")
-    with (
-        on_device(device) as where,
-        torch_threads(threads),
-        torch.enable_grad(),
-        open_gate(gate) as own_gate,
-    ):
-        games = list(_read_all(rules, _files(replays)))
+    with on_device(device) as where, torch_for_training(threads), open_gates(gate) as gates:
+        games = _read_all(rules, replays)
         data = nested.join(np.concatenate, [one for k, one in enumerate(games) if k % 10 != 9])
-        try:
+        with naming(out, "cannot be written"):
             target.parent.mkdir(parents=True, exist_ok=True)
-        except OSError as error:
-            raise ValueError(f"{out}: cannot be written: {error.strerror}") from error
-        clock = Clock("learner", own_gate)
+        clock = Clock("learner", gates)
         clock.in_time()  # waits out a hold before anything is put on the device
-        learner = ImitationLearner(model, rate, rules.scale, where)
-        _learn_and_save(learner, data, passes, seed, clock, target)
+        learner = ImitationLearner(NetAgent(rules, model, where), rate)
+        with interruptible() as interrupts:
+            try:
+                with interruptible(), seeded(seed) as random:
+                    for _ in progress_bar("imitating", range(passes), delay=5):
+                        learner.learn(data, random, clock.in_time)
+                interrupts.saving = True
+            except KeyboardInterrupt:
+                interrupts.saving = True
+                raise
+            finally:
+                if interrupts.saving:  # also after Ctrl-C, but not after an error
+                    weights.save(weights.copy_of(learner.net), target)
         hits = []
         for held_out in games[9::10]:
             clock.in_time()
@@ -115,54 +113,25 @@ def imitate(
     }
 
 
-def _learn_and_save(
-    learner: ImitationLearner, data: Demonstrations, passes: int, seed: int, clock: Clock, out: Path
-) -> None:
-    """It saves after Ctrl-C too, but not after an error."""
-
-    def go_on() -> bool:
-        raise_if_interrupted()
-        return clock.in_time()
-
-    with interruptible() as interrupts:
-        try:
-            with interruptible(), seeded(seed) as random:
-                for _ in progress_bar("imitating", range(passes), delay=5):
-                    learner.learn(data, random, go_on)
-            interrupts.saving = True
-        except KeyboardInterrupt:
-            interrupts.saving = True
-            raise
-        finally:
-            if interrupts.saving:
-                weights.save(weights.copy_of(learner.net), out)
-
-
-def _files(replays: PathLike | Iterable[PathLike]) -> list[Path]:
-    files = []
+def _read_all(game: KaggleGame, replays: PathLike | Iterable[PathLike]) -> list[Demonstrations]:
+    """Scraped folders hold broken files and files of notes: those are skipped, with a warning."""
+    paths = []
     for given in [replays] if isinstance(replays, str | os.PathLike) else replays:
         path = Path(given).expanduser()
-        inside = (p for p in path.rglob("*") if plain_suffix(p) == ".json")
-        files += sorted(inside) if path.is_dir() else [path]
-    if not files:
-        raise ValueError(f"there is no .json replay in {replays}")
-    return files
-
-
-def _read_all(game: KaggleGame, files: list[Path]) -> Iterator[Demonstrations]:
-    """Scraped folders hold broken files and files of notes: those are skipped, with a warning."""
-    problems, room = [], available_memory() / 3
-    for path in progress_bar("reading replays", files):
+        inside = (p for p in path.rglob("*") if files.plain_suffix(p) == ".json")
+        paths += sorted(inside) if path.is_dir() else [path]
+    games, problems, room = [], [], memory.available_memory() / 3
+    for path in progress_bar("reading replays", paths):
         raise_if_interrupted()
         try:
-            moves = game.read_replay(path)
+            games.append(game.read_replay(path))
+            room -= games[-1].observations.nbytes
         except ValueError as error:
             problems.append(str(error))
-            continue
-        if (room := room - moves.observations.nbytes) < 0:
-            raise ValueError(f"the {len(files):,} replays need more memory than is available")
-        yield moves
-    if len(problems) == len(files):
-        raise ValueError(problems[0])
+        if room < 0:
+            raise ValueError(f"the {len(paths):,} replays need more memory than is available")
+    if not games:
+        raise ValueError(problems[0] if problems else f"there is no .json replay in {replays}")
     if problems:
-        warnings.warn(f"skipped {len(problems)} files: {'; '.join(problems[:5])}", stacklevel=3)
+        warnings.warn(f"skipped {len(problems)} files: {'; '.join(problems[:5])}", stacklevel=4)
+    return games

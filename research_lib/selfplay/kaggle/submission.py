@@ -1,27 +1,20 @@
 """Writing a net as one file for Kaggle, which needs only NumPy."""
 
-import ast
 import base64
 import inspect
 import io
 import json
-import os
 from pathlib import Path
-from types import ModuleType
 
 import numpy as np
 import torch
-from torch import Tensor, nn
 
 from ..._support.files import atomic_write
-from ..agents.base import ScriptAgent
-from ..agents.factory import AgentFactory
-from ..common import interruptible, raise_if_interrupted, seeded
-from ..config import Config, as_json, is_weights_file
-from ..games import kaggle_games, kaggle_titles, stands_in_for
-from ..games.kaggle_game import KaggleGame
-from ..nets import NetSource, numpy_net, weights
-from ..nets.to_numpy import to_numpy
+from ..agents import AgentFactory, NetAgent, ScriptAgent
+from ..common import Array, interruptible, raise_if_interrupted, seeded
+from ..config import Config, PathLike, as_json, is_weights_file
+from ..games import KAGGLE_GAMES, KAGGLE_TITLES, KaggleGame
+from ..nets import NetSource, numpy_net, to_numpy, weights
 from ..playing.play import play
 from ..runs.run import Run
 
@@ -34,11 +27,8 @@ from __future__ import annotations
 import base64
 import io
 import json
-import math
-from typing import Any
 
-import numpy as np
-{modules}
+{numpy_net}
 PROGRAM = json.loads({program!r})
 ARRAYS = dict(np.load(io.BytesIO(base64.b64decode("""
 {arrays}
@@ -49,14 +39,13 @@ def policy(observations):
     return run_program(PROGRAM, ARRAYS, observations.astype(np.float32) * {scale!r})
 
 
-agent = {agent}
-'''
+{agent}'''
 
 
 @interruptible()
 def export(
-    run: Run | str | os.PathLike[str],
-    out: str | os.PathLike[str] = "submission.py",
+    run: Run | PathLike,
+    out: PathLike = "submission.py",
     *,
     epoch: int | None = None,
     net: NetSource = None,
@@ -97,18 +86,19 @@ def export(
     """
     if Path(out).suffix != ".py":
         raise ValueError(f"{out}: Kaggle needs a file whose name ends in .py")
-    game, model = _game_and_net(run, epoch, net)
-    program, arrays = to_numpy(model, _some_observations(game))
+    player = _agent(run, epoch, net)
+    game = player.game
+    assert isinstance(game, KaggleGame)
+    program, arrays = to_numpy.to_numpy(player.net, _some_observations(game))
     packed = io.BytesIO()
     np.savez_compressed(packed, **arrays)
-    modules, agent = game.submission()
     text = _TEMPLATE.format(
         title=game.title,
-        modules="".join(map(_after_imports, [*modules, numpy_net])),
+        numpy_net=inspect.getsource(numpy_net),
         program=json.dumps(program),
         arrays=base64.encodebytes(packed.getvalue()).decode(),
         scale=game.scale or 1,
-        agent=agent,
+        agent=game.submission(),
     )
     if len(text) > _MAX_BYTES:
         raise ValueError(f"the submission would be past Kaggle's limit, {_MAX_BYTES:,} bytes")
@@ -118,49 +108,30 @@ def export(
     return Path(out).expanduser()
 
 
-def _game_and_net(
-    run: Run | str | os.PathLike[str], epoch: int | None, net: NetSource
-) -> tuple[KaggleGame, nn.Module]:
-    if not isinstance(run, Run) and is_weights_file(os.fspath(run)):
+def _agent(run: Run | PathLike, epoch: int | None, net: NetSource) -> NetAgent:
+    if not isinstance(run, Run) and is_weights_file(str(run)):
         if epoch is not None:
             raise ValueError("epoch needs a run, not a file of weights")
-        factory = AgentFactory(_kaggle_game(Config()), net)  # a bare file names no game
-        agent = factory.net_agent(os.fspath(run), weights.read(run))
-    else:
-        run = run if isinstance(run, Run) else Run(run)
-        factory = AgentFactory(_kaggle_game(run.config), run.code.net if net is None else net)
-        agent = factory.net_agent(run.folder.name, run.weights(epoch))
-    assert isinstance(agent.game, KaggleGame)
-    return agent.game, agent.net
-
-
-def _kaggle_game(config: Config) -> KaggleGame:
-    """The built-in game, also for a run that was trained on HandyRL's own version of it."""
-    name = as_json(config)["game"].rpartition("::")[2]
-    for game in kaggle_games():
-        theirs = stands_in_for(game)
+        return AgentFactory(Config(), net).net_agent(str(run), weights.read(run))
+    run = run if isinstance(run, Run) else Run(run)
+    name = as_json(run.config)["game"].rpartition("::")[2]
+    for game in KAGGLE_GAMES:
+        theirs = getattr(game, "stands_in_for", None)  # a run on HandyRL's own version counts too
         if name == game.name or (theirs and name in (theirs.name, theirs.module)):
-            return game
-    raise ValueError(f"only {kaggle_titles()} has a submission, and this run is of {name}")
+            factory = AgentFactory(Config(game.name), run.factory.net if net is None else net)
+            return factory.net_agent(run.folder.name, run.weights(epoch))
+    raise ValueError(f"only {KAGGLE_TITLES} has a submission, and this run is of {name}")
 
 
-def _some_observations(game: KaggleGame) -> Tensor:
-    """From one game between copies of the last, and so the strongest, of its scripts."""
-    *_, script = game.scripts.values()
+def _some_observations(game: KaggleGame) -> torch.Tensor:
+    """From one game between copies of its last, and so strongest, opponent for evaluation."""
+    script = game.scripts[game.defaults["eval_opponents"][-1]]
     seating, seen = np.zeros((1, game.seats), int), []
 
-    def look(_: object = None) -> None:
-        if len(slots := np.flatnonzero(boards.acting)):
-            seen.append(game.observe(boards, slots[:1])[0])
+    def look_and_move(boards: object, slots: Array, random: np.random.Generator) -> Array:
+        seen.append(game.observe(boards, slots[:1])[0])
+        return script(boards, slots, random)
 
     with seeded(0) as random:
-        boards = game.start(seating == 0, random)
-        look()
-        play(boards, [ScriptAgent(script)], seating, True, random, look)
+        play(game.start(seating == 0, random), [ScriptAgent(look_and_move)], seating, True, random)
     return torch.from_numpy(np.concatenate(seen[::8])).float() * (game.scale or 1)
-
-
-def _after_imports(module: ModuleType) -> str:
-    source = inspect.getsource(module)
-    imports = [s for s in ast.parse(source).body if isinstance(s, ast.Import | ast.ImportFrom)]
-    return "".join(source.splitlines(keepends=True)[imports[-1].end_lineno :]) + "\n"

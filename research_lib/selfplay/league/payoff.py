@@ -1,15 +1,13 @@
 """Payoff tables and ratings."""
 
 import itertools
-import math
-from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
-from ..agents.base import Agent
+from ..agents import Agent
 from ..common import Array
-from ..playing.matches import Matches
+from ..playing.play import Matches
 from ..playing.scores import pairwise
 
 
@@ -61,10 +59,10 @@ class Payoff:
         # Half a win each way keeps the rating of an unbeaten agent finite.
         wins = wins + (1 - np.eye(len(self.names))) / 2
         strengths = choix.ilsr_pairwise_dense(wins, max_iter=10_000)
-        return dict(zip(self.names, (strengths * 400 / math.log(10)).tolist(), strict=True))
+        return dict(zip(self.names, (strengths * 400 / np.log(10)).tolist(), strict=True))
 
 
-def round_robin(matches: Matches, names: list[str], agents: Sequence[Agent]) -> Payoff:
+def round_robin(matches: Matches, names: list[str], agents: list[Agent]) -> Payoff:
     seats, games = matches.game.seats, matches.games
     if len(set(names)) < max(len(names), 2) or seats < 2:
         raise ValueError("a payoff table needs two seats, and two or more different players")
@@ -75,10 +73,10 @@ def round_robin(matches: Matches, names: list[str], agents: Sequence[Agent]) -> 
     wins, means = np.zeros((2, len(names), len(names)))
     repeats, everyone = np.ones_like(wins), np.ones_like(layouts)
     for i, j in itertools.combinations(range(len(names)), 2):
-        match = matches.play([agents[i], agents[j]], layouts, everyone)
-        if len(match.outcomes):
-            won, comparisons = pairwise(match.outcomes, match.seating, 2)
+        outcomes, seating, independent = matches.play([agents[i], agents[j]], layouts, everyone)
+        if len(outcomes):
+            won, comparisons = pairwise(outcomes, seating, 2)
             wins[np.ix_([i, j], [i, j])] += won * (comparisons[0, 1] / won.sum())
-            means[i, j], means[j, i] = (match.outcomes[match.seating == k].mean() for k in (0, 1))
-            repeats[i, j] = repeats[j, i] = len(match.outcomes) / match.independent
+            means[i, j], means[j, i] = (outcomes[seating == k].mean() for k in (0, 1))
+            repeats[i, j] = repeats[j, i] = len(outcomes) / independent
     return Payoff(names, wins, means, repeats)

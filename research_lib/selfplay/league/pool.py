@@ -1,12 +1,11 @@
 """Who the learner meets: fixed opponents, and snapshots of its past."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping
 from typing import NamedTuple
 
 import numpy as np
 
-from ..config import Config
-from ..config.tuning import COMPARISONS_REMEMBERED
+from ..config import Config, tuning
 
 
 class PoolState(NamedTuple):
@@ -22,11 +21,13 @@ def snapshot_name(epoch: int) -> str:
 
 
 class Pool:
-    def __init__(self, config: Config, fixed: Sequence[str]) -> None:
+    def __init__(self, config: Config, fixed: Iterable[str]) -> None:
         self._config, self.fixed = config, list(fixed)
-        self.snapshots: list[int] = []
-        self._results: dict[str, list[float]] = {}
-        self._staked: dict[str, float] = {}
+        self.restore(PoolState([], {}))
+
+    def restore(self, state: PoolState) -> None:
+        self.snapshots = list(state.snapshots)
+        self._results, self._staked = dict(state.results), dict(state.staked)
 
     def end_epoch(self, epoch: int) -> bool:
         """Whether this epoch's weights join the pool."""
@@ -43,7 +44,7 @@ class Pool:
         """`wins` is the sum of the stakes won, and `stake` the mean of all."""
         if name in self.fixed or name in map(snapshot_name, self.snapshots):
             old_wins, old_count = self._results.get(name, (0.0, 0.0))
-            kept = min(1.0, COMPARISONS_REMEMBERED / max(old_count + comparisons, 1))
+            kept = min(1.0, tuning.COMPARISONS_REMEMBERED / max(old_count + comparisons, 1))
             self._results[name] = [(old_wins + wins) * kept, (old_count + comparisons) * kept]
             self._staked[name] = (self._staked.get(name, old_count) + comparisons * stake) * kept
 
@@ -77,14 +78,9 @@ class Pool:
         if len(chances) <= count:
             return chances
         names, ends = list(chances), np.cumsum(list(chances.values()))
-        picks = np.searchsorted(
-            ends / ends[-1], (np.arange(count) + random.random()) / count, "right"
-        )
+        points = (np.arange(count) + random.random()) / count
+        picks = np.searchsorted(ends / ends[-1], points, "right")
         return {names[k]: n / count for k, n in enumerate(np.bincount(picks).tolist()) if n}
 
     def state(self) -> PoolState:
         return PoolState(list(self.snapshots), dict(self._results), dict(self._staked))
-
-    def restore(self, state: PoolState) -> None:
-        self.snapshots = list(state.snapshots)
-        self._results, self._staked = dict(state.results), dict(state.staked)

@@ -4,22 +4,20 @@ from collections.abc import Callable
 
 import numpy as np
 import torch
-from torch import Tensor, nn
-from torch.nn import functional
+from torch.nn.functional import mse_loss
 
 from .. import nets
+from ..agents import NetAgent
 from ..common import Array, nested
 from ..config.tuning import IMITATION_BATCH, IMITATION_VALUE_DIVISOR
-from ..games.kaggle_game import Demonstrations
-from .base import Progress
+from ..games import Demonstrations
+from . import Progress
 
 
 class ImitationLearner:
-    def __init__(
-        self, net: nn.Module, rate: float, scale: float | None, device: torch.device
-    ) -> None:
-        self.net, self._scale, self._device = net.to(device), scale, device
-        self.optimiser: torch.optim.Optimizer = torch.optim.Adam(net.parameters(), rate)
+    def __init__(self, agent: NetAgent, rate: float) -> None:
+        self.net, self._scale, self._device = agent.net, agent.game.scale, agent.device
+        self.optimiser: torch.optim.Optimizer = torch.optim.Adam(self.net.parameters(), rate)
 
     def learn(
         self, data: Demonstrations, random: np.random.Generator, go_on: Callable[[], bool]
@@ -41,14 +39,14 @@ class ImitationLearner:
             updates += 1
         return Progress(updates, {})
 
-    def _loss(self, data: Demonstrations) -> Tensor:
+    def _loss(self, data: Demonstrations) -> torch.Tensor:
         batch = nets.as_tensors(data, self._device)
         outputs = nets.call(self.net, batch.observations, None, self._scale)
         logs = nets.log_policy(outputs["policy"], batch.legal)
         chosen = logs.gather(1, batch.actions[:, None])[batch.imitated]
         loss = -chosen.sum() / max(len(chosen), 1)
         if "value" in outputs:
-            loss += functional.mse_loss(outputs["value"], batch.outcomes) / IMITATION_VALUE_DIVISOR
+            loss += mse_loss(outputs["value"], batch.outcomes) / IMITATION_VALUE_DIVISOR
         return loss
 
     @torch.no_grad()

@@ -6,17 +6,19 @@ from typing import NamedTuple
 
 import numpy as np
 import torch
+from numpy.random import Generator
 from torch import Tensor, nn
-from torch.nn import functional
+from torch.optim import Adam, Optimizer
 
 from .. import nets
+from ..agents import NetAgent
 from ..common import Array, nested
-from ..config import Config
-from ..config.tuning import MAX_GRADIENT, PPO_CLIP
-from ..playing.recording import Samples
-from .base import Progress
+from ..config import Config, tuning
+from ..playing.actors import Samples
+from . import Progress
 from .targets import targets
 
+_Arrays = dict[str, Array]
 _LOSSES = ("policy_loss", "value_loss", "entropy")
 
 
@@ -37,24 +39,18 @@ class _Batch(NamedTuple):
 
 
 class PolicyGradientLearner:
-    def __init__(
-        self, net: nn.Module, config: Config, scale: float | None, device: torch.device
-    ) -> None:
-        self.net, self.config, self.scale, self.device = net.to(device), config, scale, device
-        self._parameters = [p for p in net.parameters() if p.requires_grad]
+    def __init__(self, agent: NetAgent, config: Config) -> None:
+        self.net, self.scale, self.device = agent.net, agent.game.scale, agent.device
+        self.config = config
+        self._parameters = [p for p in self.net.parameters() if p.requires_grad]
         if not self._parameters:
             raise ValueError("the net has no parameters to train")
         # On other devices torch chooses, as its version decides which have fused kernels.
-        can_fuse = device.type in ("cpu", "cuda") and not any(
-            p.is_complex() for p in self._parameters
-        )
-        self.optimiser: torch.optim.Optimizer = torch.optim.Adam(
-            self._parameters, config.learning_rate, fused=can_fuse or None
-        )
+        is_real = not any(p.is_complex() for p in self._parameters)
+        fused = True if is_real and self.device.type in ("cpu", "cuda") else None
+        self.optimiser: Optimizer = Adam(self._parameters, config.learning_rate, fused=fused)
 
-    def learn(
-        self, data: Experience, random: np.random.Generator, go_on: Callable[[], bool]
-    ) -> Progress:
+    def learn(self, data: Experience, random: Generator, go_on: Callable[[], bool]) -> Progress:
         samples, samples_before, stale = data
         config, rate = self.config, self.config.learning_rate
         if config.halve_rate_after:
@@ -69,7 +65,7 @@ class PolicyGradientLearner:
             loss, parts = self._loss(outputs, given)
             self.optimiser.zero_grad()
             loss.backward()  # type: ignore[no-untyped-call]
-            length = nn.utils.clip_grad_norm_(self._parameters, MAX_GRADIENT)
+            length = nn.utils.clip_grad_norm_(self._parameters, tuning.MAX_GRADIENT)
             if not length.isfinite():
                 raise ValueError("the gradient is NaN or infinite: try a lower learning_rate")
             self.optimiser.step()
@@ -81,8 +77,8 @@ class PolicyGradientLearner:
         return Progress(updates, means | {"learning_rate": rate})
 
     def _batches_and_targets(
-        self, samples: Samples, stale: bool, random: np.random.Generator
-    ) -> Iterator[tuple[_Batch, dict[str, Array]]]:
+        self, samples: Samples, stale: bool, random: Generator
+    ) -> Iterator[tuple[_Batch, _Arrays]]:
         vtrace = "VTRACE" in (self.config.policy_target, self.config.value_target)
         for number in range(self.config.passes):
             if vtrace and (stale or number):  # V-trace's ratios need the current policy
@@ -92,9 +88,7 @@ class PolicyGradientLearner:
             for batch in self._batches(samples, random):
                 yield batch, wanted
 
-    def _targets(
-        self, samples: Samples, policy: Array, values: dict[str, Array]
-    ) -> dict[str, Array]:
+    def _targets(self, samples: Samples, policy: Array, values: _Arrays) -> _Arrays:
         config, zeros = self.config, np.zeros_like(samples.outcomes)
         ratios = np.where(samples.moved, np.minimum(policy / samples.behaviour, 1), 1)
         # As in HandyRL, `value` predicts the outcome, undiscounted, and `return` the rewards.
@@ -105,9 +99,8 @@ class PolicyGradientLearner:
         wanted, advantages = {}, zeros
         for head, stream in streams.items():
             given = values.get(head, zeros), *stream, ratios, config.td_lambda
-            advantages = (
-                advantages + targets(config.policy_target if head in values else "MC", *given)[1]
-            )
+            kind = config.policy_target if head in values else "MC"
+            advantages = advantages + targets(kind, *given)[1]
             if head in values:
                 wanted[head] = targets(config.value_target, *given)[0]
         if config.policy_target == "PPO" and samples.moved.sum() > 1:
@@ -130,23 +123,22 @@ class PolicyGradientLearner:
         if self.config.policy_target == "PPO":
             # The last factor corrects for moves that were taken as the best, and not sampled.
             change = (chosen - given["policy"].log()).exp()
-            gain = torch.minimum(
-                change * advantages, change.clamp(1 - PPO_CLIP, 1 + PPO_CLIP) * advantages
-            )
+            clipped = change.clamp(1 - tuning.PPO_CLIP, 1 + tuning.PPO_CLIP)
+            gain = torch.minimum(change * advantages, clipped * advantages)
             gain = gain * (given["policy"] / given["behaviour"])
         else:
             gain = (chosen.detach().exp() / given["behaviour"]).clamp(max=1) * chosen * advantages
         entropy = -(logs.exp() * logs).sum(1) * given["moved"]
         value_loss = torch.zeros((), device=self.device)
         if "value" in outputs:
-            value_loss = value_loss + functional.mse_loss(outputs["value"], given["value"]) / 2
+            value_loss += nn.functional.mse_loss(outputs["value"], given["value"]) / 2
         if "return" in outputs:
-            value_loss = value_loss + functional.smooth_l1_loss(outputs["return"], given["return"])
+            value_loss += nn.functional.smooth_l1_loss(outputs["return"], given["return"])
         loss = value_loss - (gain + given["bonus"] * entropy).mean()
         with torch.no_grad():
             return loss, torch.stack([-gain.mean(), value_loss, entropy.mean()])
 
-    def _batches(self, samples: Samples, random: np.random.Generator) -> Iterator[_Batch]:
+    def _batches(self, samples: Samples, random: Generator) -> Iterator[_Batch]:
         assert self.config.batch_size is not None
         total = len(samples.actions)
         count = max(1, round(total / self.config.batch_size))
@@ -169,14 +161,10 @@ class PolicyGradientLearner:
             hidden = steps[-1].pop("hidden")
         if batch.real is None:
             return batch.rows, steps[0]
-        return batch.rows.ravel()[batch.real], nested.take(
-            nested.join(torch.cat, steps), batch.real
-        )
+        return nested.take((batch.rows.ravel(), nested.join(torch.cat, steps)), batch.real)
 
     @torch.no_grad()
-    def _predict(
-        self, samples: Samples, random: np.random.Generator
-    ) -> tuple[Array, dict[str, Array]]:
+    def _predict(self, samples: Samples, random: Generator) -> tuple[Array, _Arrays]:
         self.net.eval()
         policy, values = np.empty_like(samples.policy), nested.apply(np.empty_like, samples.values)
         for batch in self._batches(samples, random):

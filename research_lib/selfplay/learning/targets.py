@@ -16,19 +16,14 @@ def targets(
     if kind != "VTRACE":
         ratios = np.ones_like(values)
     trace = 1.0 if kind == "MC" else td_lambda
-    return _backwards(values, rewards, discounts, ratios, trace, kind == "UPGO", kind == "VTRACE")
+    return _backwards((values, rewards, discounts, ratios), trace, kind == "UPGO", kind == "VTRACE")
 
 
 @compiled
 def _backwards(
-    values: Array,
-    rewards: Array,
-    discounts: Array,
-    ratios: Array,
-    trace: float,
-    upgoing: bool,
-    vtrace: bool,
+    columns: tuple[Array, ...], trace: float, upgoing: bool, vtrace: bool
 ) -> tuple[Array, Array]:
+    values, rewards, discounts, ratios = columns
     wanted, advantages = np.empty_like(values), np.empty_like(values)
     next_value = next_gain = 0.0
     for row in range(len(values) - 1, -1, -1):

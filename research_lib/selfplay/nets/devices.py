@@ -7,15 +7,15 @@ import torch
 
 from ..config import whole
 
-CPU = torch.device("cpu")
-
 
 @contextmanager
-def torch_threads(count: int | None) -> Iterator[None]:
+def torch_for_training(threads: int | None) -> Iterator[None]:
+    """So many threads, and gradients on: Ctrl-C in a no_grad block can leave them off."""
     before = torch.get_num_threads()
-    torch.set_num_threads(before if count is None else whole("threads", count, 1, 4096))
+    torch.set_num_threads(before if threads is None else whole("threads", threads, 1, 4096))
     try:
-        yield
+        with torch.enable_grad():
+            yield
     finally:
         torch.set_num_threads(before)
 

@@ -24,9 +24,8 @@ def conv2d(
         edges = [((n - 1) // 2, n // 2) if padding == "same" else (0, 0) for n in span]
     else:
         edges = [(padding[0],) * 2, (padding[-1],) * 2]
-    windows = np.lib.stride_tricks.sliding_window_view(
-        np.pad(x, [(0, 0)] * 2 + edges), span, (2, 3)
-    )
+    padded = np.pad(x, [(0, 0)] * 2 + edges)
+    windows = np.lib.stride_tricks.sliding_window_view(padded, span, (2, 3))
     windows = windows[:, :, :: stride[0], :: stride[-1], :: dilation[0], :: dilation[-1]]
     inputs, kernels, summed = np.split(windows, groups, 1), np.split(weight, groups), (1, 4, 5)
     parts = [np.tensordot(inputs[k], kernels[k], (summed, (1, 2, 3))) for k in range(groups)]
@@ -40,9 +39,8 @@ def normalised(x: Any, mean: Any, variance: Any, eps: float, weight: Any, bias: 
 
 
 def batch_norm(x: Any, weight: Any, bias: Any, mean: Any, variance: Any, *rest: Any) -> Any:
-    return np.moveaxis(
-        normalised(np.moveaxis(x, 1, -1), mean, variance, rest[2], weight, bias), -1, 1
-    )
+    y = normalised(np.moveaxis(x, 1, -1), mean, variance, rest[2], weight, bias)
+    return np.moveaxis(y, -1, 1)
 
 
 def layer_norm(

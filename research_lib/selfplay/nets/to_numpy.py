@@ -7,18 +7,24 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from . import numpy_net
-from .calling import by_name, first_hidden
-from .devices import CPU
+from . import CPU, by_name, first_hidden, numpy_net
 
 
-def to_numpy(net: nn.Module, examples: Tensor) -> tuple[list[Any], dict[str, Any]]:
-    """The program and its arrays, which have been checked against torch on the `examples`."""
+def to_numpy(net: nn.Module, xs: Tensor) -> tuple[list[Any], dict[str, Any]]:
+    """The program and its arrays, which have been checked against torch on the inputs `xs`."""
     if first_hidden(net, 1, CPU) is not None:
         raise ValueError("a recurrent net cannot be exported")
     policy = _Policy(net).eval()
-    program, arrays = _record(policy, examples[:1])
-    _check(policy, program, arrays, examples)
+    program, arrays = _record(policy, xs[:1])
+    try:
+        stored = json.loads(json.dumps(program))
+        ours = np.concatenate([numpy_net.run_program(stored, arrays, x[None].numpy()) for x in xs])
+    except (TypeError, ValueError, KeyError, IndexError) as error:
+        raise ValueError(f"the net uses an option that export lacks: {error}") from error
+    with torch.no_grad():
+        theirs = policy(xs.clone()).numpy()
+    if not np.abs(ours - theirs).max() <= 1e-3 * (1 + np.abs(theirs).max()):
+        raise ValueError("the NumPy copy of the net disagrees with torch, so nothing was written")
     return program, arrays
 
 
@@ -36,9 +42,8 @@ def _record(policy: nn.Module, example: Tensor) -> tuple[list[Any], dict[str, An
     try:
         exported = torch.export.export(policy, (example,), strict=False)
     except Exception as error:
-        raise ValueError(
-            f"torch.export cannot follow the net: {str(error).splitlines()[0]}"
-        ) from error
+        cause = str(error).splitlines()[0]
+        raise ValueError(f"torch.export cannot follow the net: {cause}") from error
     stored = dict(exported.state_dict) | dict(exported.constants)
     inputs = {spec.arg.name: spec.target for spec in exported.graph_signature.input_specs}
     program, arrays = [], {}
@@ -64,15 +69,3 @@ def _record(policy: nn.Module, example: Tensor) -> tuple[list[Any], dict[str, An
         elif target := inputs[node.name]:
             arrays[node.name] = stored[target].numpy(force=True)
     return program[::-1], arrays
-
-
-def _check(policy: nn.Module, program: list[Any], arrays: dict[str, Any], xs: Tensor) -> None:
-    try:
-        program = json.loads(json.dumps(program))
-        ours = np.concatenate([numpy_net.run_program(program, arrays, x[None].numpy()) for x in xs])
-    except (TypeError, ValueError, KeyError, IndexError) as error:
-        raise ValueError(f"the net uses an option that export lacks: {error}") from error
-    with torch.no_grad():
-        theirs = policy(xs.clone()).numpy()
-    if not np.abs(ours - theirs).max() <= 1e-3 * (1 + np.abs(theirs).max()):
-        raise ValueError("the NumPy copy of the net disagrees with torch, so nothing was written")

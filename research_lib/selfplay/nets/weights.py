@@ -1,6 +1,5 @@
 """Files of weights, in HandyRL's format: a bare state dict. Loading one never runs code."""
 
-import os
 import warnings
 from typing import Any
 
@@ -10,6 +9,7 @@ from torch import Tensor, nn
 from ..._support.archives import open_archive
 from ..._support.files import atomic_write
 from ..common import interruptible
+from ..config import PathLike
 
 Weights = dict[str, Tensor]
 MAX_BYTES = 2**32
@@ -23,18 +23,18 @@ def copy_of(net: nn.Module) -> Weights:
     return {name: value.detach().to("cpu", copy=True) for name, value in net.state_dict().items()}
 
 
-def save(content: Any, path: str | os.PathLike[str]) -> None:
+def save(content: Any, path: PathLike) -> None:
     with atomic_write(path) as file:
         torch.save(content, file)
 
 
 @interruptible()
-def load_tensors(path: str | os.PathLike[str]) -> Any:
+def load_tensors(path: PathLike) -> Any:
     with open_archive(path, MAX_BYTES, _DAMAGED) as file, warnings.catch_warnings(action="ignore"):
         return torch.load(file, map_location="cpu", weights_only=True)
 
 
-def read(path: str | os.PathLike[str]) -> Weights:
+def read(path: PathLike) -> Weights:
     content = load_tensors(path)
     for wrapper in "state_dict", "model_state_dict", "model":
         if isinstance(content, dict) and isinstance(content.get(wrapper), dict):

@@ -1,24 +1,46 @@
-"""An actor plays an epoch's games, and brings back the learner's moves in them."""
+"""An actor plays an epoch's games, and records the learner's moves in them."""
 
 from collections.abc import Callable, Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from ...trace import Span
-from ..agents.base import Agent
-from ..agents.factory import AgentFactory
-from ..common import Array
-from ..common.clock import Clock
-from ..common.seeds import PLAYING, seeded
+from ..agents import Agent, AgentFactory, NetAgent
+from ..common import Array, nested, seeds
+from ..common.clock import Clock, Tick
 from ..config import Config
+from ..games import Boards
 from ..nets.weights import Weights
-from .play import play
-from .recording import Recorder, Samples
+from .play import Played, play
 from .scores import pairwise
 
-Tick = Callable[[], object]
-"""Called after every step. It may pause, or raise to stop the work."""
+
+class Samples(NamedTuple):
+    """One row for each position that the learner saw. A seat's rows are together and in order."""
+
+    observations: Any
+    legal: Array
+    actions: Array
+    moved: Array
+    """False where the seat only watched."""
+    policy: Array
+    """The net's probability of the action, at the time."""
+    behaviour: Array
+    """The chance that the action really had: 1 for a deterministic move."""
+    values: dict[str, Array]
+    last: Array
+    """True for a seat's last row, whether the game ended or the seat was knocked out."""
+    outcomes: Array
+    rewards: Array
+    """Discounted, from this row to the seat's next."""
+    discounts: Array
+    progress: Array
+    """How much of the game had gone by, from 0 to 1."""
+    starts: Array
+    """True every `forward_steps` rows of a seat: a recurrent net learns in such stretches."""
+    hidden: Any
+    """The net's state at each start."""
 
 
 class Opponent(NamedTuple):
@@ -47,12 +69,10 @@ class JobResult(NamedTuple):
 class Actor:
     """Keeps nothing that matters between jobs, so the learner's folder is the whole run."""
 
-    def __init__(
-        self, config: Config, factory: AgentFactory, number: int = 0, actors: int = 1
-    ) -> None:
+    def __init__(self, config: Config, factory: AgentFactory, number: int = 0, of: int = 1) -> None:
         assert config.games_per_epoch is not None
         self._config, self._factory, self._number = config, factory, number
-        self._games = len(range(number, config.games_per_epoch, actors))
+        self._games = len(range(number, config.games_per_epoch, of))
         self._opponents: dict[str, Agent] = {}
 
     def play_epoch(
@@ -69,14 +89,14 @@ class Actor:
             for o in job.opponents
         }
         learner = factory.net_agent("the learner", job.weights)
-        recorder = Recorder(learner, config.gamma, config.forward_steps)
+        recorder = _Recorder(learner, config.gamma, config.forward_steps)
         agents: list[Agent] = [recorder, *self._opponents.values()]
 
         def after_step(rewards: Array | None) -> None:
-            recorder.end_step(rewards)
+            recorder.rewards.append(rewards)
             tick()
 
-        with seeded(config.seed, job.epoch, PLAYING, self._number) as random:
+        with seeds.seeded(config.seed, job.epoch, seeds.PLAYING, self._number) as random:
             chances = [opponent.chance for opponent in job.opponents]
             seating, best = draw_seats(config, self._games, factory.game.seats, chances, random)
             boards = factory.game.start(seating == 0, random)
@@ -98,3 +118,64 @@ def draw_seats(
         is_learner[lacking, random.integers(seats, size=len(lacking))] = True
         seating = ~is_learner * (1 + random.choice(len(chances), seating.shape, p=chances))
     return seating, random.random(seating.shape) < config.deterministic
+
+
+class _Recorder:
+    """An Agent that plays as its net does, and records each decision."""
+
+    watches = True
+
+    def __init__(self, agent: NetAgent, gamma: float, forward_steps: int) -> None:
+        self._agent, self._gamma, self._stretch = agent, gamma, forward_steps
+        self._rows: list[dict[str, Any]] = []
+        self.rewards: list[Array | None] = []
+        """Of each step so far. The caller appends them."""
+
+    def begin(self, slots: Array, best: Array) -> None:
+        self._agent.begin(slots, best)
+        self._decisions = np.zeros(best.size, int)
+
+    def act(self, boards: Boards, slots: Array, random: np.random.Generator) -> Array:
+        moves, row = self._agent.decide(boards, slots, random)
+        row["starts"] = starts = self._decisions[slots] % self._stretch == 0
+        row["hidden"] = nested.apply(lambda h: h[starts].numpy(force=True), row["hidden"])
+        times, moved = np.full(len(slots), len(self.rewards)), boards.acting.take(slots)
+        self._rows.append(row | {"slots": slots, "times": times, "moved": moved})
+        self._decisions[slots] += 1
+        return moves
+
+    def samples(self, played: Played) -> Samples | None:
+        if not self._rows:
+            return None
+        rows = nested.join(np.concatenate, self._rows)
+        self._rows.clear()
+        order = np.argsort(rows["slots"], kind="stable")
+        order = order[~np.isnan(played.outcomes.take(rows["slots"][order]))]
+        if not len(order):
+            return None
+        place_of_state = np.cumsum(rows["starts"]) - 1
+        hidden = nested.take(rows.pop("hidden"), place_of_state[order[rows["starts"][order]]])
+        rows = nested.take(rows, order)
+        slots, times = rows.pop("slots"), rows.pop("times")
+        last = np.append(slots[1:] != slots[:-1], True)
+        discounts = np.where(last, 0, self._gamma ** np.diff(times, append=0).clip(0))
+        to_come = self._rewards_to_come(slots, times)
+        return Samples(
+            **rows,
+            last=last,
+            outcomes=played.outcomes.take(slots).astype(np.float32),
+            rewards=(to_come - discounts * np.append(to_come[1:], 0)).astype(np.float32),
+            discounts=discounts.astype(np.float32),
+            progress=(times / played.steps[slots // played.outcomes.shape[1]]).astype(np.float32),
+            hidden=hidden,
+        )
+
+    def _rewards_to_come(self, slots: Array, times: Array) -> Array:
+        if self.rewards[0] is None:
+            return np.zeros(len(slots))
+        totals = np.array(self.rewards, float).reshape(len(self.rewards), -1)
+        if not np.isfinite(totals).all():
+            raise ValueError("reward() must give finite numbers")
+        for time in range(len(totals) - 2, -1, -1):
+            totals[time] += self._gamma * totals[time + 1]
+        return totals[times, slots]

@@ -6,16 +6,14 @@ from typing import Any
 
 import numpy as np
 
-from .. import nets
-from ..agents.base import ScriptAgent
-from ..agents.factory import new_net
-from ..agents.net import NetAgent
+from ..agents import AgentFactory, NetAgent, ScriptAgent
 from ..common import Array, interruptible, nested, seeded
-from ..config import Config, completed, is_weights_file, whole
-from ..games import make_game
-from ..games.base import Boards, Game, draw_among
-from ..games.kaggle_game import KaggleGame
+from ..config import Config, is_weights_file, settings
+from ..games import KAGGLE_GAMES, Boards, Game, find_script, make_game
+from ..nets import NetSource
 from .play import play
+
+_GAMES = 16
 
 
 @interruptible()
@@ -24,10 +22,9 @@ def check_game(
     args: Mapping[str, Any] | None = None,
     observers: bool = False,
     *,
-    net: nets.NetSource = None,
-    games: int = 16,
+    net: NetSource = None,
 ) -> None:
-    """Play a game at random, and raise at the first thing that would spoil training.
+    """Play 16 games at random, and raise at the first thing that would spoil training.
 
     It checks the shapes and values of observations, legal actions, rewards and outcomes; that games
     end, and repeat from a seed; that a copy of a position plays on independently; and that the
@@ -39,8 +36,6 @@ def check_game(
         As for `make_game`.
     net : torch.nn.Module or callable, optional
         A net, or a function that makes one, in place of the game's own.
-    games : int, default 16
-        How many are played side by side. More find rarer faults.
 
     Raises
     ------
@@ -60,28 +55,20 @@ def check_game(
     ...     actions = 8
     >>> selfplay.check_game(TooFewActions)
     Traceback (most recent call last):
-    ValueError: tictactoe: observe() gives 9 columns of legal actions, but `actions` is 8
+    ValueError: observe() gives 9 columns of legal actions, but `actions` is 8
     """
-    games = whole("games", games, 1, 100_000)
-    first, again, copied = (_Checker(make_game(game, args, observers), games) for _ in range(3))
-    expected = first.play_through()
-    first.require(
-        _same(again.play_through(), expected),
-        "the same seed gave other games: take chance from start()'s `random`, or else from the "
-        "global generators of `random` and NumPy, and keep nothing from earlier games",
-    )
-    first.require(
-        _same(copied.play_through(copies=True), expected),
-        "playing on a copy changed the original: keep the whole position in the object's own "
-        "attributes, and none of it in its class, the Game or a global",
-    )
-    if copied.why_no_copy:
-        warnings.warn(f"positions cannot be copied: {copied.why_no_copy}", stacklevel=3)
-    config = completed(Config(), first.game.defaults)
-    opponents = [*first.game.scripts, *(config.opponents or ()), *(config.eval_opponents or ())]
-    for name in dict.fromkeys(name for name in opponents if not is_weights_file(name)):
-        first.play_script(name)
-    check_net(NetAgent(first.game, new_net(first.game, net), nets.CPU))
+    first, second, third = (make_game(game, args, observers) for _ in range(3))
+    expected = _play_checked(first)
+    advice = "take chance from start()'s `random`, and keep nothing from earlier games"
+    _require(_same(_play_checked(second), expected), f"the same seed gave other games: {advice}")
+    advice = "keep the whole position in its own attributes, and none in a class or a global"
+    is_unchanged = _same(_play_checked(third, copies=True), expected)
+    _require(is_unchanged, f"playing on a copy changed the original: {advice}")
+    config = settings.completed(Config(game, args or {}, observers=observers), first.defaults)
+    for name in sorted({*first.scripts, *(config.opponents or ()), *(config.eval_opponents or ())}):
+        if not is_weights_file(name):
+            _play_checked(first, name)
+    check_net(AgentFactory(config, net).new_agent(seed=0))
 
 
 def check_net(agent: NetAgent, seed: int = 0) -> None:
@@ -103,132 +90,96 @@ def check_net(agent: NetAgent, seed: int = 0) -> None:
             ) from error
 
 
-class _Checker:
-    """An Agent that takes every seat, plays at random and checks all that it is shown."""
+def _play_checked(game: Game, bot: str = "random", copies: bool = False) -> Any:
+    """Gives all that happened. With `copies`, some positions are also copied and played out."""
+    script, seating = find_script(game, bot), np.zeros((_GAMES, game.seats), int)
+    running, seen, seen_then, rewards = [], list[Any](), [], list[Array | None]()
 
-    watches = True
-
-    def __init__(self, game: Game, games: int) -> None:
-        self.game, self.why_no_copy = game, ""
-        self._seating = np.zeros((games, game.seats), int)
-        self._layout: Any = None
-        self._observations: list[Any] = []
-
-    def require(self, condition: Any, fault: str) -> None:
-        if not condition:
-            raise ValueError(f"{self.game.name}: {fault}")
-
-    def play_through(self, copies: bool = False) -> list[Any]:
-        """Gives all that happened. With `copies`, some positions are also copied and played out."""
-        history: list[Any] = []
-
-        def after_step(rewards: Array | None) -> None:
-            seen, as_it_was = self._observations
-            self.require(_same(seen, as_it_was), "step() changed an observation: give out a copy")
-            if rewards is not None:
-                self._require_table(rewards, "step()'s rewards")
-                self.require(np.isfinite(rewards).all(), "rewards must be finite")
-            if history:
-                alike = (rewards is None) == (history[-1][1] is None)
-                self.require(alike, "step() must give rewards at every step or at none")
-            self._check_position(boards)
-            self.require(not boards.acting[over].any(), "a game went on after it was over")
-            over[:] = ~boards.acting.any(axis=1)
-            history.append([as_it_was, nested.apply(np.copy, rewards)])
-            if copies and len(history).bit_count() == 1:  # after steps 1, 2, 4, ...
-                self._play_a_copy(boards)
-
-        with seeded(0) as random:
-            boards = self._start(random)
-            over = ~boards.acting.any(axis=1)
-            if copies:
-                self._play_a_copy(boards)
-            played = play(boards, [self], self._seating, False, random, after_step)
-        self._check_outcomes(played.outcomes)
-        return [history, played]
-
-    def play_script(self, name: str) -> None:
-        script = self.game.script(name)
-
-        def checked(boards: Boards, slots: Array, random: np.random.Generator) -> Array:
-            return self._checked_moves(script(boards, slots, random), slots, f"the script {name!r}")
-
-        with seeded(0) as random:
-            play(self._start(random), [ScriptAgent(checked)], self._seating, False, random)
-
-    def begin(self, slots: Array, best: Array) -> None:
-        pass
-
-    def act(self, boards: Boards, slots: Array, random: np.random.Generator) -> Array:
-        seen, legal = self.game.observe(boards, slots)
-        self._check_observations(seen, len(slots))
-        self._check_legal(legal, len(slots))
-        self._observations = [seen, nested.apply(np.copy, seen)]
-        moves = self.game.moves(boards, slots, draw_among(legal, random))
-        return self._checked_moves(moves, slots, "moves()")
-
-    def _start(self, random: np.random.Generator) -> Boards:
-        boards = self.game.start(self._seating == 0, random)
-        self.require(isinstance(boards, Boards), "start() must give a subclass of Boards")
-        self._check_position(boards)
-        return boards
-
-    def _play_a_copy(self, boards: Boards) -> None:
-        with seeded(1) as random:
-            try:
-                copy = boards.copy(random)
-            except (TypeError, ValueError, RuntimeError) as error:
-                self.why_no_copy = str(error)
-                return
-            self.require(_same(copy.acting, boards.acting), "a copy has other players to move")
-            before = boards.acting.copy()
-            play(copy, [ScriptAgent(self.game.script("random"))], self._seating, False, random)
-            self.require(_same(boards.acting, before), "playing on a copy changed the original")
-
-    def _require_table(self, table: Any, what: str) -> None:
-        shape = getattr(table, "shape", type(table).__name__)
-        wanted = self._seating.shape
-        self.require(
-            shape == wanted, f"{what} must be an array [game, seat], {wanted}, not {shape}"
-        )
-
-    def _check_position(self, boards: Boards) -> None:
-        for name in ["acting"] if boards.watching is None else ["acting", "watching"]:
-            self._require_table(getattr(boards, name, None), f"`{name}`")
-            self.require(getattr(boards, name).dtype == bool, f"`{name}` must hold booleans")
-        frame = boards.frame(0)
-        is_drawn = isinstance(self.game, KaggleGame) and self.game.is_frame(frame)
-        self.require(is_drawn or isinstance(frame, str), "frame() must give text")
-
-    def _check_observations(self, seen: Any, count: int) -> None:
-        def layout_of(leaf: Any) -> tuple[Any, ...]:
-            has_rows = isinstance(leaf, np.ndarray) and leaf.shape[:1] == (count,)
-            self.require(has_rows, "observations must be arrays with a row for each slot")
-            is_finite = leaf.dtype.kind in "biufc" and np.isfinite(leaf).all()
-            self.require(is_finite, "observations must hold finite numbers")
-            return leaf.shape[1:]
-
-        layout = nested.apply(layout_of, seen)
-        self._layout = self._layout or self.game.observation_shape or layout
-        self.require(layout == self._layout, f"an observation is {layout}, not {self._layout}")
-
-    def _check_legal(self, legal: Any, count: int) -> None:
-        is_mask = isinstance(legal, np.ndarray) and legal.dtype == bool and legal.ndim == 2
-        self.require(is_mask and len(legal) == count, "legal must be booleans, [slot, action]")
-        width, actions = legal.shape[1], self.game.actions
-        fault = f"observe() gives {width} columns of legal actions, but `actions` is {actions}"
-        self.require(width <= (actions or width), fault)
-        self.require(legal.any(axis=1).all(), "a player has no legal action")
-
-    def _checked_moves(self, moves: Array, slots: Array, source: str) -> Array:
-        self.require(np.shape(moves) == slots.shape, f"{source} must give one move for each slot")
+    def act(boards: Boards, slots: Array, random: np.random.Generator) -> Array:
+        if copies and len(seen).bit_count() <= 1:  # after 0, 1, 2, 4, ... steps
+            _play_a_copy(game, boards, seating)
+        running.append(boards.acting.any(axis=1))
+        seen.append(_observe_checked(game, boards, seen[0] if seen else None))
+        seen_then.append(nested.apply(np.copy, seen[-1]))
+        moves = script(boards, slots, random)
+        _require(np.shape(moves) == slots.shape, f"the script {bot!r} must give one move a slot")
         return moves
 
-    def _check_outcomes(self, outcomes: Array) -> None:
-        self._require_table(outcomes, "outcomes()")
-        counted = outcomes[~np.isnan(outcomes).all(axis=1)]
-        self.require(len(counted), "every game was discarded")
-        self.require(np.isfinite(counted).all(), "a game's outcomes must be finite, or all NaN")
+    def after_step(given: Array | None) -> None:
+        _check_position(game, boards)
+        if given is not None:
+            _require_table(game, given, "step()'s rewards")
+        rewards.append(nested.apply(np.copy, given))
+
+    with seeded(0) as random:
+        boards = game.start(seating == 0, random)
+        _check_position(game, boards)
+        played = play(boards, [ScriptAgent(act)], seating, False, random, after_step)
+    _require_table(game, played.outcomes, "outcomes()")
+    counted = played.outcomes[~np.isnan(played.outcomes).all(axis=1)]
+    paid = [one for one in rewards if one is not None]
+    _require(_same(seen, seen_then), "step() changed an observation: give out a copy")
+    _require(len(paid) in (0, len(rewards)), "step() must give rewards at every step or at none")
+    _require(np.isfinite(paid).all(), "rewards must be finite")
+    _require(np.all(np.less_equal(running[1:], running[:-1])), "a game went on after it was over")
+    _require(len(counted), "every game was discarded")
+    _require(np.isfinite(counted).all(), "a game's outcomes must be finite, or all NaN")
+    return seen_then, rewards, played
+
+
+def _check_position(game: Game, boards: Boards) -> None:
+    _require(isinstance(boards, Boards), "start() must give a subclass of Boards")
+    for name in ["acting"] if boards.watching is None else ["acting", "watching"]:
+        _require_table(game, getattr(boards, name, None), f"`{name}`")
+        _require(getattr(boards, name).dtype == bool, f"`{name}` must hold booleans")
+    frame = boards.frame(0)
+    is_drawn = any(kaggle_game.is_frame(frame) for kaggle_game in KAGGLE_GAMES)
+    _require(is_drawn or isinstance(frame, str), "frame() must give text")
+
+
+def _observe_checked(game: Game, boards: Boards, earlier: Any) -> Any:
+    """The observations of all who act or watch, which must be laid out as the `earlier` ones."""
+    slots = np.flatnonzero(boards.acting | (False if boards.watching is None else boards.watching))
+    seen, legal = game.observe(boards, slots)
+
+    def check(leaf: Any) -> None:
+        has_rows = isinstance(leaf, np.ndarray) and leaf.shape[:1] == slots.shape
+        _require(has_rows, "observations must be arrays with a row for each slot")
+        is_finite = leaf.dtype.kind in "biufc" and np.isfinite(leaf).all()
+        _require(is_finite, "observations must hold finite numbers")
+
+    nested.apply(check, seen)
+    shape, wanted = nested.apply(lambda leaf: leaf.shape[1:], (seen, earlier))
+    wanted = game.observation_shape or wanted or shape
+    _require(shape == wanted, f"an observation is {shape}, not {wanted}")
+    is_mask = isinstance(legal, np.ndarray) and legal.dtype == bool and legal.ndim == 2
+    _require(is_mask and len(legal) == len(slots), "legal must be booleans, [slot, action]")
+    width = legal.shape[1]
+    fault = f"observe() gives {width} columns of legal actions, but `actions` is {game.actions}"
+    _require(width <= (game.actions or width), fault)
+    _require(legal.any(axis=1).all(), "a player has no legal action")
+    return seen
+
+
+def _play_a_copy(game: Game, boards: Boards, seating: Array) -> None:
+    with seeded(1) as random:
+        try:
+            copy, acting = boards.copy(random), boards.acting.copy()
+        except (TypeError, ValueError, RuntimeError) as error:
+            return warnings.warn(f"{game.name}: positions cannot be copied: {error}", stacklevel=1)
+        _require(_same(copy.acting, acting), "a copy has other players to move")
+        play(copy, [ScriptAgent(find_script(game, "random"))], seating, False, random)
+        _require(_same(boards.acting, acting), "playing on a copy changed the original")
+
+
+def _require_table(game: Game, table: Any, what: str) -> None:
+    shape, wanted = getattr(table, "shape", type(table).__name__), (_GAMES, game.seats)
+    _require(shape == wanted, f"{what} must be an array [game, seat], {wanted}, not {shape}")
+
+
+def _require(condition: Any, fault: str) -> None:
+    if not condition:
+        raise ValueError(fault)
 
 
 def _same(first: Any, second: Any) -> bool:

@@ -7,13 +7,16 @@ from contextlib import contextmanager, suppress
 from typing import Any
 
 import numpy as np
+import torch
 
 from ...trace import now
 from ...transfer import Channel, TransferError
-from .. import nets
+from ..agents import AgentFactory
 from ..common import nested
-from ..common.clock import Clock
-from .actors import Actor, Job, JobResult, Tick
+from ..common.clock import Clock, Tick
+from ..config import Config
+from ..nets import NetSource
+from .actors import Actor, Job, JobResult
 
 _HEARTBEAT_SECONDS = 0.5
 _POLL_SECONDS = 0.02
@@ -35,8 +38,7 @@ class RemoteActors:
         results = [self._receive(rank, tick) for rank in self._ranks]
         clock.enter("sending")
         self._in_progress = self._submit(make_job(epoch + 1))
-        for result in results:
-            clock.add_spans(result.spans)
+        clock.spans.extend(span for result in results for span in result.spans)
         return job, _merged(results)
 
     def send(self, message: Any) -> None:
@@ -86,13 +88,12 @@ def _merged(results: list[JobResult]) -> JobResult:
         return results[0]
     samples, *totals, _ = zip(*results, strict=True)
     parts = [part for part in samples if part is not None]
-    games, steps, won, comparisons = map(sum, totals)
     joined = nested.join(np.concatenate, parts) if parts else None
-    return JobResult(joined, games, steps, np.asarray(won), np.asarray(comparisons))
+    return JobResult(joined, *(sum(total) for total in totals))
 
 
 class _Dismissed(Exception):
-    pass
+    """The learner has ended the run in the middle of a job."""
 
 
 @contextmanager
@@ -114,9 +115,12 @@ def _heartbeat_while_paused(channel: Channel, clock: Clock) -> Iterator[None]:
         thread.join()
 
 
-def serve(channel: Channel, make_actor: Callable[[dict[str, Any]], Actor], clock: Clock) -> None:
-    """Does jobs until dismissed. Its errors go to the learner, which saves and raises them."""
-    actor, last_beat = None, now()
+def serve(channel: Channel, own_config: object, net: NetSource, clock: Clock) -> None:
+    """Does jobs until dismissed. Its errors go to the learner, which saves and raises them.
+
+    It takes the learner's settings. Only a game's class comes from this rank's `own_config`.
+    """
+    last_beat = now()
 
     def tick() -> None:
         nonlocal last_beat
@@ -128,14 +132,10 @@ def serve(channel: Channel, make_actor: Callable[[dict[str, Any]], Actor], clock
             raise _Dismissed
 
     def work(job: Job) -> JobResult:
-        nonlocal actor
         try:
             clock.in_time()
             clock.enter("playing")
-            actor = actor or make_actor(settings)
-            job = nested.apply(
-                lambda x: nets.as_tensors(x.copy(), nets.CPU) if hasattr(x, "shape") else x, job
-            )
+            job = nested.apply(lambda x: torch.tensor(x) if hasattr(x, "shape") else x, job)
             result = actor.work(job, tick)
         finally:
             clock.rest()
@@ -144,8 +144,13 @@ def serve(channel: Channel, make_actor: Callable[[dict[str, Any]], Actor], clock
     clock.rest()  # waiting for a paused learner behind an open gate would block the holder
     # A TransferError means that the learner has left, and it reports why.
     with suppress(TransferError, _Dismissed), _heartbeat_while_paused(channel, clock):
-        settings = channel.recv(0)
-        while settings is not None and (job := channel.recv(0)) is not None:
+        if (settings := channel.recv(0)) is None:
+            return
+        if isinstance(own_config, Config) and isinstance(own_config.game, type):
+            settings["game"] = own_config.game
+        config = Config().changed(settings)
+        actor = Actor(config, AgentFactory(config, net), channel.rank - 1, channel.size - 1)
+        while (job := channel.recv(0)) is not None:
             try:
                 channel.isend(work(job), 0)
             except (TransferError, _Dismissed):

@@ -1,7 +1,6 @@
 """One game, to watch in a notebook. It is an animated SVG, so it needs no script to play."""
 
 import json
-import os
 from dataclasses import dataclass, field
 from html import escape
 from pathlib import Path
@@ -9,8 +8,8 @@ from typing import Any
 
 from ..._support.files import atomic_write
 from ..._support.text import printable
-from ..games import kaggle_games, kaggle_titles
-from ..games.kaggle_game import KaggleGame, Pictures
+from ..config import PathLike
+from ..games import KAGGLE_GAMES, KAGGLE_TITLES, KaggleGame, Pictures
 
 _LINE = 20
 
@@ -57,7 +56,7 @@ class Replay:
             raise ValueError(f"the slice is empty: the replay has {len(self)} positions")
         return Replay(self.names, self.outcomes, frames, self.seconds_per_step)
 
-    def save(self, path: str | os.PathLike[str]) -> None:
+    def save(self, path: PathLike) -> None:
         """Write it to a file.
 
         Parameters
@@ -68,17 +67,15 @@ class Replay:
         suffix, game = Path(path).suffix.lower(), self._kaggle_game()
         if suffix == ".svg":
             text = self._repr_svg_()
-        elif (
-            suffix == ".json" and game and (whole := game.replay_document(self.frames, self.names))
-        ):
-            text = json.dumps(whole)
+        elif suffix == ".json" and game and (data := game.replay_document(self.frames, self.names)):
+            text = json.dumps(data)
         else:
-            raise ValueError(f"{path}: give .svg, or .json for a whole game of {kaggle_titles()}")
+            raise ValueError(f"{path}: give .svg, or .json for a whole game of {KAGGLE_TITLES}")
         with atomic_write(path) as file:
             file.write(text.encode())
 
     def _kaggle_game(self) -> KaggleGame | None:
-        return next((game for game in kaggle_games() if game.is_frame(self.frames[0])), None)
+        return next((game for game in KAGGLE_GAMES if game.is_frame(self.frames[0])), None)
 
     def _repr_svg_(self) -> str:
         game = self._kaggle_game()

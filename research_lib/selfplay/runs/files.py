@@ -6,15 +6,15 @@ save that was cut short, and never has to replace a model.
 
 import json
 import os
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Sequence
+from contextlib import ExitStack
 from pathlib import Path
 from typing import Any, NamedTuple
 
 from filelock import FileLock, Timeout
 
 from ..._support.files import atomic_write
-from ..config import Config, as_json, is_weights_file
+from ..config import Config, as_json, is_weights_file, naming
 from ..league.pool import PoolState
 from ..nets import weights
 
@@ -80,8 +80,6 @@ def read_settings(folder: Path) -> tuple[Config, Misfits]:
         about = json.loads((folder / SETTINGS).read_bytes())
         _check_version(about)
         return Config().changed(dict(**about["config"])), about["warm_start"]
-    except OSError as error:
-        raise ValueError(f"is not a run: {SETTINGS}: {error.strerror}") from error
     except (json.JSONDecodeError, UnicodeError, KeyError, TypeError, RecursionError) as error:
         raise ValueError(f"{SETTINGS} is damaged") from error
 
@@ -136,34 +134,24 @@ def finish_save(folder: Path, checkpoint: Checkpoint) -> None:
     if checkpoint.model and not model_path(folder, checkpoint.epoch).exists():
         weights.save(checkpoint.weights, model_path(folder, checkpoint.epoch))
     weights.save(checkpoint.weights, model_path(folder, "latest"))
-    try:
-        with (folder / METRICS).open("ab") as file:
-            written = max(file.tell() - checkpoint.metrics_bytes, 0)
-            file.write(checkpoint.metrics.encode()[written:])
-            file.flush()
-            os.fsync(file.fileno())
-    except OSError as error:
-        raise ValueError(f"{folder / METRICS}: cannot be written: {error.strerror}") from error
+    with naming(folder / METRICS, "cannot be written"), (folder / METRICS).open("ab") as file:
+        written = max(file.tell() - checkpoint.metrics_bytes, 0)
+        file.write(checkpoint.metrics.encode()[written:])
+        file.flush()
+        os.fsync(file.fileno())
 
 
-@contextmanager
-def sole_use(folder: Path) -> Iterator[None]:
-    lock = FileLock(folder / ".lock", timeout=0)
-    try:
+def lock(folder: Path, until: ExitStack) -> None:
+    with naming(folder, "cannot be written"):
         (folder / "models").mkdir(parents=True, exist_ok=True)
-        lock.acquire()
-    except Timeout:
-        raise ValueError(f"{folder}: another process is training there") from None
-    except OSError as error:
-        raise ValueError(f"{folder}: cannot be written: {error.strerror}") from error
-    try:
-        # atomic_write leaves another host's for an hour, but with the lock we know it is dead.
-        for place in folder, folder / "models", folder / "pool":
-            for half_written in place.glob(f".{'[0-9a-f]' * 16}.tmp"):
-                half_written.unlink()
-        yield
-    finally:
-        lock.release()
+        try:
+            until.enter_context(FileLock(folder / ".lock", timeout=0))
+        except Timeout:
+            raise ValueError("another process is training there") from None
+    # atomic_write spares another host's temporary files for an hour, but the lock shows them dead.
+    for place in folder, folder / "models", folder / "pool":
+        for half_written in place.glob(f".{'[0-9a-f]' * 16}.tmp"):
+            half_written.unlink()
 
 
 def refuse_to_overwrite(folder: Path, first_epoch: int) -> None:

@@ -5,21 +5,18 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from ..agents.base import Agent
-from ..agents.factory import AgentFactory, short_names
+from ..agents import Agent, AgentFactory, short_names
 from ..common import interruptible, seeded
-from ..config import checked, real, whole
-from ..games import make_game
+from ..config import Config, PathLike, checked, checks, whole
 from ..league.payoff import Payoff, round_robin
 from ..league.pool import snapshot_name
-from ..playing.matches import Matches
-from ..playing.play import play
+from ..playing.play import Matches, play
 from ..playing.replay import Replay
 from ..playing.scores import Score
-from . import files
+from .files import opponent_sources
 from .run import Run
 
-Player = int | str | os.PathLike[str]
+Player = int | PathLike
 """A saved epoch, "latest", the name of a script, or a file."""
 _MAX_GAMES = 10**7
 
@@ -159,7 +156,7 @@ def watch(
     >>> game.outcomes, len(game)
     ([0.0, -0.0], 10)
     """
-    pace = real("seconds_per_step", seconds_per_step, 0.001, 60)
+    pace = checks.real("seconds_per_step", seconds_per_step, 0.001, 60)
     factory = _factory(run)
     game, (names, agents) = factory.game, _agents(run, factory, players)
     if not 1 <= len(agents) <= game.seats:
@@ -168,14 +165,12 @@ def watch(
     with seeded(checked("seed", seed)) as random:
         boards = game.start(np.ones(seating.shape, bool), random)
         frames = [boards.frame(0)]
-        played = play(
-            boards, agents, seating, best, random, lambda _: frames.append(boards.frame(0))
-        )
-    return Replay([names[k] for k in seating[0]], played.outcomes[0].tolist(), frames, pace)
+        end = play(boards, agents, seating, best, random, lambda _: frames.append(boards.frame(0)))
+    return Replay([names[k] for k in seating[0]], end.outcomes[0].tolist(), frames, pace)
 
 
 def _factory(run: Run | str | type) -> AgentFactory:
-    return run.code.factory if isinstance(run, Run) else AgentFactory(make_game(run))
+    return run.factory if isinstance(run, Run) else AgentFactory(Config(run))
 
 
 def _agents(
@@ -184,7 +179,7 @@ def _agents(
     """Each player's name and agent."""
     sources: dict[str, str] = {}
     if isinstance(run, Run):  # its own copy of a file counts, whatever has become of the original
-        trained_against, evaluated_against = files.opponent_sources(run.folder, run.config)
+        trained_against, evaluated_against = opponent_sources(run.folder, run.config)
         sources = evaluated_against | trained_against
     names, agents = [], list[Agent]()
     for player in [players] if isinstance(players, str | int | os.PathLike) else players:

@@ -1,18 +1,14 @@
 """Reading a run's folder."""
 
-import os
-from functools import cached_property
 from pathlib import Path
 from typing import Any
 
-from torch import nn
+from torch import Tensor, nn
 
 from ...trace import Trace
-from ..agents.factory import AgentFactory
-from ..config.settings import Config, as_json, lacks_game_class
-from ..games import make_game
+from ..agents import AgentFactory
+from ..config import PathLike, as_json, naming
 from ..nets import NetSource, weights
-from ..nets.weights import Weights
 from . import files
 
 
@@ -62,15 +58,13 @@ class Run:
     """
 
     def __init__(
-        self, folder: str | os.PathLike[str], *, game: type | None = None, net: NetSource = None
+        self, folder: PathLike, *, game: type | None = None, net: NetSource = None
     ) -> None:
         self.folder = Path(folder).expanduser().absolute()
-        try:
+        with naming(folder, f"is not a run: {files.SETTINGS}"):
             config, self.warm_start = files.read_settings(self.folder)
             self.config = config.changed({"game": game}) if game else config
-        except ValueError as error:
-            raise ValueError(f"{folder}: {error}") from error
-        self.code = RunCode(self.config, net)  # internal
+        self.factory = AgentFactory(self.config, net)  # for the package's own use
         self.trace = Trace()
         self.stop_reason: str | None = None
 
@@ -94,7 +88,7 @@ class Run:
         """The epochs of the snapshots that are in the pool."""
         return files.read_checkpoint(self.folder).pool.snapshots
 
-    def weights(self, epoch: int | None = None) -> Weights:
+    def weights(self, epoch: int | None = None) -> dict[str, Tensor]:
         """The state dict of a saved epoch.
 
         Parameters
@@ -117,25 +111,11 @@ class Run:
         epoch : int, optional
             One of `epochs`. By default the latest.
         """
-        return self.code.factory.net_agent(self.folder.name, self.weights(epoch)).net.eval()
+        return self.factory.net_agent(self.folder.name, self.weights(epoch)).net.eval()
 
     def __setstate__(self, state: dict[str, Any]) -> None:
-        """Older pickles hold `_net` in place of `code`."""
-        vars(self).update({"code": RunCode(state["config"], state.get("_net"))} | state)
+        """Older pickles hold `_net` in place of `factory`."""
+        vars(self).update({"factory": AgentFactory(state["config"], state.get("_net"))} | state)
 
     def __repr__(self) -> str:
         return f"<Run {self.folder.name!r} of {as_json(self.config)['game']}>"
-
-
-class RunCode:
-    """A run's game and net. The game is made on first use, as reading metrics does not need it."""
-
-    def __init__(self, config: Config, net: NetSource) -> None:
-        self._config, self.net = config, net
-
-    @cached_property
-    def factory(self) -> AgentFactory:
-        config = self._config
-        if lacks_game_class(config):
-            raise ValueError(f"the run's game is {config.game}: pass it, as in Run(folder, game=)")
-        return AgentFactory(make_game(config.game, config.game_args, config.observers), self.net)

@@ -1,39 +1,42 @@
-"""`train`: checks its arguments, gives each MPI rank its part, and saves however the loop ends."""
+"""`train` sets a run up, and its loop draws opponents, plays, learns, evaluates and saves."""
 
+import copy
 import os
 import sys
 from collections.abc import Callable
 from contextlib import ExitStack
-from functools import partial
 from pathlib import Path
 from typing import Any
 
-import torch
+import numpy as np
 
 from ..._support.text import printable
 from ...trace import now
 from ...transfer import Channel
-from ..agents.factory import AgentFactory
+from ..agents import AgentFactory
 from ..common import interruptible
-from ..common.clock import Clock, GateSource, open_gate
-from ..config import Config, as_json, real, whole
-from ..games import make_game
-from ..nets import NetSource
-from ..nets.devices import on_device, torch_threads
-from ..playing.actors import Actor
+from ..common.clock import Clock, GateSource, open_gates
+from ..common.seeds import DRAWING, EVALUATING, LEARNING, seeded
+from ..config import Config, PathLike, as_json, checks, reading
+from ..league.pool import snapshot_name
+from ..learning import Progress
+from ..learning.policy_gradient import Experience
+from ..nets import NetSource, devices, weights
+from ..playing.actors import Actor, Job, JobResult, Opponent
+from ..playing.play import Matches
 from ..playing.ranks import RemoteActors, serve
 from ..playing.scores import Score
-from .files import Counts
-from .loop import OutOfTime, TrainingLoop
-from .opening import ConfigSource, open_run
+from . import files
 from .run import Run
+from .state import TrainingState
 
 _REPORT_SECONDS = 10
+OnEpoch = Callable[[dict[str, Any]], object] | None
 
 
 def train(
-    config: ConfigSource,
-    out: str | os.PathLike[str],
+    config: Config | PathLike | None,
+    out: PathLike,
     *,
     net: NetSource = None,
     time_limit: float | None = None,
@@ -45,7 +48,7 @@ def train(
     comm: Any = None,
     actor_timeout: float = 120,
     gate: GateSource = None,
-    on_epoch: Callable[[dict[str, Any]], object] | None = None,
+    on_epoch: OnEpoch = None,
     progress: bool = True,
 ) -> Run | None:
     """Train an agent by self-play in a folder, or resume the run that is there.
@@ -107,40 +110,42 @@ def train(
     (3, 'epochs')
     """
     given = {"epochs": epochs, "steps": steps, "samples": samples}
-    budgets = {name: whole(name, most) for name, most in given.items() if most is not None}
-    time_limit = None if time_limit is None else real("time_limit", time_limit)
-    actor_timeout = real("actor_timeout", actor_timeout, 1)
+    budgets = {name: checks.whole(name, most) for name, most in given.items() if most is not None}
+    time_limit = None if time_limit is None else checks.real("time_limit", time_limit)
+    actor_timeout = checks.real("actor_timeout", actor_timeout, 1)
     folder, remote = Path(out).expanduser().absolute(), None
     with ExitStack() as stack:
         ranks = 1 if comm is None else getattr(comm, "size", 0)
-        stack.enter_context(torch_threads(1 if threads is None and ranks > 1 else threads))
-        stack.enter_context(torch.enable_grad())  # Ctrl-C in a no_grad can leave gradients off
-        gate = stack.enter_context(open_gate(gate))
-        clock = Clock("learner", gate, time_limit)
+        threads = 1 if threads is None and ranks > 1 else threads
+        stack.enter_context(devices.torch_for_training(threads))
+        gates = stack.enter_context(open_gates(gate))
+        clock = Clock("learner", gates, time_limit)
         if ranks != 1:
             channel = stack.enter_context(Channel(comm))
             if channel.rank:
-                make_actor = partial(_actor_on_rank, channel, config, net)
                 with interruptible():
-                    serve(channel, make_actor, Clock(f"actor {channel.rank}", gate))
+                    serve(channel, config, net, Clock(f"actor {channel.rank}", gates))
                 return None
             remote = RemoteActors(channel, actor_timeout)
 
         clock.in_time()  # waits out a hold before anything is put on the device
         with interruptible():
-            where = stack.enter_context(on_device(device))
-            state = open_run(folder, config, net, where, ranks - 1, stack)
+            where = stack.enter_context(devices.on_device(device))
+            config = _chosen_config(folder, config)
+            state = TrainingState(folder, config, AgentFactory(config, net, where))
+            if (actors := ranks - 1) > (state.config.games_per_epoch or 0):
+                raise ValueError(f"games_per_epoch must be at least the number of actors, {actors}")
+            state.open(until=stack)
         if state.config.epochs is not None:
             budgets.setdefault("epochs", state.config.epochs)
-        loop = TrainingLoop(state, remote or Actor(state.config, state.factory), clock)
-        reporter = _Reporter(state.checkpoint.counts, progress, on_epoch)
+        loop = _TrainingLoop(state, remote or Actor(state.config, state.factory), clock)
         with interruptible() as interrupts:
             try:
                 with interruptible():
                     if remote:
                         remote.send(as_json(state.config))
-                    reason = loop.run(budgets, reporter)
-            except OutOfTime:
+                    reason = loop.run(budgets, on_epoch, progress)
+            except _OutOfTime:
                 reason = "time_limit"
             except KeyboardInterrupt:
                 reason = "interrupted"
@@ -149,8 +154,7 @@ def train(
                 clock.enter("saving")
                 state.finish()
                 clock.enter(None)
-            game = state.config.game
-            run = Run(folder, game=game if isinstance(game, type) else None, net=net)
+            run = Run(folder, game=config.game if isinstance(config.game, type) else None, net=net)
             run.trace, run.stop_reason = clock.take_trace(), reason
             if reason == "interrupted":
                 print(f"interrupted: saved up to epoch {state.checkpoint.epoch}", file=sys.stderr)
@@ -160,32 +164,133 @@ def train(
     return run
 
 
-def _actor_on_rank(
-    channel: Channel, own: ConfigSource, net: NetSource, settings: dict[str, Any]
-) -> Actor:
-    """It takes the learner's `settings`. Only a game's class comes from the rank's own."""
-    if isinstance(own, Config) and isinstance(own.game, type):
-        settings = settings | {"game": own.game}
-    config = Config().changed(settings)
-    game = make_game(config.game, config.game_args, config.observers)
-    return Actor(config, AgentFactory(game, net), channel.rank - 1, channel.size - 1)
+def _chosen_config(folder: Path, given: object) -> Config:
+    stored = Run(folder).config if (folder / files.SETTINGS).exists() else Config()
+    if isinstance(given, str | os.PathLike):
+        return reading.read_config(given)
+    if not isinstance(given, Config | None):
+        raise ValueError(f"config must be a Config or a file, not {type(given).__name__}")
+    return given or stored
 
 
-class _Reporter:
-    def __init__(
-        self, counts: Counts, show: bool, then: Callable[[dict[str, Any]], object] | None
-    ) -> None:
-        self._last, self._show, self._then = counts._asdict(), show, then
-        self._shown_at = -float("inf")
-        self._scores = ""
+class _OutOfTime(Exception):
+    """The time limit has come in the middle of an epoch."""
 
-    def __call__(self, row: dict[str, Any], scores: dict[str, Score]) -> None:
-        if scores:
-            self._scores = "".join(f"  {printable(name)} {one}" for name, one in scores.items())
-        if self._show and now() - self._shown_at > _REPORT_SECONDS:
-            rate = (row["steps"] - self._last["steps"]) / (row["seconds"] - self._last["seconds"])
-            where = f"epoch {row['epoch']:>5}  {row['seconds']:6.0f} s  {rate:8,.0f} steps/s"
-            print(where + self._scores, flush=True)
-            self._last, self._shown_at, self._scores = row, now(), ""
-        if self._then:
-            self._then(row)
+
+class _TrainingLoop:
+    """`run` is the training loop, and the other methods are its steps."""
+
+    def __init__(self, state: TrainingState, actors: Actor | RemoteActors, clock: Clock) -> None:
+        self._state, self._config, self._actors, self._clock = state, state.config, actors, clock
+        self._reported, self._reported_at = state.checkpoint.counts, -np.inf
+        self._unreported_scores: dict[str, Score] = {}
+
+    def run(self, budgets: dict[str, int], on_epoch: OnEpoch, show_progress: bool) -> str:
+        """Gives the name of the budget that was used up, or raises _OutOfTime."""
+        state, config, clock = self._state, self._config, self._clock
+        earlier_seconds = state.checkpoint.counts.seconds
+        while not (used_up := _used_up(budgets, state.checkpoint)):
+            epoch, before = state.checkpoint.epoch + 1, state.checkpoint.counts
+
+            job, result = self._actors.play_epoch(epoch, self._draw_job, clock, self._tick)
+
+            clock.enter("learning")
+            samples, progress = self._learn(job, result)
+            win_rates = self._update_pool(job, result)
+            games, steps = before.games + result.games, before.steps + result.steps
+            del result  # its samples are large
+
+            scores = None
+            if config.eval_games and epoch % config.eval_every == 0:
+                clock.enter("evaluating")
+                scores = self._evaluate(epoch)
+
+            clock.enter("saving")
+            samples, updates = before.samples + samples, before.updates + progress.updates
+            counts = files.Counts(games, steps, samples, updates, earlier_seconds + clock.seconds)
+            row = {"epoch": epoch, **counts._asdict(), **progress.metrics, "win_rates": win_rates}
+            row |= {} if scores is None else _as_metrics(scores)
+            row["seconds"] = row.pop("seconds")  # the last column
+            state.end_epoch(epoch, counts, row)
+
+            clock.enter(None)
+            if show_progress:
+                self._report(epoch, counts, scores or {})
+            if on_epoch:
+                on_epoch(copy.deepcopy(row))
+            self._tick()
+        return used_up
+
+    def _tick(self) -> bool:
+        """Called after every step and update, to pause at the gate and to check the time.
+
+        When time is up, the unfinished epoch is dropped. A call's first epoch is only cut short,
+        so that every call makes progress.
+        """
+        if not (in_time := self._clock.in_time()) and self._state.has_advanced:
+            raise _OutOfTime
+        return in_time
+
+    def _draw_job(self, epoch: int) -> Job:
+        state, random = self._state, np.random.default_rng([self._config.seed, epoch, DRAWING])
+        sources, opponents = dict(state.opponents), []
+        for past in state.pool.snapshots:
+            sources[snapshot_name(past)] = str(files.model_path(state.folder, past))
+        for name, chance in state.pool.draw(random).items():
+            loaded = weights.read(sources[name]) if checks.is_weights_file(sources[name]) else None
+            opponents.append(Opponent(name, chance, sources[name], loaded))
+        return Job(epoch, state.checkpoint.weights, opponents)
+
+    def _learn(self, job: Job, result: JobResult) -> tuple[int, Progress]:
+        """Also gives the number of moves that were learned from."""
+        if result.samples is None:
+            hint = "A game is discarded when reset() or step() gives a true value"
+            raise ValueError(f"the learner made no move in epoch {job.epoch}. {hint}")
+        checkpoint = self._state.checkpoint
+        stale = job.weights is not checkpoint.weights
+        experience = Experience(result.samples, checkpoint.counts.samples, stale)
+        with seeded(self._config.seed, job.epoch, LEARNING) as random:
+            progress = self._state.learner.learn(experience, random, self._tick)
+        return int(result.samples.moved.sum()), progress
+
+    def _update_pool(self, job: Job, result: JobResult) -> dict[str, float]:
+        """Gives the learner's win rate in this epoch against each opponent that it met."""
+        win_rates = {}
+        for number, opponent in enumerate(job.opponents, 1):
+            if comparisons := float(result.comparisons[0, number]):
+                won = float(result.won[0, number])
+                staked = won + float(result.won[number, 0])
+                self._state.pool.record(opponent.name, won, comparisons, staked / comparisons)
+                win_rates[opponent.name] = won / staked
+        return win_rates
+
+    def _evaluate(self, epoch: int) -> dict[str, Score]:
+        state, scores = self._state, {}
+        with seeded(self._config.seed, epoch, EVALUATING) as random:
+            matches = Matches(state.factory.game, self._config.eval_games, True, random, self._tick)
+            for name, source in state.eval_opponents.items():
+                scores[name] = matches.score(state.agent, state.factory.agent(source))
+        return scores
+
+    def _report(self, epoch: int, counts: files.Counts, scores: dict[str, Score]) -> None:
+        """Prints a line now and then, with the latest scores since the line before."""
+        self._unreported_scores = scores = scores or self._unreported_scores
+        if now() - self._reported_at > _REPORT_SECONDS:
+            rate = (counts.steps - self._reported.steps) / (counts.seconds - self._reported.seconds)
+            line = f"epoch {epoch:>5}  {counts.seconds:6.0f} s  {rate:8,.0f} steps/s"
+            shown = [f"{printable(name)} {score}" for name, score in scores.items()]
+            print(line, *shown, sep="  ", flush=True)
+            self._reported, self._reported_at, self._unreported_scores = counts, now(), {}
+
+
+def _used_up(budgets: dict[str, int], checkpoint: files.Checkpoint) -> str | None:
+    used = checkpoint.counts._asdict() | {"epochs": checkpoint.epoch}
+    return next((name for name, most in budgets.items() if used[name] >= most), None)
+
+
+def _as_metrics(scores: dict[str, Score]) -> dict[str, Any]:
+    return {
+        "evaluation": {name: one._asdict() for name, one in scores.items()},
+        "outcomes": {name: one.outcome._asdict() for name, one in scores.items() if one.outcome},
+        "independent": {name: one.independent for name, one in scores.items()},
+    }

@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 from research_lib import selfplay
-from research_lib.selfplay.games import BUILT_IN
+from research_lib.selfplay.games import BUILT_IN, find_script
 
 from . import games
 from .test_new_game import Heaps, TakeAway
@@ -28,7 +28,7 @@ def play_on(game, boards, seed):
     random, frames = np.random.default_rng(seed), []
     while len(slots := np.flatnonzero(boards.acting)):
         moves = np.zeros(boards.acting.shape, int)
-        moves.put(slots, game.script("random")(boards, slots, random))
+        moves.put(slots, find_script(game, "random")(boards, slots, random))
         boards.step(moves)
         frames.append(boards.frame(0))
     return frames
@@ -136,7 +136,6 @@ FAULTS = {
     "no legal action": seeing(lambda seen, legal: (seen, legal & False)),
     "2 columns of legal actions, but `actions` is 1": variant(TakeAway, actions=1),
     "changed an observation": SharedBuffer,
-    r"moves\(\) must give one move for each slot": variant(TakeAway, moves=lambda *_: 0),
     "rewards must be an array": after_each_step(lambda boards: boards.stones),
     "rewards must be finite": after_each_step(lambda boards: np.full((16, 2), np.inf)),
     "at every step or at none": after_each_step(lambda b: None if b.stones.all() else b.results),

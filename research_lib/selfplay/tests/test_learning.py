@@ -7,6 +7,7 @@ import pytest
 import torch
 
 from research_lib import selfplay
+from research_lib.selfplay.games import find_script
 
 from . import games
 from .helpers import quick, same_weights, train
@@ -120,12 +121,14 @@ def test_tictactoe_and_its_perfect_player_agree_with_minimax():
         return frozenset(np.flatnonzero(cells == mark).tolist())
 
     while len(slots := np.flatnonzero(boards.acting)):
-        for slot, move in zip(slots, game.script("perfect")(boards, slots, random), strict=True):
+        for slot, move in zip(
+            slots, find_script(game, "perfect")(boards, slots, random), strict=True
+        ):
             cells = boards.cells[slot // 2]
             mine, theirs = marks(cells, 1 + slot % 2), marks(cells, 2 - slot % 2)
             assert -minimax(theirs, mine | {int(move)}) == minimax(mine, theirs)
         moves = np.zeros((500, 2), int)
-        moves.put(slots, game.script("random")(boards, slots, random))
+        moves.put(slots, find_script(game, "random")(boards, slots, random))
         boards.step(moves)
     for cells, outcome in zip(boards.cells, boards.outcomes(), strict=True):
         won = [any(marks(cells, mark) >= set(line) for line in LINES) for mark in (1, 2)]

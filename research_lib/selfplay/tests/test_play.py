@@ -10,11 +10,11 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from research_lib import selfplay
-from research_lib.selfplay.agents.factory import AgentFactory, new_net
+from research_lib.selfplay.agents import AgentFactory
 from research_lib.selfplay.config.settings import completed
 from research_lib.selfplay.league.pool import Pool
 from research_lib.selfplay.learning.policy_gradient import PolicyGradientLearner
-from research_lib.selfplay.nets import CPU, weights
+from research_lib.selfplay.nets import weights
 from research_lib.selfplay.playing.actors import Actor, Job, Opponent, draw_seats
 
 from . import games
@@ -22,11 +22,11 @@ from .helpers import quick, train
 
 
 def play_epoch(config, opponents=(), net=None):
-    game = selfplay.make_game(config.game)
-    config = completed(config, game.defaults)
-    learner = PolicyGradientLearner(new_net(game, net), config, game.scale, CPU)
+    factory = AgentFactory(config, net)
+    config = completed(config, factory.game.defaults)
+    learner = PolicyGradientLearner(factory.new_agent(seed=0), config)
     job = Job(1, weights.copy_of(learner.net), list(opponents))
-    return Actor(config, AgentFactory(game, net)).work(job, lambda: None), learner
+    return Actor(config, factory).work(job, lambda: None), learner
 
 
 def test_the_articles_numbers():
@@ -148,7 +148,7 @@ def test_a_model_is_copied_once_and_asked_once_a_step(monkeypatch):
         return original(thing)
 
     monkeypatch.setattr(
-        "research_lib.selfplay.agents.factory.copy", type("", (), {"deepcopy": counting_copy})
+        "research_lib.selfplay.agents.copy", type("", (), {"deepcopy": counting_copy})
     )
     others = [Opponent(name, 0.5, name, weights.copy_of(Counting(10, 3))) for name in "ab"]
     play_epoch(quick(games.Nim, games_per_epoch=500), others, lambda: Counting(10, 3))

@@ -373,3 +373,14 @@ def test_an_older_pickle_of_a_run_still_makes_its_net(straight):
     old = pickle.loads(b"cresearch_lib.selfplay.run\nRun\n)\x81.")
     old.__setstate__({"folder": straight.folder, "config": straight.config, "_net": None})
     assert same_weights(old.net().state_dict(), straight.weights())
+
+
+def test_older_pickles_find_what_a_run_and_a_whole_net_hold():
+    def found(module, name):
+        return pickle.loads(f"cresearch_lib.selfplay.{module}\n{name}\n.".encode())
+
+    net = selfplay.make_game("hungry_geese_handyrl").net()
+    assert found("nets", "TorusNet") is type(net)
+    assert found("nets", "_TorusLayer") is type(net.conv0)
+    assert found("nets", "Perceptron") is type(selfplay.make_game("tictactoe").net())
+    assert isinstance(found("agents", "Stable"), type)

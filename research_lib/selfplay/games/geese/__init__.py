@@ -1,28 +1,24 @@
 """Hungry Geese, as our net sees it and as HandyRL's does."""
 
-from collections.abc import Callable, Sequence
-from pathlib import Path
-from types import ModuleType
+import inspect
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 from numba.extending import register_jitable
-from torch import nn
 
 from ...common import Array, compiled
-from ..base import Boards, Game, HandyRLGame, Script
-from ..kaggle_game import Demonstrations, KaggleGame, Pictures
-from . import bots, episodes, pictures, submitted, view
+from ..base import Boards, HandyRLGame
+from ..kaggle_game import KaggleGame
+from . import bots, episodes, pictures, view
 from .net import TorusNet
 from .rules import GeeseBoards
 
 _DEFAULTS = {"opponents": ("greedy",), "eval_opponents": ("greedy", "careful"), "entropy": 0.01}
 
 # view.py cannot import Numba, as a submission holds it, so it is compiled from here.
-for _helper in (
-    *(view.bit, view.sideways, view.spread, view.size, view.share, view.offset),
-    *(view.explore, view.mark_bodies, view.mark_rivals),
-):
+_ARITHMETIC = view.bit, view.sideways, view.spread, view.size, view.share, view.offset
+for _helper in *_ARITHMETIC, view.explore, view.mark_bodies, view.mark_rivals:
     register_jitable(_helper)
 
 
@@ -34,9 +30,13 @@ class Geese(KaggleGame):
     scale = 1 / view.ONE
     _view: Callable[..., tuple[Array, Array]]
     _moves: Callable[..., Array]
+    agent_in_file = staticmethod(bots.kaggle_agent)
+    read_replay = episodes.demonstrations
+    draw = staticmethod(pictures.draw)
 
     def __init__(self) -> None:
         self.scripts = {"random": bots.random_moves, "greedy": bots.greedy, "careful": bots.careful}
+        self.scripts["rulebase"] = bots.greedy  # as HandyRL's config.yaml calls it
         self.defaults = dict(self.defaults)  # so that changing one game's changes no other's
 
     def observe(self, boards: GeeseBoards, slots: Array) -> tuple[Array, Array]:
@@ -45,32 +45,19 @@ class Geese(KaggleGame):
     def moves(self, boards: GeeseBoards, slots: Array, actions: Array) -> Array:
         return self._moves(boards.headings, slots, actions)
 
-    def other_views(self) -> Sequence[Game]:
-        return [kind() for kind in (HungryGeese, HandyRLGeese) if not isinstance(self, kind)]
-
     def start(self, followed: Array, random: np.random.Generator) -> Boards:
         return GeeseBoards(followed, random)
 
-    def script(self, name: str) -> Script:
-        name = "greedy" if name == "rulebase" else name  # as HandyRL's config.yaml calls it
-        return bots.kaggle_agent(name) if name.lower().endswith(".py") else super().script(name)
-
     def is_frame(self, frame: Any) -> bool:
         return isinstance(frame, dict) and "geese" in frame
-
-    def draw(self, frames: list[Any], names: list[str]) -> Pictures:
-        return pictures.draw(frames, names)
 
     def replay_document(self, frames: list[Any], names: list[str]) -> dict[str, Any] | None:
         is_whole = frames[-1]["step"] == len(frames) - 1 and not any(frames[-1]["acting"])
         return episodes.document(frames, names) if is_whole else None
 
-    def read_replay(self, path: Path) -> Demonstrations:
-        return episodes.demonstrations(self, episodes.read(path))
-
-    def submission(self) -> tuple[Sequence[ModuleType], str]:
+    def submission(self) -> str:
         agent = f"make_agent(policy, {self._view.__name__}, {self._moves.__name__})"
-        return [view, submitted], agent
+        return f"{inspect.getsource(view)}\n\nagent = {agent}\n"
 
 
 class HungryGeese(Geese):
@@ -91,5 +78,5 @@ class HandyRLGeese(Geese):
         "HungryGeese", "handyrl.envs.kaggle.hungry_geese", "with the same observations and net"
     )
 
-    def net(self) -> nn.Module:
+    def net(self) -> TorusNet:
         return TorusNet()

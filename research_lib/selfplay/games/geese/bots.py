@@ -30,14 +30,12 @@ def random_moves(boards: GeeseBoards, slots: Array, random: np.random.Generator)
 
 def greedy(boards: GeeseBoards, slots: Array, random: np.random.Generator) -> Array:
     """Kaggle's `greedy`: towards food, but onto no body and next to no head."""
-    fallback = random_moves(boards, slots, random)
-    return _greedy(slots, boards.bodies, boards.lengths, boards.headings, boards.food, fallback)
+    return _greedy(slots, boards.position, random_moves(boards, slots, random))
 
 
 def careful(boards: GeeseBoards, slots: Array, random: np.random.Generator) -> Array:
     """Keeps room for its body, then keeps clear of heads, then goes for food."""
-    noise = random.random((len(slots), 4))
-    return _careful(slots, boards.bodies, boards.lengths, boards.headings, boards.food, noise)
+    return _careful(slots, boards.position, random.random((len(slots), 4)))
 
 
 @compiled
@@ -53,9 +51,9 @@ def _mark_cells(bodies: Array, lengths: Array, seat: int, wait: Array, contested
 
 
 @compiled
-def _greedy(
-    slots: Array, bodies: Array, lengths: Array, headings: Array, food: Array, moves: Array
-) -> Array:
+def _greedy(slots: Array, position: Any, moves: Array) -> Array:
+    """`moves` stay as they are where no move is safe."""
+    bodies, lengths, headings, _, food, _ = position
     wait, contested = np.zeros(CELLS, np.int64), np.zeros(CELLS, np.bool_)
     for row, slot in enumerate(slots):
         game, seat = divmod(slot, SEATS)
@@ -73,9 +71,9 @@ def _greedy(
 
 
 @compiled
-def _careful(
-    slots: Array, bodies: Array, lengths: Array, headings: Array, food: Array, scores: Array
-) -> Array:
+def _careful(slots: Array, position: Any, scores: Array) -> Array:
+    """`scores` start as noise, which breaks ties."""
+    bodies, lengths, headings, _, food, _ = position
     wait, contested = np.zeros(CELLS, np.int64), np.zeros(CELLS, np.bool_)
     arrival, queue = np.zeros(CELLS, np.int64), np.zeros(CELLS, np.int64)
     moves = np.zeros(len(slots), np.int64)

@@ -9,9 +9,9 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ...._support.files import read_unpacked
-from ...common import Array
-from ..base import Game
-from ..kaggle_game import Demonstrations
+from ...common import Array, nested
+from ...config import naming
+from ..kaggle_game import Demonstrations, KaggleGame
 from . import view
 from .bots import CONFIGURATION
 from .rules import places
@@ -30,16 +30,13 @@ class Episode(NamedTuple):
 
 
 def read(path: Path) -> Episode:
-    try:
-        return _episode(json.loads(read_unpacked(path, MAX_BYTES, memory_per_byte=30)))
-    except OSError as error:
-        raise ValueError(f"{path}: cannot be read: {error.strerror}") from error
-    except (json.JSONDecodeError, UnicodeError, RecursionError) as error:
-        raise ValueError(f"{path}: is not JSON: {error}") from error
-    except (KeyError, IndexError, TypeError, AttributeError, OverflowError) as error:
-        raise ValueError(f"{path}: is not a Kaggle replay of Hungry Geese ({error!r})") from error
-    except ValueError as error:
-        raise ValueError(f"{path}: {error}") from error
+    with naming(path):
+        try:
+            return _episode(json.loads(read_unpacked(path, MAX_BYTES, memory_per_byte=30)))
+        except (json.JSONDecodeError, UnicodeError, RecursionError) as error:
+            raise ValueError(f"is not JSON: {error}") from error
+        except (LookupError, TypeError, AttributeError, OverflowError) as error:
+            raise ValueError(f"is not a Kaggle replay of Hungry Geese ({error!r})") from error
 
 
 def _episode(document: dict[str, Any]) -> Episode:
@@ -59,12 +56,8 @@ def _episode(document: dict[str, Any]) -> Episode:
         geese, food = (seats[0]["observation"][key] for key in ("geese", "food"))
         cells = [*food, *(cell for goose in geese for cell in goose)]
         on_board = all(type(cell) is int and 0 <= cell < view.CELLS for cell in cells)
-        if (
-            not on_board
-            or len(set(cells)) < len(cells)
-            or len(food) > 2
-            or len(geese) != view.SEATS
-        ):
+        is_standard = len(food) <= 2 and len(geese) == view.SEATS
+        if not (on_board and is_standard) or len(set(cells)) < len(cells):
             raise ValueError(f"step {step} is not a position of the game")
         positions.append(view.position(geese, food, step, last_geese))
         for seat, answer in enumerate(answers):
@@ -76,13 +69,12 @@ def _episode(document: dict[str, Any]) -> Episode:
                     raise ValueError(f"step {step + 1} has the move {answer['action']!r}")
                 moves[step, seat] = view.DIRECTIONS.index(answer["action"])
         last_geese = geese
-    rewards = np.array(
-        [-1 if seat["reward"] is None else seat["reward"] for seat in steps[-1]], float
-    )
-    return Episode(tuple(map(np.concatenate, zip(*positions, strict=True))), moves, places(rewards))
+    rewards = [-1 if seat["reward"] is None else seat["reward"] for seat in steps[-1]]
+    return Episode(nested.join(np.concatenate, positions), moves, places(np.array(rewards, float)))
 
 
-def demonstrations(game: Game, episode: Episode) -> Demonstrations:
+def demonstrations(game: KaggleGame, path: Path) -> Demonstrations:
+    episode = read(path)
     slots = np.flatnonzero(episode.moves >= 0)
     boards = SimpleNamespace(position=episode.position, headings=episode.position[2])
     seen, legal = game.observe(boards, slots)

@@ -2,7 +2,6 @@
 
 import torch
 from torch import Tensor, nn
-from torch.nn import functional
 
 
 class _TorusLayer(nn.Module):
@@ -30,7 +29,7 @@ class TorusNet(nn.Module):
         self.blocks = nn.ModuleList(_TorusLayer(width, width) for _ in range(blocks))
         self.head_p = nn.Linear(width, 4, bias=False)
         self.head_v = nn.Linear(2 * width, 1, bias=False)
-        cells = functional.pad(torch.arange(77).view(1, 7, 11), (1, 1, 1, 1), mode="circular")
+        cells = nn.functional.pad(torch.arange(77).view(1, 7, 11), (1, 1, 1, 1), mode="circular")
         self.register_buffer("wrapped_cells", cells.flatten(), persistent=False)
 
     def forward(self, x: Tensor, hidden: None = None) -> dict[str, Tensor]:

@@ -54,7 +54,5 @@ def _position(frame: dict[str, Any]) -> str:
                 path += f"M{to_x - right} {to_y - down}l{right} {down}"
         shapes.append(f'<path d="{path}" fill="none" stroke="{_COLOURS[seat]}"/>')
         shapes.append(f'<circle cx="{x}" cy="{y}" r="5" fill="white"/>')
-    clipped = (
-        f'<svg width="{_WIDTH}" height="{_HEIGHT}" stroke-linejoin="round">{"".join(shapes)}</svg>'
-    )
-    return clipped + "".join(labels)
+    clip = f'<svg width="{_WIDTH}" height="{_HEIGHT}" stroke-linejoin="round">'
+    return "".join([clip, *shapes, "</svg>", *labels])

@@ -30,7 +30,7 @@ class GeeseBoards(Boards):
 
     def step(self, moves: Array) -> None:
         draws = self._random.random(self.food.shape)
-        _advance(moves, draws, self._followed, self.acting, self.rewards, *self.position)
+        _advance(moves, draws, self._followed, self.acting, self.rewards, self.position)
 
     def outcomes(self) -> Array:
         return places(self.rewards)
@@ -87,18 +87,9 @@ def _place_food(food: Array, draws: Array, bodies: Array, lengths: Array) -> Non
 
 @compiled
 def _advance(
-    moves: Array,
-    draws: Array,
-    followed: Array,
-    acting: Array,
-    rewards: Array,
-    bodies: Array,
-    lengths: Array,
-    headings: Array,
-    last_heads: Array,
-    food: Array,
-    steps: Array,
+    moves: Array, draws: Array, followed: Array, acting: Array, rewards: Array, position: Any
 ) -> None:
+    bodies, lengths, headings, last_heads, food, steps = position
     occupants = np.zeros(CELLS, np.int8)
     for game in range(len(moves)):
         if not acting[game].any():
