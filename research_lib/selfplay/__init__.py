@@ -4,7 +4,7 @@ import sys
 from typing import TYPE_CHECKING
 
 from .._support.lazy import lazy_names
-from .config import Config
+from .config import Config as Config
 
 _HOMES = {
     **dict.fromkeys(["Boards", "Game", "make_game"], ".games"),
@@ -37,11 +37,10 @@ if TYPE_CHECKING:
     from .runs.run import Run as Run
     from .runs.train import train as train
 else:
+    __all__ = ["Config", *_HOMES]
     __getattr__, __dir__ = lazy_names(
         __name__, _HOMES, "selfplay", ["choix", "filelock", "numba", "torch", "yaml"]
     )
-
-__all__ = ["Config", *_HOMES]
 
 # Older pickles of Payoff, Replay, Run and Score look for their classes in these modules.
 for _former in "evaluation", "replay", "run", "scores":

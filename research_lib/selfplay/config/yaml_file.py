@@ -47,7 +47,7 @@ class _Loader(yaml.SafeLoader):
         if size > 2 * _MAX_BYTES:
             raise ValueError(f"{line}: with its aliases written out, it is past the size limit")
         if height > _MAX_DEPTH:
-            raise RecursionError
+            raise ValueError(f"{line} is nested more than {_MAX_DEPTH} deep")
         return node
 
     def _measure(self, node: yaml.Node) -> tuple[int, int]:

@@ -114,8 +114,8 @@ class Game(ABC):
     defaults : dict
         Values for the settings that a `Config` leaves at None, such as ``eval_opponents``.
     scripts : dict
-        Bots by name: functions of ``(boards, slots, random)`` that give a move for each slot.
-        ``"random"`` is always there.
+        Bots by name: functions of ``(boards, slots, random)`` that give a legal move for each
+        slot. ``"random"`` is always there.
 
     See Also
     --------
@@ -160,7 +160,8 @@ class Game(ABC):
         Parameters
         ----------
         followed : ndarray of bool, [game, seat]
-            The seats whose outcomes matter. A game may end early once those are settled.
+            The seats whose outcomes matter. A game may end early once those are settled. Most
+            games need only its length.
         random : numpy.random.Generator
             For all chance in these games. The boards may keep it as an attribute.
         """
@@ -179,7 +180,8 @@ class Game(ABC):
         Returns
         -------
         observations : ndarray, [slot, ...]
-            Or lists, tuples and dicts of such arrays. Later steps must not change them.
+            Of ``float32``, or of small integers if the game has a `scale`. A net of your own may
+            also take lists, tuples and dicts of arrays. Later steps must not change them.
         legal : ndarray of bool, [slot, action]
             Columns that are left off are illegal.
         """

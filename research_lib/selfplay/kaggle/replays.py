@@ -8,8 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from ..._support import files, memory
-from ..._support.progress import progress_bar
+from ..._support import files, memory, progress
 from ..agents import AgentFactory, NetAgent
 from ..common import interruptible, nested, raise_if_interrupted, seeded
 from ..common.clock import Clock, GateSource, open_gates
@@ -93,7 +92,7 @@ def imitate(
         with interruptible() as interrupts:
             try:
                 with interruptible(), seeded(seed) as random:
-                    for _ in progress_bar("imitating", range(passes), delay=5):
+                    for _ in progress.progress_bar("imitating", range(passes), delay=5):
                         learner.learn(data, random, clock.in_time)
                 interrupts.saving = True
             except KeyboardInterrupt:
@@ -121,7 +120,7 @@ def _read_all(game: KaggleGame, replays: PathLike | Iterable[PathLike]) -> list[
         inside = (p for p in path.rglob("*") if files.plain_suffix(p) == ".json")
         paths += sorted(inside) if path.is_dir() else [path]
     games, problems, room = [], [], memory.available_memory() / 3
-    for path in progress_bar("reading replays", paths):
+    for path in progress.progress_bar("reading replays", paths):
         raise_if_interrupted()
         try:
             games.append(game.read_replay(path))

@@ -7,7 +7,7 @@ import numpy as np
 
 from ...trace import Span
 from ..agents import Agent, AgentFactory, NetAgent
-from ..common import Array, nested, seeds
+from ..common import Array, nested, seeded, seeds
 from ..common.clock import Clock, Tick
 from ..config import Config
 from ..games import Boards
@@ -96,7 +96,7 @@ class Actor:
             recorder.rewards.append(rewards)
             tick()
 
-        with seeds.seeded(config.seed, job.epoch, seeds.PLAYING, self._number) as random:
+        with seeded(config.seed, job.epoch, seeds.PLAYING, self._number) as random:
             chances = [opponent.chance for opponent in job.opponents]
             seating, best = draw_seats(config, self._games, factory.game.seats, chances, random)
             boards = factory.game.start(seating == 0, random)

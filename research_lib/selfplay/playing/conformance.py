@@ -9,7 +9,7 @@ import numpy as np
 from ..agents import AgentFactory, NetAgent, ScriptAgent
 from ..common import Array, interruptible, nested, seeded
 from ..config import Config, is_weights_file, settings
-from ..games import KAGGLE_GAMES, Boards, Game, find_script, make_game
+from ..games import KAGGLE_GAMES, Boards, Game, KaggleGame, find_script, make_game
 from ..nets import NetSource
 from .play import play
 
@@ -59,7 +59,7 @@ def check_game(
     """
     first, second, third = (make_game(game, args, observers) for _ in range(3))
     expected = _play_checked(first)
-    advice = "take chance from start()'s `random`, and keep nothing from earlier games"
+    advice = "use start()'s `random` or the global generators, and keep nothing from earlier games"
     _require(_same(_play_checked(second), expected), f"the same seed gave other games: {advice}")
     advice = "keep the whole position in its own attributes, and none in a class or a global"
     is_unchanged = _same(_play_checked(third, copies=True), expected)
@@ -103,6 +103,9 @@ def _play_checked(game: Game, bot: str = "random", copies: bool = False) -> Any:
         seen_then.append(nested.apply(np.copy, seen[-1]))
         moves = script(boards, slots, random)
         _require(np.shape(moves) == slots.shape, f"the script {bot!r} must give one move a slot")
+        if not isinstance(game, KaggleGame):  # whose moves are not its nets' actions
+            choices = map(np.flatnonzero, game.observe(boards, slots)[1])
+            _require(all(map(np.isin, moves, choices)), f"the script {bot!r} made an illegal move")
         return moves
 
     def after_step(given: Array | None) -> None:
@@ -140,7 +143,8 @@ def _check_position(game: Game, boards: Boards) -> None:
 def _observe_checked(game: Game, boards: Boards, earlier: Any) -> Any:
     """The observations of all who act or watch, which must be laid out as the `earlier` ones."""
     slots = np.flatnonzero(boards.acting | (False if boards.watching is None else boards.watching))
-    seen, legal = game.observe(boards, slots)
+    _require(isinstance(both := game.observe(boards, slots), tuple), "observe() must give a pair")
+    seen, legal = both
 
     def check(leaf: Any) -> None:
         has_rows = isinstance(leaf, np.ndarray) and leaf.shape[:1] == slots.shape

@@ -16,7 +16,6 @@ from ..learning.policy_gradient import Experience, PolicyGradientLearner
 from ..nets import weights
 from ..playing.conformance import check_net
 from . import files
-from .files import Checkpoint, Counts
 from .run import Run
 
 _SAVE_SECONDS = 30
@@ -69,7 +68,7 @@ class TrainingState:
         if config.warm_start and (misfits := weights.warm_start(net, config.warm_start)):
             note = f"warm start from {Path(config.warm_start).name}: {weights.describe(misfits)}"
             warnings.warn(note, stacklevel=4)  # the caller of train
-        self._take_checkpoint(config.first_epoch, Counts())
+        self._take_checkpoint(config.first_epoch, files.Counts())
         check_net(self.agent, config.seed)
         return misfits
 
@@ -94,14 +93,14 @@ class TrainingState:
         if old != new:
             files.write_settings(self.folder, self.config, before.warm_start)
 
-    def _take_checkpoint(self, epoch: int, counts: Counts) -> None:
+    def _take_checkpoint(self, epoch: int, counts: files.Counts) -> None:
         """A copy, so that it stays whole whatever interrupts the next epoch."""
         net = weights.copy_of(self.learner.net)
         optimiser = copy.deepcopy(self.learner.optimiser.state_dict())
-        pool = self.pool.state()
-        self.checkpoint = Checkpoint(self.config.seed, epoch, counts, net, optimiser, pool)
+        seed, pool = self.config.seed, self.pool.state()
+        self.checkpoint = files.Checkpoint(seed, epoch, counts, net, optimiser, pool)
 
-    def end_epoch(self, epoch: int, counts: Counts, row: dict[str, Any]) -> None:
+    def end_epoch(self, epoch: int, counts: files.Counts, row: dict[str, Any]) -> None:
         model = self.pool.end_epoch(epoch) or epoch % self.config.save_every == 0
         self._unsaved_rows.append(row)
         self._take_checkpoint(epoch, counts)

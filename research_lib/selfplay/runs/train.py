@@ -14,9 +14,8 @@ from ..._support.text import printable
 from ...trace import now
 from ...transfer import Channel
 from ..agents import AgentFactory
-from ..common import interruptible
+from ..common import interruptible, seeded, seeds
 from ..common.clock import Clock, GateSource, open_gates
-from ..common.seeds import DRAWING, EVALUATING, LEARNING, seeded
 from ..config import Config, PathLike, as_json, checks, reading
 from ..league.pool import snapshot_name
 from ..learning import Progress
@@ -232,8 +231,8 @@ class _TrainingLoop:
         return in_time
 
     def _draw_job(self, epoch: int) -> Job:
-        state, random = self._state, np.random.default_rng([self._config.seed, epoch, DRAWING])
-        sources, opponents = dict(state.opponents), []
+        random = np.random.default_rng([self._config.seed, epoch, seeds.DRAWING])
+        state, sources, opponents = self._state, dict(self._state.opponents), []
         for past in state.pool.snapshots:
             sources[snapshot_name(past)] = str(files.model_path(state.folder, past))
         for name, chance in state.pool.draw(random).items():
@@ -249,7 +248,7 @@ class _TrainingLoop:
         checkpoint = self._state.checkpoint
         stale = job.weights is not checkpoint.weights
         experience = Experience(result.samples, checkpoint.counts.samples, stale)
-        with seeded(self._config.seed, job.epoch, LEARNING) as random:
+        with seeded(self._config.seed, job.epoch, seeds.LEARNING) as random:
             progress = self._state.learner.learn(experience, random, self._tick)
         return int(result.samples.moved.sum()), progress
 
@@ -266,7 +265,7 @@ class _TrainingLoop:
 
     def _evaluate(self, epoch: int) -> dict[str, Score]:
         state, scores = self._state, {}
-        with seeded(self._config.seed, epoch, EVALUATING) as random:
+        with seeded(self._config.seed, epoch, seeds.EVALUATING) as random:
             matches = Matches(state.factory.game, self._config.eval_games, True, random, self._tick)
             for name, source in state.eval_opponents.items():
                 scores[name] = matches.score(state.agent, state.factory.agent(source))

@@ -150,6 +150,10 @@ FAULTS = {
     "'batchsize': did you mean 'batch_size'": with_attribute("defaults", {"batchsize": 8}),
     "unknown opponent 'perfect'": with_attribute("scripts", {}),
     "the script 'perfect' must give one move": with_attribute("scripts", {"perfect": lambda *_: 0}),
+    "the script 'perfect' made an illegal move": with_attribute(
+        "scripts", {"perfect": lambda boards, slots, random: np.full(len(slots), 2)}
+    ),
+    r"observe\(\) must give a pair": seeing(lambda seen, legal: seen),
     "the net cannot take a batch": variant(games.Nim, net=lambda self: games.Net(4, 3)),
     r"an observation is \(\d,\), not \(7,\)": variant(
         games.Nim, observation=lambda self, player: np.ones(7 - self.moves)
