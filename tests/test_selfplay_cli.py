@@ -124,6 +124,7 @@ def test_sigterm_saves_the_run(folder, monkeypatch, capsys):
     assert "stopped at epoch 3 (interrupted)" in capsys.readouterr().out
 
 
+@pytest.mark.slow
 def test_sigterm_to_mpiexec_saves_the_run(folder, need_program):
     command = [sys.executable, need_program("research-lib"), "train", "small.yaml", "--out", "run"]
     command = [need_program("mpiexec"), "-n", "2", *command, "--game", "tictactoe"]
