@@ -12,7 +12,7 @@ from scipy import sparse
 
 from research_lib import anneal, dropout, transfer
 from research_lib.anneal.tests.test_formats import FILES, Q
-from research_lib.anneal.tiled import checkpoint as tiled_checkpoint
+from research_lib.anneal.tiled.mpi import checkpoint as tiled_checkpoint
 from research_lib.shogi import checkpoint as shogi_checkpoint
 from research_lib.trace import Trace
 
