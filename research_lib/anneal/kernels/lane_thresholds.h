@@ -8,6 +8,10 @@ typedef struct {
     int is_scaled; // whether all the thresholds are ready, or must be scaled as they are read
 } Sweep;
 
+typedef struct {
+    Fields accepted, doubtful; // the lanes whose cost is below both thresholds, and between them
+} Verdict;
+
 #if TEMPERED
 
 // Lanes at different temperatures cannot share one scaled table.
@@ -26,10 +30,18 @@ FUNCTION void start_thresholds(Thresholds *t, const Schedule schedule, int first
 
 FUNCTION int scale_if_worth_it(Thresholds *t, const Schedule schedule, int sweep, int n) { return 1; }
 
-FUNCTION Fields is_below(Thresholds *t, const Sweep now, Fields cost, u32 slot, int highest) {
-    GLOBAL const float *column = highest ? HIGHEST(now.schedule.table) : LOWEST(now.schedule.table);
-    const Floats limits = t->temperatures * ((GLOBAL const UnalignedFloats *)(column + slot))->values;
-    return CONVERT(BELOW(CONVERT(cost, Floats), limits), Fields);
+FUNCTION Floats limits(Thresholds *t, GLOBAL const float *entries) {
+    return t->temperatures * ((GLOBAL const UnalignedFloats *)entries)->values;
+}
+
+// The two comparisons are added before they are narrowed, as narrowing costs more than they do.
+FUNCTION Verdict compare(Thresholds *t, const Sweep now, Fields cost, u32 slot) {
+    const Floats wide = CONVERT(cost, Floats);
+    const Floats lowest = limits(t, LOWEST(now.schedule.table) + slot);
+    const Floats highest = EXACT ? limits(t, HIGHEST(now.schedule.table) + slot) : lowest;
+    const Fields below = CONVERT(BELOW(wide, lowest) + BELOW(wide, highest), Fields);
+    const Verdict verdict = {BELOW(below, (FIELD)-1), -(below & (FIELD)1)};
+    return verdict;
 }
 
 #else
@@ -63,6 +75,12 @@ FUNCTION Fields is_below(Thresholds *t, const Sweep now, Fields cost, u32 slot, 
     return BELOW(cost, ((const UnalignedFields *)(t->columns[highest] + slot))->values);
 }
 
+FUNCTION Verdict compare(Thresholds *t, const Sweep now, Fields cost, u32 slot) {
+    const Fields accepted = is_below(t, now, cost, slot, 0);
+    const Verdict verdict = {accepted, is_below(t, now, cost, slot, EXACT) ^ accepted};
+    return verdict;
+}
+
 #endif
 
 FUNCTION Sweep start_sweep(Thresholds *t, const Schedule schedule, int sweep, int first_replica,
@@ -89,10 +107,10 @@ OUT_OF_LINE void settle(FIELD *accepted, const FIELD *costs, u32 doubtful, const
 
 FUNCTION Fields accepting_lanes(Thresholds *t, const Sweep now, int position, Fields cost) {
     const u32 slot = table_slot(now.key, position) + now.first_replica % MAX_LANES;
-    const Fields accepted = is_below(t, now, cost, slot, 0);
-    const u32 doubtful = EXACT ? lane_bits(is_below(t, now, cost, slot, EXACT) ^ accepted) : 0;
-    if (!doubtful) return accepted;
-    Fields copies[2] = {accepted, cost}; // copies, so that the originals can stay in registers
+    const Verdict verdict = compare(t, now, cost, slot);
+    const u32 doubtful = EXACT ? lane_bits(verdict.doubtful) : 0;
+    if (!doubtful) return verdict.accepted;
+    Fields copies[2] = {verdict.accepted, cost}; // copies, so that the originals can stay in registers
     settle((FIELD *)copies, (FIELD *)(copies + 1), doubtful, now.schedule, now.number,
            now.first_replica, position, slot);
     return copies[0];

@@ -22,7 +22,8 @@ def declared_constants(sheet: Sheet) -> dict[str, float]:
     """The "scale" and the "offset", where comments give them."""
     found: dict[str, float] = {}
     # The plain search is many times as fast as the pattern, and most files have none of these.
-    lowered = sheet.text.lower()
+    # Each has an "s", so the numbers below the last one need no search.
+    lowered = sheet.text[: max(map(sheet.text.rfind, b"sS")) + len("stant")].lower()
     if not any(word in lowered for word in (b"scale", b"offset", b"constant")):
         return found
     line, position = 1, 0

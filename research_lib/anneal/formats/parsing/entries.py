@@ -82,7 +82,8 @@ def from_table(
 ) -> Entries:
     """From the rows below line `after`, as two indices and perhaps a value."""
     indices = table[:, :2] - base
-    wrong = (indices < 0) | (indices >= (MAX_VARIABLES if n is None else n)) | (indices % 1 != 0)
+    is_outside = (indices < 0) | (indices >= (MAX_VARIABLES if n is None else n))
+    wrong = is_outside | (indices != np.floor(indices))
     if wrong.any():
         position, column = divmod(int(wrong.argmax()), 2)
         top = f"the size limit of {MAX_VARIABLES:,} variables" if n is None else n - 1 + base

@@ -225,10 +225,11 @@ def _split(line: str, separator: str | None) -> list[str]:
             return [cell.strip('"').replace('""', '"') for cell in cells]
         return [cell.strip('"') for cell in line.split()]
     try:
-        cells = next(csv.reader([line], delimiter=separator, skipinitialspace=True))
+        quoted = csv.reader([line], delimiter=separator, skipinitialspace=True)
+        cells = next(quoted) if '"' in line else line.split(separator)  # which is far faster
     except csv.Error:
         return [line.strip()]
-    cells = [cell.strip() for cell in cells]
+    cells = list(map(str.strip, cells))
     while cells and not cells[-1]:
         cells.pop()
     return cells
