@@ -326,7 +326,8 @@ class Gate:
                     # they look, so at least one side sees the other.
                     self._show(flags.RUNNING)
                 is_free = self._table.holder() is None and self._shows(flags.RUNNING)
-                if is_free and not self._needs_resume:
+                if is_free and not (self._needs_resume and self._on_resume):
+                    self._needs_resume = False
                     self._start_batch(me)
                     return True
             if is_free or is_foreground:

@@ -109,7 +109,7 @@ FUNCTION Fields accepting_lanes(Thresholds *t, const Sweep now, int position, Fi
     const u32 slot = table_slot(now.key, position) + now.first_replica % MAX_LANES;
     const Verdict verdict = compare(t, now, cost, slot);
     const u32 doubtful = EXACT ? lane_bits(verdict.doubtful) : 0;
-    if (!doubtful) return verdict.accepted;
+    if (__builtin_expect(!doubtful, 1)) return verdict.accepted;
     Fields copies[2] = {verdict.accepted, cost}; // copies, so that the originals can stay in registers
     settle((FIELD *)copies, (FIELD *)(copies + 1), doubtful, now.schedule, now.number,
            now.first_replica, position, slot);
