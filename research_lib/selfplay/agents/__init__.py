@@ -25,6 +25,7 @@ class Agent(Protocol):
 
     def begin(self, slots: Array, best: Array) -> None:
         """New games begin. Where best[game, seat] is true, it is not to explore."""
+        return  # an agent that keeps nothing between moves has nothing to do
 
     def act(self, boards: Boards, slots: Array, random: np.random.Generator) -> Array:
         """A move for each of these slots, which are among those given to `begin`."""

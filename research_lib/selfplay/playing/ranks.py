@@ -86,10 +86,10 @@ class RemoteActors:
 def _merged(results: list[JobResult]) -> JobResult:
     if len(results) == 1:
         return results[0]
-    samples, *totals, _ = zip(*results, strict=True)
+    samples, games, steps, won, comparisons, _ = zip(*results, strict=True)
     parts = [part for part in samples if part is not None]
     joined = nested.join(np.concatenate, parts) if parts else None
-    return JobResult(joined, *(sum(total) for total in totals))
+    return JobResult(joined, sum(games), sum(steps), np.sum(won, 0), np.sum(comparisons, 0))
 
 
 class _Dismissed(Exception):
