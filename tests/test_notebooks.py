@@ -49,6 +49,7 @@ def test_nvrtc_compiles_the_notebooks_kernel(compile_for_cuda):
 @pytest.mark.parametrize(
     "page", [p for p in PAGES if EXAMPLE.search(p.read_text("utf-8"))], ids=lambda p: p.name
 )
+@pytest.mark.slow
 def test_examples_in_the_docs_run(page, opencl, run_python, tmp_path):
     shutil.copytree(ROOT / "data", tmp_path / "data")
     examples = EXAMPLE.findall(page.read_text("utf-8"))

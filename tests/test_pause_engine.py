@@ -181,6 +181,7 @@ def test_every_name_is_held_and_waited_for(proxy, puppet):
     assert min(first.finish(), second.finish()) > 0
 
 
+@pytest.mark.slow
 def test_a_silent_engine_is_let_go_on_the_real_clock(proxy):
     engine = proxy("--lease", "0.05")
     began = time.monotonic()

@@ -10,6 +10,7 @@ from research_lib import anneal
 FORMATS = {"biqmac-sparse": "biqmac", "orlib-multi": "orlib"}
 
 
+@pytest.mark.slow
 def test_published_values_are_approached_and_never_passed(public_data, kernel_device):
     with (public_data / "qubo/index.csv").open() as table:
         rows = list(csv.DictReader(table))
