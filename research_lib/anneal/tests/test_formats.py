@@ -286,7 +286,7 @@ def test_options_settle_what_a_file_leaves_open(read):
         ("q.mtx", "%%MatrixMarket matrix coordinate pattern symmetric\n2 2 1\n2 1", {}, "kind="),
         ("q.mtx", "%%MatrixMarket matrix array real general\n999999 999999\n1", {}, "promised"),
         ("q.xlsx", b"PK\x03\x04", {}, "workbook"),
-        ("q.gz", gzip.compress(b"1,2\n3,4")[:-6], {}, "cut short"),
+        ("q.gz", gzip.compress(b"1,2\n3,4", mtime=0)[:-6], {}, "cut short"),
         ("q.xz", lzma.compress(b"1,2\n3,4")[:-30], {}, "cut short"),
         ("q.bz2", bz2.compress(b"1,2\n3,4")[:-6], {}, "cut short"),
         ("q.xz", lzma.compress(b"1,2\n3,4").replace(b"2\n3", b"2\n4"), {}, "damaged"),
