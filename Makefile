@@ -3,8 +3,7 @@
 READY := .venv/.ready
 RUN := PATH="$$PWD/.venv/bin:$$PATH"
 TOPICS := annealing tiled transfer shogi dropout pause selfplay
-# One more than the cores, as many tests wait for a lock or a process.
-WORKERS := $$(($$(getconf _NPROCESSORS_ONLN) + 1))
+WORKERS := logical
 
 .PHONY: help env lab test test-all docs demo lint notebooks bench gpu
 
@@ -30,7 +29,7 @@ lab: $(READY)
 	$(RUN) jupyter lab --ip=127.0.0.1 --FileContentsManager.preferred_dir=notebooks $(ARGS)
 
 # Many tests start a Python of their own, so the package is compiled once for all of them.
-# The workers fill the cores, so PyTorch and BLAS get one thread. It takes whole files, in their
+# Each worker has one core, so PyTorch and BLAS get one thread. It takes whole files, in their
 # order, so that the fixtures of a file or a package are seldom built twice.
 test: $(READY)
 	$(RUN) python -m compileall -q research_lib

@@ -2,6 +2,8 @@
 
 import json
 
+import pytest
+
 RUN = """
     import runpy
     sys.path.insert(0, "benchmarks")
@@ -14,6 +16,7 @@ RUN = """
 """
 
 
+@pytest.mark.slow
 def test_it_needs_neither_pytorch_nor_the_other_back_end(kernel_device, run_python, tmp_path):
     out, other = tmp_path / "out.json", "cupy" if "opencl" in kernel_device.name else "pyopencl"
     code = RUN.format(arguments=["--device", kernel_device.name, "--out", str(out)], fault="")

@@ -299,6 +299,7 @@ if MPI.COMM_WORLD.rank == 0:
 
 @pytest.mark.parametrize("call", CALLS)
 @pytest.mark.parametrize("library", ["MPICH", "Open MPI"])
+@pytest.mark.slow
 def test_ctrl_c_at_the_launcher_prints_the_best_state(library, call):
     job = find_mpi(library).start(2, "-c", ANNOUNCE + CALLS[call], stderr=subprocess.DEVNULL)
     assert job.stdout.readline() == "annealing\n"

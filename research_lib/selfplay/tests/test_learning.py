@@ -72,6 +72,7 @@ def test_discarded_games_do_not_count(tmp_path):
         train(quick(Flaky, game_args={"always": True}), tmp_path / "b", epochs=1)
 
 
+@pytest.mark.slow
 def test_geese_learn_to_beat_greedy(tmp_path):
     config = selfplay.Config(games_per_epoch=64, batch_size=256, eval_every=16, eval_games=100)
     run = train(config, tmp_path, epochs=16)

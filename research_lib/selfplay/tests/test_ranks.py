@@ -1,6 +1,7 @@
 """Actors on real MPI ranks. Starting torch is slow, so each test does several things."""
 
 
+@pytest.mark.slow
 def test_actors_on_ranks(run_ranks):
     code = """
         import os

@@ -41,6 +41,7 @@ def test_kpp_depends_on_the_kings_square(alone):
     assert not np.array_equal(alone.tables.kpp[44], alone.tables.kpp[0])
 
 
+@pytest.mark.slow
 def test_public_games_teach_too(public_data):
     games = shogi.read(public_data / "shogi/games500.usi")
     result = shogi.learn(games[:40], epochs=1, held_out=games[-20:], progress=False)
@@ -49,6 +50,7 @@ def test_public_games_teach_too(public_data):
     assert after.held_out == result.tables.agreement(games[-20:]) > before.held_out + 0.03
 
 
+@pytest.mark.slow
 def test_a_killed_rank_costs_one_epoch_and_workers_change_nothing(alone, run_ranks, tmp_path):
     """Epoch 1 runs on two workers, epoch 2 on one, and `alone` on none."""
     die_in_epoch_2 = """
