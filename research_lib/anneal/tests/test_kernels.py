@@ -116,6 +116,7 @@ def test_so_does_the_kernel_for_sampling(kernel_device, dense, gpu_shape, widths
 @layouts
 @shapes
 @pytest.mark.parametrize("n", [600, 2100])
+@pytest.mark.slow
 def test_more_variables_than_work_items(kernel_device, dense, gpu_shape, n):
     check_replay(kernel_device, dense, gpu_shape, WIDTHS[0], n, replicas=2)
 

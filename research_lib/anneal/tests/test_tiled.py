@@ -77,6 +77,7 @@ def test_every_grid_and_protocol_gives_the_answer_of_solve(on_ranks, kernel_devi
     )
 
 
+@pytest.mark.slow
 def test_every_source_gives_one_answer_and_reads_only_its_tile(on_ranks, opencl):
     on_ranks(
         """

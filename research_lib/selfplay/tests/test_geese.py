@@ -60,6 +60,7 @@ class Referee:
         return self.seats[0].observation
 
 
+@pytest.mark.slow
 def test_every_transition_of_thousands_of_games_is_kaggles(interpreter, monkeypatch):
     count, causes, served = 2000, set(), []
     boards, random = new_boards(count)

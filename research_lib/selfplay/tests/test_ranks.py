@@ -1,5 +1,7 @@
 """Actors on real MPI ranks. Starting torch is slow, so each test does several things."""
 
+import pytest
+
 
 @pytest.mark.slow
 def test_actors_on_ranks(run_ranks):

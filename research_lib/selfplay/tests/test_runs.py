@@ -221,6 +221,7 @@ def test_after_sigkill_it_resumes_and_overwrites_nothing(tmp_path):
     assert not list(folder.rglob("*.tmp"))
 
 
+@pytest.mark.slow
 def test_memory_stays_flat(tmp_path, monkeypatch):
     monkeypatch.setattr("research_lib.selfplay.common.clock._MOST_SPANS", 20)
     marks = []
