@@ -1,7 +1,8 @@
-"""Simulated annealing for QUBO, Ising and max-cut problems.
+"""Simulated annealing for QUBO, Ising and max-cut problems, and for problems with constraints.
 
-Make a problem with `qubo`, `ising`, `maxcut`, `from_dimod` or `read`, and give it to `solve`.
-docs/anneal.md is the manual, and docs/tiled.md that of `solve_tiled` and `simulate`.
+Make a problem with `qubo`, `ising`, `maxcut`, `qap`, `tsp`, `from_dimod` or `read`, and give it to
+`solve`. The manual is docs/anneal.md, with docs/constraints.md, and docs/tiled.md for `solve_tiled`
+and `simulate`.
 """
 
 import sys
@@ -12,6 +13,7 @@ from .formats import read, write
 from .methods.exact import solve_exact
 from .model.build import from_dimod, ising, maxcut, qubo
 from .model.lazy import LazyQubo, lazy_qubo
+from .model.permutations import qap, tsp
 from .model.problem import Problem
 from .model.result import Result
 from .solver import solve
@@ -38,6 +40,7 @@ __all__ = [
     "lazy_qubo",
     "maxcut",
     "mesh_cycles",
+    "qap",
     "qubo",
     "random_qubo",
     "read",
@@ -45,6 +48,7 @@ __all__ = [
     "solve",
     "solve_exact",
     "solve_tiled",
+    "tsp",
     "write",
 ]
 

@@ -7,7 +7,7 @@ import numpy as np
 from .._support.checks import WrongTypeError, whole_number
 from .encoding.schedule import LEVELS, Levels
 from .methods.metropolis.thresholds import Rule
-from .model.build import as_real
+from .model.numbers import as_real
 
 SPACINGS = ("linear", "geometric", "custom")
 _MOST_BETAS = 2**16  # past this, neighbouring ones are as good as equal

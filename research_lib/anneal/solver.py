@@ -10,9 +10,11 @@ from .methods.metropolis.annealing import Annealing
 from .methods.metropolis.temperatures import Schedule
 from .methods.metropolis.tempering import Tempering
 from .methods.metropolis.thresholds import Rule
+from .model.constrained import ConstrainedProblem
 from .model.problem import Problem, States, check_problem
 from .model.result import Result
 from .run import run
+from .run_constrained import run_constrained
 from .search.budget import Budget
 from .search.start import check_start
 
@@ -41,21 +43,22 @@ def solve(
     Parameters
     ----------
     problem : Problem
-        Make one with `qubo`, `ising`, `maxcut` or `from_dimod`, or `read` one from a file.
+        Make one with `qubo`, `ising`, `maxcut`, `qap`, `tsp` or `from_dimod`, or `read` one.
     time_limit : float, optional
         Seconds for the whole call. The default is 2, or no limit if `sweeps` is given.
     target : float, optional
-        Stop once the value is this good, or short of it by rounding alone.
+        Stop once a feasible state's value is this good, or short of it by rounding alone.
     sweeps : int, optional
         Make one anneal of this many sweeps. A sweep proposes a flip of each variable. The same
         seed then gives the same answer.
     seed : int or None, default 0
         None draws a fresh one, which the result records.
     device : str or Device, default "auto"
-        "cuda", "opencl", "numpy", or a card such as "cuda:1". "auto" takes the best that works.
+        "cuda", "opencl", "numpy", or a card such as "cuda:1". "auto" takes the best that works,
+        which for a problem with constraints is the CPU.
     replicas : int, optional
         Chains that run side by side. By default they fill the device. With `sweeps` the default
-        is 64, or 16 on a dense or a very large problem.
+        is 64, or 16 on a dense or a very large problem, or 4 with constraints.
     schedule : float, pair or list of floats, optional
         A temperature, a pair (hot, cold) or a list, in the units of the problem's value. By
         default it is derived from the problem.
@@ -68,7 +71,8 @@ def solve(
         copy and recombine good states. The default is True only if `schedule` is given.
     tempering : bool or int, default False
         True, or a number of temperatures, for parallel tempering in place of annealing.
-        `schedule` then gives the two ends of the ladder, or all its temperatures.
+        `schedule` then gives the two ends of the ladder, or all its temperatures. It takes no
+        constraints.
     progress : bool, optional
         Whether to show a bar. By default one appears after a second, in terminals and notebooks.
 
@@ -76,7 +80,8 @@ def solve(
     -------
     Result
         Its ``value`` is the best found, ``state`` is that state as an array, and ``assignment``
-        is the same by label. Print it for a summary.
+        is the same by label. With constraints, check ``feasible`` and ``violations``. Print it
+        for a summary.
 
     See Also
     --------
@@ -99,6 +104,11 @@ def solve(
     check_problem(problem)
     start = check_start(problem, seed, replicas, initial)
     wanted = Schedule(schedule, tempering, problem.n, start.replicas)
+    if isinstance(problem, ConstrainedProblem):
+        if tempering:
+            raise ValueError("tempering takes no constraints, integers or permutations")
+        levels = None if wanted.given is None else wanted.levels(wanted.given)
+        return run_constrained(problem, levels, budget, start, device)
     if wanted.rungs > 1:
         return run(problem, Tempering(wanted, Rule(), wanted.rungs), budget, start, device)
     is_given = schedule is not None

@@ -69,3 +69,7 @@ LOOK_AHEAD = 32
 # the rates that benchmarks/tiled.py prints.
 SHORTEST_STRETCH = 512
 LONGEST_STRETCH = 8192
+
+# Constrained problems: the seconds of the first cycle, and the replicas of a run with `sweeps`.
+FIRST_CYCLE_SECONDS = 0.01
+REPEATABLE_REPLICAS = 4

@@ -183,6 +183,25 @@ def first_with_room(device: str | Device, load: Callable[[Device], T]) -> tuple[
             warnings.warn(f"Using {chosen}, as {tried[-1]} has no room: {error}", stacklevel=3)
 
 
+def cpu_first(device: str | Device) -> Device:
+    """Like `get_device`, for branching work in float64, which a GPU does badly."""
+    if not isinstance(device, Device) and str(device).lower() == "auto":
+        return _cpu_for_auto(bool(forks.inherited))
+    chosen = get_device(device)
+    if isinstance(chosen, KernelDevice) and not chosen.has_float64:
+        raise DeviceUnavailableError(f"{chosen} has no float64, which this work needs")
+    return chosen
+
+
+@cache
+def _cpu_for_auto(is_forked: bool) -> Device:
+    best = _for_auto(0, is_forked)
+    if not isinstance(best, KernelDevice) or (best.has_float64 and not best.is_gpu):
+        return best
+    usable = [device for device in _working(0, []) if device.has_float64]
+    return min(usable, key=lambda device: device.is_gpu, default=_HOST)
+
+
 @cache
 def _for_auto(local_rank: int, is_forked: bool) -> Device:
     """`is_forked` is an argument so that a child does not get its parent's cached answer."""

@@ -10,7 +10,8 @@ from pathlib import Path
 from typing import cast, get_args
 
 from ..._support.files import plain_suffix
-from ..model.build import check_sense, upper_triangle
+from ..model.build import upper_triangle
+from ..model.numbers import check_sense
 from ..model.problem import Kind, Problem
 from .file import Format, ProblemFile, load_content
 from .guess import guess_format

@@ -1,6 +1,5 @@
 """Makes problems from arrays, sparse matrices, dicts, networkx graphs and dimod models."""
 
-import math
 from collections.abc import Hashable, Iterable, Mapping, Sequence
 from dataclasses import replace
 from typing import Any, cast
@@ -10,20 +9,23 @@ from numpy.typing import ArrayLike, NDArray
 from scipy import sparse
 
 from ..._support.memory import check_memory
+from .constrained import constrain
+from .constraints import from_scipy
+from .cqm import from_cqm, is_cqm
 from .limits import MAX_COUPLINGS, check_variables
-from .problem import Kind, Matrix, Problem, Sense
+from .numbers import ALLOWED, as_real, check_offset, check_sense, first_bad
+from .problem import Kind, Matrix, Problem
 from .tables import in_order, is_pandas, labels_of, square_table
 
-# Sums of coefficients, and their squares, must stay finite in float64.
-_LARGEST = 1e140
-ALLOWED = f"coefficients must be finite and at most {_LARGEST:g} in size"
 NOT_SYMMETRIC = (
     "upper=True needs a symmetric or upper-triangular matrix: this one's lower triangle holds "
     "other values, which would be lost"
 )
 
 
-def qubo(Q: Any, *, sense: str = "min", offset: float = 0.0, upper: bool = False) -> Problem:
+def qubo(
+    Q: Any, *, sense: str = "min", offset: float = 0.0, upper: bool = False, constraints: Any = None
+) -> Problem:
     """Make the problem: minimise ``s @ Q @ s + offset``, over s of zeros and ones.
 
     Parameters
@@ -38,6 +40,9 @@ def qubo(Q: Any, *, sense: str = "min", offset: float = 0.0, upper: bool = False
         Added to every value.
     upper : bool, default False
         If True, Q is symmetric and each pair counts once: the sum is over i <= j.
+    constraints : scipy.optimize.LinearConstraint or a list of them, optional
+        Each asks for ``lb <= A @ s <= ub``. A may be sparse, and its columns follow the problem's
+        ``labels``. Rows are named by their number from 0, which runs on through a list.
 
     Returns
     -------
@@ -50,13 +55,26 @@ def qubo(Q: Any, *, sense: str = "min", offset: float = 0.0, upper: bool = False
     >>> problem = anneal.qubo([[1, -3], [0, 1]])
     >>> problem.value([1, 1])
     -1.0
+
+    The most valuable items that weigh at most 8 together:
+
+    >>> import numpy as np
+    >>> from scipy.optimize import LinearConstraint
+    >>> fits = LinearConstraint([5, 4, 4], ub=8)
+    >>> knapsack = anneal.qubo(np.diag([10, 7, 6]), sense="max", constraints=fits)
+    >>> anneal.solve(knapsack, sweeps=100).state
+    array([0, 1, 1])
     """
     if upper and (_is_dimod(Q) or _is_graph(Q) or _is_dict(Q)):
         raise ValueError("upper=True is for a matrix: dicts, graphs and models have no triangles")
     if _is_dimod(Q):
-        return _restate(from_dimod(Q.change_vartype("BINARY", inplace=False)), sense, offset)
-    problem = _assemble("qubo", *_as_matrix(Q, "Q"), sense, offset)
-    return upper_triangle(problem) if upper else problem
+        problem = _restate(from_dimod(Q.change_vartype("BINARY", inplace=False)), sense, offset)
+    else:
+        problem = _assemble("qubo", *_as_matrix(Q, "Q"), sense, offset)
+    problem = upper_triangle(problem) if upper else problem
+    if constraints is None:
+        return problem
+    return constrain(problem, from_scipy(constraints, problem.n))
 
 
 def upper_triangle(problem: Problem) -> Problem:
@@ -178,17 +196,24 @@ def maxcut(graph: Any, *, sense: str = "max") -> Problem:
 
 
 def from_dimod(model: Any) -> Problem:
-    """Make a QUBO or an Ising problem with the energies and labels of a dimod model.
+    """Make a problem with the energies, labels and constraints of a dimod model.
 
     Parameters
     ----------
-    model : dimod.BinaryQuadraticModel
-        Binary or spin. It is copied.
+    model : dimod.BinaryQuadraticModel or dimod.ConstrainedQuadraticModel
+        It is copied. A constrained model may have binary, spin, discrete and bounded integer
+        variables, and linear, quadratic and soft constraints. As in dimod, the penalties of broken
+        soft constraints are part of the value.
 
     Returns
     -------
     Problem
         For `solve`.
+
+    Raises
+    ------
+    ValueError
+        If a variable is continuous, or an integer that neither bounds nor constraints limit.
 
     Examples
     --------
@@ -197,9 +222,19 @@ def from_dimod(model: Any) -> Problem:
     >>> x, y = dimod.Binaries("xy")
     >>> anneal.from_dimod(x - 3 * x * y + 5).value({"x": 1, "y": 1})
     3.0
+    >>> model = dimod.ConstrainedQuadraticModel()
+    >>> model.set_objective(-x - y)
+    >>> _ = model.add_constraint(x + y <= 1, label="not both")
+    >>> anneal.from_dimod(model).violations({"x": 1, "y": 1})
+    {'not both': 1.0}
     """
+    if is_cqm(model):
+        return from_cqm(model)
     if not _is_dimod(model):
-        raise ValueError(f"model must be a dimod BinaryQuadraticModel, not {type(model).__name__}")
+        raise ValueError(
+            "model must be a dimod BinaryQuadraticModel or ConstrainedQuadraticModel, "
+            f"not {type(model).__name__}"
+        )
     labels = list(model.variables)
     linear, (rows, columns, biases), offset = model.to_numpy_vectors(labels)
     kind: Kind = "ising" if model.vartype.name == "SPIN" else "qubo"
@@ -224,21 +259,8 @@ def from_entries(
     return replace(problem, kind=kind)
 
 
-def check_sense(sense: str) -> Sense:
-    if sense not in ("min", "max"):
-        raise ValueError(f'sense must be "min" or "max", not {sense!r}')
-    return cast(Sense, sense)
-
-
 def _restate(problem: Problem, sense: str, offset: float) -> Problem:
-    return replace(problem, sense=check_sense(sense), offset=problem.offset + _offset(offset))
-
-
-def _offset(offset: Any) -> float:
-    value = as_real(offset, "offset")
-    if value.ndim or not math.isfinite(value):
-        raise ValueError(f"offset must be a finite number, not {offset!r}")
-    return float(value)
+    return replace(problem, sense=check_sense(sense), offset=problem.offset + check_offset(offset))
 
 
 def _is_dimod(model: object) -> bool:
@@ -253,23 +275,12 @@ def _is_graph(graph: object) -> bool:
     return hasattr(graph, "is_multigraph")
 
 
-def as_real(values: Any, name: str) -> NDArray[Any]:
-    """As an array of real numbers, no wider than it came."""
-    try:
-        array = np.asarray(values)
-        if array.dtype.kind in "OSU" or array.dtype == np.longdouble:
-            array = array.astype(np.float64)
-    except (TypeError, ValueError, OverflowError) as error:
-        raise ValueError(f"{name} must hold real numbers, in rows of one length: {error}") from None
-    if array.dtype.kind not in "biuf":
-        raise ValueError(f"{name} must hold real numbers, not {array.dtype}")
-    return array
-
-
 def _as_matrix(source: Any, name: str) -> tuple[Matrix, Sequence[Hashable]]:
     if _is_graph(source):
         nodes = [(u, u, weight) for u, weight in source.nodes(data="weight", default=0.0)]
         return _from_terms([*nodes, *source.edges(data="weight", default=1.0)], source.nodes, name)
+    if is_cqm(source):
+        raise ValueError(f"{name} is a ConstrainedQuadraticModel: pass it to from_dimod")
     if _is_dict(source):
         return _from_terms(_dict_terms(source, name), (), name, sort=True)
     labels = None
@@ -324,13 +335,6 @@ def _fields(h: Any, labels: Sequence[Hashable]) -> NDArray[np.float64]:
     return fields
 
 
-def first_bad(values: NDArray[Any]) -> int | None:
-    """The flat index of the first value that is NaN or too large, if there is one."""
-    if values.size == 0 or max(float(values.max()), -float(values.min())) <= _LARGEST:
-        return None
-    return int(np.argmax(~(np.abs(values.astype(np.float64)) <= _LARGEST)))
-
-
 def _assemble(
     kind: Kind, matrix: Matrix, labels: Sequence[Hashable], sense: str, offset: float
 ) -> Problem:
@@ -354,7 +358,7 @@ def _assemble(
         couplings = matrix.astype(_float_type(matrix), order="C")
         np.fill_diagonal(couplings, 0)
     # A spin times itself is 1, and an edge from a node to itself is never cut.
-    constant = _offset(offset) + (float(diagonal.sum()) if kind == "ising" else 0.0)
+    constant = check_offset(offset) + (float(diagonal.sum()) if kind == "ising" else 0.0)
     linear = diagonal if kind == "qubo" else np.zeros(n)
     return Problem(kind, check_sense(sense), linear, couplings, constant, labels)
 

@@ -11,8 +11,9 @@ from numpy.typing import ArrayLike, NDArray
 from scipy import sparse
 
 from ..._support.checks import whole_number
-from .build import ALLOWED, NOT_SYMMETRIC, as_real, check_sense, first_bad
+from .build import NOT_SYMMETRIC
 from .limits import check_variables
+from .numbers import ALLOWED, as_real, check_sense, first_bad
 from .problem import Bits, Kind, Sense
 from .spans import as_slice, pieces
 

@@ -12,27 +12,40 @@ from .spans import in_parts
 from .tables import in_order, is_pandas
 
 Kind: TypeAlias = Literal["qubo", "ising", "maxcut"]
+AnyKind: TypeAlias = Kind | Literal["integer", "qap", "tsp"]
 Sense: TypeAlias = Literal["min", "max"]
 Matrix: TypeAlias = Any  # a square NumPy array, or a SciPy CSR array of float64
 Bits: TypeAlias = NDArray[np.bool_]
+Values: TypeAlias = NDArray[np.int64]  # a state as its user writes it, or rows of states
 States: TypeAlias = ArrayLike | Mapping[Any, int]
 
-_KIND_NAMES = {"qubo": "QUBO", "ising": "Ising model", "maxcut": "max-cut"}
+_KIND_NAMES = {
+    "qubo": "QUBO",
+    "ising": "Ising model",
+    "maxcut": "max-cut",
+    "integer": "integer model",
+    "qap": "quadratic assignment",
+    "tsp": "tour",
+}
 _BLOCK_VALUES = 2**17
 
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Problem:
-    """A problem as it was stated. Make one with `qubo`, `ising`, `maxcut`, `from_dimod` or `read`.
+    """A problem as it was stated.
 
-    With M for `couplings`, the value of a state s is `offset` plus
+    Make one with `qubo`, `ising`, `maxcut`, `qap`, `tsp`, `from_dimod` or `read`. With M for
+    `couplings`, the value of a state s is `offset` plus
 
     - for a QUBO (s is 0 or 1) or an Ising model (s is -1 or 1): ``linear @ s + s @ M @ s``;
     - for a max-cut (s is 0 or 1): the sum of ``M[i, j]`` wherever ``s[i] != s[j]``.
 
+    An integer model adds squares and soft constraints to a QUBO's terms. `qap` and `tsp` state
+    their own values, and have no `linear` or `couplings` but zeros.
+
     Attributes
     ----------
-    kind : {"qubo", "ising", "maxcut"}
+    kind : {"qubo", "ising", "maxcut", "integer", "qap", "tsp"}
         Which of these it is.
     sense : {"min", "max"}
         Whether a lower or a higher value is better.
@@ -50,6 +63,8 @@ class Problem:
         The number of variables.
     is_sparse : bool
         Whether `couplings` is a sparse matrix.
+    is_constrained : bool
+        Whether it has constraints, integer variables or a permutation for a state.
 
     Examples
     --------
@@ -58,7 +73,7 @@ class Problem:
     <Problem: max-cut (3 variables, 2 couplings), maximise>
     """
 
-    kind: Kind
+    kind: AnyKind
     sense: Sense
     linear: NDArray[np.float64]
     couplings: Matrix
@@ -73,6 +88,26 @@ class Problem:
     @property
     def is_sparse(self) -> bool:
         return bool(sparse.issparse(self.couplings))
+
+    @property
+    def is_constrained(self) -> bool:
+        return False
+
+    def violations(self, state: States) -> dict[Hashable, float]:
+        """The constraints that a state breaks, soft ones included.
+
+        Parameters
+        ----------
+        state : array, dict or pandas series
+            One state, as for `value`.
+
+        Returns
+        -------
+        dict
+            By a constraint's name or row: how far its left side is outside its limits.
+        """
+        self.value(state)  # which checks the state
+        return {}
 
     def value(self, state: States) -> Any:
         """The value of a state, in float64 from the coefficients given.
@@ -112,19 +147,21 @@ class Problem:
             total += (left[rows] * (self.couplings[rows].astype(np.float64) @ s)).sum(axis=0)
         return total
 
-    def __str__(self) -> str:
+    def _size(self) -> str:
         size = f"{self.n:,} variable{'' if self.n == 1 else 's'}"
-        size += f", {self.couplings.nnz:,} couplings" if self.is_sparse else ", dense"
+        return size + (f", {self.couplings.nnz:,} couplings" if self.is_sparse else ", dense")
+
+    def __str__(self) -> str:
         aim = "minimise" if self.sense == "min" else "maximise"
         origin = f", read as {self.format}" if self.format else ""
-        return f"{_KIND_NAMES[self.kind]} ({size}), {aim}{origin}"
+        return f"{_KIND_NAMES[self.kind]} ({self._size()}), {aim}{origin}"
 
     def __repr__(self) -> str:
         return f"<Problem: {self}>"
 
 
-def to_bits(problem: Problem, state: Any) -> Bits:
-    """Checks a user's state, or rows of states, and gives True where a variable is 1."""
+def to_array(problem: Problem, state: Any) -> NDArray[Any]:
+    """A user's state, or rows of states, in the order of the problem's labels."""
     is_table = is_pandas(state, 1) or is_pandas(state, 2)
     if is_table and (state := in_order(state, problem.labels, "the state")) is None:
         raise ValueError("the state's labels are not the problem's variables")
@@ -136,6 +173,12 @@ def to_bits(problem: Problem, state: Any) -> Bits:
     values = np.asarray(state)
     if values.ndim not in (1, 2) or values.shape[-1] != problem.n:
         raise ValueError(f"a state needs {problem.n} values, not an array of shape {values.shape}")
+    return values
+
+
+def to_bits(problem: Problem, state: Any) -> Bits:
+    """Checks a user's state, or rows of states, and gives True where a variable is 1."""
+    values = to_array(problem, state)
     low = -1 if problem.kind == "ising" else 0
     bits = values == 1
     wrong = ~bits & (values != low)
@@ -150,6 +193,11 @@ def check_problem(problem: object) -> None:
         raise ValueError("problem comes from lazy_qubo or random_qubo: only solve_tiled takes it")
     if not isinstance(problem, Problem):
         raise ValueError(
-            f"problem must come from anneal.qubo, ising, maxcut, from_dimod or read, "
+            f"problem must come from anneal.qubo, ising, maxcut, qap, tsp, from_dimod or read, "
             f"not be a {type(problem).__name__}"
         )
+
+
+def check_unconstrained(problem: object, caller: str) -> None:
+    if isinstance(problem, Problem) and problem.is_constrained:
+        raise ValueError(f"{caller} takes no constraints, integers or permutations: use solve")

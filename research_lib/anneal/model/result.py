@@ -10,6 +10,7 @@ from typing import Any, Literal, TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
+from .constrained import ConstrainedProblem
 from .problem import Problem
 
 StopReason: TypeAlias = Literal[
@@ -23,7 +24,7 @@ REASONS = {
     "interrupted": "an interrupt",
     "exhausted": "the last state: this is optimal",
 }
-_SHOWN = 32
+_SHOWN, _BROKEN_SHOWN = 32, 5
 
 
 def counted(count: int, noun: str) -> str:
@@ -71,15 +72,21 @@ class Result(Summary):
     state : ndarray of int64
         The best state. `assignment` is the same by label.
     value : float
-        Its value, by the problem's own coefficients.
+        Its value, by the problem's own coefficients. No penalty of the search is in it.
+    feasible : bool
+        Whether it meets every hard constraint. If not, no state that the search met did, and this
+        one broke them by the least in total.
+    violations : dict
+        By name or row, each constraint that it breaks, hard or soft, and by how much.
     states : ndarray of int8
-        A row for each replica: its best state.
+        A row for each replica: its best state. Integers and permutations are int64.
     final_states : ndarray of int8
         Where each replica ended. At a fixed temperature these are samples.
     stop_reason : str
         "time_limit", "sweeps", "target", "interrupted", or "exhausted" if all states were tried.
     history : ndarray
-        Rows of (seconds since the call, best value so far), for ``plots.history``.
+        Rows of (seconds since the call, best feasible value so far), for ``plots.history``.
+        The last row holds `value`.
     timings : dict
         Seconds by phase.
     device : str
@@ -121,6 +128,17 @@ class Result(Summary):
         # One at a time, so that each is summed in the same order as `value` was.
         return np.array([self.problem.value(state) for state in self.states])
 
+    @cached_property
+    def feasible(self) -> bool:
+        """Whether the best state meets every hard constraint."""
+        problem = self.problem
+        return not isinstance(problem, ConstrainedProblem) or not problem.score(self.state)[0]
+
+    @cached_property
+    def violations(self) -> dict[Hashable, float]:
+        """The constraints that the best state breaks, and by how much."""
+        return self.problem.violations(self.state) if self.problem.is_constrained else {}
+
     @property
     def assignment(self) -> dict[Hashable, int]:
         """The best state, by label."""
@@ -138,14 +156,31 @@ class Result(Summary):
         work += f"seed {self.seed}; "
         return [
             ("cut" if self.problem.kind == "maxcut" else "value", f"{self.value:.12g}"),
+            *self._feasibility_rows(),
             ("state", describe_state(self.state, self.problem.labels)),
             ("problem", str(self.problem)),
-            ("stopped at", REASONS[self.stop_reason]),
+            ("stopped at", REASONS[self.stop_reason] if self.feasible else self._infeasible_reason),
             ("search", (work if self.sweeps else "") + self.method),
             *swap_row(self.swap_rates),
             ("device", self.device),
             seconds_row(self.timings),
         ]
+
+    @property
+    def _infeasible_reason(self) -> str:
+        is_proven = self.stop_reason == "exhausted"
+        return "the last state: none is feasible" if is_proven else REASONS[self.stop_reason]
+
+    def _feasibility_rows(self) -> list[tuple[str, str]]:
+        if not self.problem.is_constrained:
+            return []
+        rows = [("feasible", "yes" if self.feasible else "no: no feasible state was found")]
+        if self.violations:
+            worst = sorted(self.violations.items(), key=lambda item: -item[1])
+            text = ", ".join(f"{name!r} by {amount:.6g}" for name, amount in worst[:_BROKEN_SHOWN])
+            count = counted(len(worst), "soft constraint" if self.feasible else "constraint")
+            rows.append(("breaks", f"{count}: {text}{', ...' * (len(worst) > _BROKEN_SHOWN)}"))
+        return rows
 
 
 def seconds_row(timings: dict[str, float]) -> tuple[str, str]:

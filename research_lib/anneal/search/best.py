@@ -15,7 +15,7 @@ from ..model.problem import Bits
 _NOISE_MARGIN = 6
 # A value meets a target that it misses by less than these shares: of the sizes of its terms, as
 # the order of a float64 sum can do, or of the target, as a result's 12 printed digits can do.
-_SUM_ERROR, _PRINTING_ERROR = 1e-14, 5e-12
+SUM_ERROR, PRINTING_ERROR = 1e-14, 5e-12
 
 
 class BestSoFar:
@@ -36,6 +36,10 @@ class BestSoFar:
     def estimate(self) -> float:
         """The best value, up to the encoding's rounding."""
         return self._zero + self._sign * self._encoding.unit * self._lowest
+
+    @property
+    def summary(self) -> str:
+        return f"best {self.estimate:.10g}"
 
     def update(self, energies: Integers, seconds: float) -> bool:
         """Note each replica's lowest energy. Return whether the best value may have changed."""
@@ -71,7 +75,7 @@ class BestSoFar:
 
     @staticmethod
     def _error(size_of_terms: float, target: float) -> float:
-        return max(_SUM_ERROR * size_of_terms, _PRINTING_ERROR * abs(target))
+        return max(SUM_ERROR * size_of_terms, PRINTING_ERROR * abs(target))
 
     def pick(self, states: Bits, starts: Bits | None = None) -> tuple[Bits, float]:
         """The best of these states, and its value.

@@ -3,14 +3,26 @@
 import math
 from collections.abc import Callable
 from time import perf_counter
-from typing import Any
+from typing import Any, Protocol
+
+from numpy.typing import NDArray
 
 from ..._support.checks import is_number
 from ..._support.interrupts import StopRequest
 from ..._support.progress import progress_bar
-from ..encoding.arrays import Integers
 from ..model.result import StopReason
-from .best import BestSoFar
+
+
+class Best(Protocol):
+    """Follows a search's best value, from the energies that its replicas report."""
+
+    @property
+    def summary(self) -> str: ...
+
+    def update(self, energies: NDArray[Any], seconds: float) -> bool:
+        """Return whether the best value may have changed."""
+
+    def meets(self, target: float) -> bool: ...
 
 
 def share_bar(wanted: bool | None) -> Any:
@@ -49,7 +61,7 @@ class Budget:
     def now(self) -> float:
         return perf_counter() - self._began
 
-    def report(self, energies: Integers, sweeps: int = 0) -> bool:
+    def report(self, energies: NDArray[Any], sweeps: int = 0) -> bool:
         """Take each replica's lowest energy, and the sweeps made since the last report.
 
         Return whether the target has been reached.
@@ -60,7 +72,7 @@ class Budget:
         self._note(energies)
         by_clock = (self.now() - self._ready) / max(self.deadline - self._ready, 1e-9)
         share = min(1.0, max(by_clock, self.sweeps_done / (self.sweeps or math.inf)))
-        self._bar.set_postfix_str(f"best {self._best.estimate:.10g}", refresh=False)
+        self._bar.set_postfix_str(self._best.summary, refresh=False)
         self._bar.update(share - self._bar.n)
         return self._is_reached
 
@@ -75,8 +87,8 @@ class Budget:
     def spend(
         self,
         search: Callable[["Budget"], StopReason],
-        energies: Callable[[], Integers],
-        best: BestSoFar,
+        energies: Callable[[], NDArray[Any]],
+        best: Best,
     ) -> StopReason:
         """Run a prepared search. Call it within `interrupt.around`, which keeps the result safe."""
         self._best = best
@@ -98,7 +110,7 @@ class Budget:
         """Give this phase all the time so far that no phase has been given yet."""
         self.timings[phase] += self.now() - sum(self.timings.values())
 
-    def _note(self, energies: Integers) -> None:
+    def _note(self, energies: NDArray[Any]) -> None:
         if self._best.update(energies, self.now()) and self.target is not None:
             self._is_reached = self._is_reached or self._best.meets(self.target)
 

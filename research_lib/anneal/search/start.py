@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 
 from ..._support.checks import LARGEST_SEED, whole_number
 from ..encoding.pilot import random_states
+from ..model.constrained import ConstrainedProblem
 from ..model.problem import Bits, Problem, States, to_bits
 
 # By the id of each living `final_states` array: the `stream` of the call that returned it.
@@ -22,7 +23,8 @@ _streams: dict[int, int] = {}
 class Start:
     seed: int = 0
     replicas: int | None = None  # None leaves it to the method
-    given: Bits | None = None  # one state for all replicas, or a row for each
+    # One state for all replicas, or a row for each: bits, or a constrained problem's own values.
+    given: NDArray[Any] | None = None
     earlier_stream: int | None = None  # of the call that ended at `given`
 
     @cached_property
@@ -34,7 +36,8 @@ class Start:
         if self.given is None:
             return self.seed
         earlier = b"" if self.earlier_stream is None else self.earlier_stream.to_bytes(8)
-        text = np.packbits(self.given).tobytes() + earlier
+        packed = np.packbits(self.given) if self.given.dtype == bool else self.given
+        text = packed.tobytes() + earlier
         return int.from_bytes(
             hashlib.blake2b(text, digest_size=8, key=self.seed.to_bytes(8)).digest()
         )
@@ -44,7 +47,7 @@ class Start:
             return random_states(replicas, n, self.stream)
         return np.broadcast_to(self.given, (replicas, n))
 
-    def note_end(self, final_states: NDArray[np.int8]) -> None:
+    def note_end(self, final_states: NDArray[Any]) -> None:
         """Lets a later call that is given these states, or a slice, find `earlier_stream`."""
         owner = _owner(final_states)
         _streams[id(owner)] = self.stream
@@ -64,7 +67,11 @@ def check_start(problem: Problem, seed: Any, replicas: Any, initial: States | No
     if initial is None:
         return Start(seed, replicas)
     try:
-        given = to_bits(problem, initial)
+        given: NDArray[Any] = (
+            problem.check_states(initial)
+            if isinstance(problem, ConstrainedProblem)
+            else to_bits(problem, initial)
+        )
     except ValueError as error:
         raise ValueError(f"initial: {error}") from None
     if given.ndim == 2 and (len(given) == 0 or replicas not in (None, len(given))):

@@ -5,7 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from ...model.build import ALLOWED, first_bad
+from ...model.numbers import ALLOWED, first_bad
 from ...model.problem import Problem
 from .sheet import Row, Sheet
 

@@ -16,7 +16,7 @@ from ...encoding.schedule import in_steps, level_at
 from ...methods.metropolis.prepared import ChainDescents
 from ...methods.metropolis.temperatures import Ladder, Schedule
 from ...model.objective import Objective
-from ...model.problem import Problem, check_problem
+from ...model.problem import Problem, check_problem, check_unconstrained
 from ...search.budget import share_bar
 from ...search.start import check_replicas, check_seed
 from ...transforms.penalties import cap_penalties
@@ -89,6 +89,7 @@ def simulate(
     """
     began = perf_counter()
     check_problem(problem)
+    check_unconstrained(problem, "simulate")
     height, width = check_shape(mesh, "mesh")
     steps, seed = whole_number("steps", steps, 1), check_seed(seed)
     replicas = check_replicas(replicas)

@@ -16,7 +16,7 @@ from ....transfer.duplicating import duplicate
 from ...methods.metropolis.temperatures import check_levels
 from ...model.blocks import Source
 from ...model.lazy import LazyQubo
-from ...model.problem import Problem
+from ...model.problem import Problem, check_unconstrained
 from ...search.budget import share_bar
 from ...search.start import check_replicas, check_seed
 from ..layout import check_shape
@@ -100,6 +100,7 @@ def solve_tiled(
             raise ValueError(f"grid {shape} needs {shape[0] * shape[1]} ranks, not {comm.size}")
         if protocol not in ("fast", "article"):
             raise ValueError(f'protocol must be "fast" or "article", not {protocol!r}')
+        check_unconstrained(problem, "solve_tiled")
         if not isinstance(problem, Problem | LazyQubo) and (problem is not None or comm.rank == 0):
             raise ValueError(
                 "problem must come from anneal.qubo, ising, maxcut, read, lazy_qubo or "

@@ -1,0 +1,1 @@
+"""Searches whose state is a permutation."""

@@ -1,0 +1,111 @@
+"""Constraints as one sparse table, and by how much a state breaks each."""
+
+from collections.abc import Hashable, Sequence
+from dataclasses import dataclass, field
+from typing import Any, TypeAlias
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy import sparse
+
+from ..._support.memory import check_memory
+from .numbers import ALLOWED, as_real, first_bad
+from .problem import Values
+
+Reals: TypeAlias = NDArray[np.float64]
+
+LARGEST_EXACT = 2**53  # float64 holds every whole number up to this
+
+
+@dataclass(frozen=True, eq=False)
+class Constraints:
+    """Each row asks for ``low <= matrix @ terms <= high``, where either limit may be infinite.
+
+    The terms are the variables, and after them the product of each pair in `products`.
+    """
+
+    matrix: Any  # a SciPy CSR array of float64
+    low: Reals
+    high: Reals
+    names: Sequence[Hashable]
+    products: Values = field(default_factory=lambda: np.empty((0, 2), np.int64))
+    # By soft row: it adds weight * violation ** power to the value, for a power of 1 or 2.
+    soft: dict[int, tuple[float, int]] = field(default_factory=dict)
+
+    def __post_init__(self) -> None:
+        self.matrix.sum_duplicates()
+        self.matrix.eliminate_zeros()
+        if (bad := first_bad(self.matrix.data)) is not None:
+            name = self.names[int(np.searchsorted(self.matrix.indptr, bad, "right")) - 1]
+            raise ValueError(f"constraint {name!r} holds {self.matrix.data[bad]}: {ALLOWED}")
+        is_wrong = ~((self.low <= self.high) & (self.low < np.inf) & (self.high > -np.inf))
+        for row in np.flatnonzero(is_wrong)[:1].tolist():
+            limits = f"{self.low[row]:g} and {self.high[row]:g}"
+            raise ValueError(
+                f"no number is between {limits}, as constraint {self.names[row]!r} asks"
+            )
+        for row, (weight, _) in self.soft.items():
+            if weight <= 0 or first_bad(np.array([weight])) is not None:
+                raise ValueError(f"constraint {self.names[row]!r} has the weight {weight}")
+
+    def __len__(self) -> int:
+        return len(self.low)
+
+    @property
+    def is_hard(self) -> NDArray[np.bool_]:
+        return ~np.isin(np.arange(len(self)), list(self.soft))
+
+    def terms(self, state: NDArray[Any]) -> NDArray[Any]:
+        return np.concatenate([state, state[self.products].prod(axis=1)])
+
+    def sizes(self, largest: Reals) -> Reals:
+        """The most that each row's terms add up to, given each variable's largest size."""
+        return abs(self.matrix) @ self.terms(largest)
+
+    def tolerances(self, sizes: Reals) -> Reals:
+        """What rounding can add to each row, so that 0.1 + 0.2 meets 0.3. 0 for whole numbers."""
+        fractions = self.matrix.copy()
+        fractions.data = (fractions.data % 1 != 0).astype(np.float64)
+        limits = np.nan_to_num([self.low, self.high], posinf=0, neginf=0)
+        is_whole = (fractions.sum(axis=1) == 0) & (limits % 1 == 0).all(axis=0)
+        return np.where(is_whole, 0, (np.diff(self.matrix.indptr) + 4) * 2.0**-51 * sizes)
+
+    def excess(self, state: Values, sizes: Reals, tolerances: Reals) -> Reals:
+        """How far each row is outside its limits."""
+        sums = self.matrix @ self.terms(state.astype(np.float64))
+        excess = np.maximum(self.low - sums, sums - self.high)
+        too_large = np.flatnonzero((sizes >= LARGEST_EXACT) & (tolerances == 0))
+        if len(too_large):
+            terms = self.terms(state.astype(object))  # Python's integers, which never round
+            for row in too_large.tolist():
+                entries = self.matrix[[row]]
+                total = sum(map(lambda a, x: int(a) * x, entries.data, terms[entries.indices]))
+                low, high = (x if np.isinf(x) else int(x) for x in (self.low[row], self.high[row]))
+                excess[row] = max(low - total, total - high)
+        return np.where(excess > tolerances, excess, 0.0)
+
+
+def from_scipy(given: Any, n: int) -> Constraints:
+    """From a LinearConstraint, or a list of them."""
+    parts = list(given) if isinstance(given, list | tuple) else [given]
+    matrices, lows, highs = [sparse.csr_array((0, n))], [np.empty(0)], [np.empty(0)]
+    for k, part in enumerate(parts):
+        name = f"constraints[{k}]" if len(parts) > 1 else "constraints"
+        if not all(hasattr(part, attribute) for attribute in ("A", "lb", "ub")):
+            raise ValueError(
+                "constraints must be a scipy.optimize.LinearConstraint or a list of them, "
+                f"not {type(part).__name__}"
+            )
+        matrix = part.A if sparse.issparse(part.A) else as_real(part.A, name)
+        matrix = matrix.reshape(1, -1) if matrix.ndim == 1 else matrix
+        if matrix.ndim != 2 or matrix.shape[1] != n:
+            raise ValueError(f"{name} has {matrix.shape[-1]:,} columns, and Q has {n:,} variables")
+        entries = matrix.nnz if sparse.issparse(matrix) else np.count_nonzero(matrix)
+        check_memory(32 * (entries + matrix.shape[0]), f"a copy of {name}")
+        matrix = sparse.csr_array(matrix)
+        as_real(matrix.data, name)
+        matrices.append(matrix)
+        for limits, limit in (lows, part.lb), (highs, part.ub):
+            limits.append(np.broadcast_to(as_real(limit, name), matrix.shape[0]))
+    matrix = sparse.vstack(matrices, format="csr", dtype=np.float64)
+    return Constraints(matrix, np.concatenate(lows), np.concatenate(highs), range(matrix.shape[0]))

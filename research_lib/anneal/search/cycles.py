@@ -1,0 +1,95 @@
+"""A search of a constrained problem, as a series of ever longer cycles from hot to cold."""
+
+import math
+from collections.abc import Iterator
+from typing import Protocol
+
+import numpy as np
+
+from ...compute import Device, KernelDevice
+from .. import tuning
+from ..encoding.schedule import Levels
+from ..model.constraints import Reals
+from ..model.problem import Values
+from ..model.result import StopReason
+from .budget import Budget
+from .start import Start
+
+STAGES = 48  # of a cycle
+
+
+class CyclicMethod(Protocol):
+    """Replicas that are ready at their start. States are in the problem's own terms.
+
+    Ctrl-C can come at any point, after which the last three methods must still work.
+    """
+
+    description: str  # of its moves, for `Result.method`
+
+    def begin_cycle(self) -> None:
+        """Choose the next cycle's temperatures and starting states."""
+
+    def advance(self, progress: float, sweeps: int, temperature: float | None) -> None:
+        """Make these sweeps, at a point of the cycle from 0 (hot) to 1 (cold).
+
+        A `temperature` is the user's, in the units of the value, and replaces the method's own.
+        Two calls at one point must do just what one call with all their sweeps does.
+        """
+
+    def best_scores(self) -> Reals:
+        """For each replica, a row with the `ConstrainedProblem.score` of its best state.
+
+        It waits for the sweeps to end, and may be off by rounding.
+        """
+
+    def best_states(self) -> Values: ...
+
+    def states(self) -> Values:
+        """Where the replicas are now."""
+
+
+def count_replicas(device: Device, start: Start, budget: Budget) -> int:
+    """One for each core. A run that is bounded by sweeps must not depend on the machine."""
+    if start.replicas or budget.sweeps is not None or not isinstance(device, KernelDevice):
+        return start.replicas or tuning.REPEATABLE_REPLICAS
+    return device.compute_units
+
+
+def run_cycles(method: CyclicMethod, schedule: Levels | None, budget: Budget) -> StopReason:
+    """With the user's `schedule`, there is one cycle, with a stage for each temperature."""
+    stages = STAGES if schedule is None else len(schedule)
+    # The work is counted in sweeps if they are given, and else in seconds.
+    by_sweeps, began = budget.sweeps is not None, budget.now()
+    total = budget.sweeps or budget.deadline - began
+    first = STAGES if by_sweeps else tuning.FIRST_CYCLE_SECONDS
+    seconds_per_sweep, sweeps = tuning.LONGEST_LAUNCH, 1
+
+    def sweeps_until(end: float) -> float:
+        if by_sweeps:
+            return math.floor(end + 0.5) - budget.sweeps_done
+        return (began + end - budget.now()) / seconds_per_sweep
+
+    for opens, closes in _cycles(first if schedule is None or math.isinf(total) else total, total):
+        method.begin_cycle()
+        for stage, end in enumerate(np.linspace(opens, closes, stages + 1)[1:].tolist()):
+            temperature = None if schedule is None else float(schedule[stage])
+            while (wanted := sweeps_until(end)) > 0:
+                # A sweep's cost changes with the temperature, so launches grow with care.
+                most = min(4 * sweeps, tuning.LONGEST_LAUNCH / seconds_per_sweep)
+                sweeps, before = math.ceil(min(wanted, most)), budget.now()
+                method.advance(stage / max(stages - 1, 1), sweeps, temperature)
+                scores = method.best_scores()
+                seconds_per_sweep = max(budget.now() - before, 1e-6) / sweeps
+                budget.report(scores, sweeps)
+                if reason := budget.stop_reason():
+                    return reason
+    return "time_limit"
+
+
+def _cycles(length: float, total: float) -> Iterator[tuple[float, float]]:
+    """The start and end of each. Lengths double, and the last takes all that is left."""
+    opens = 0.0
+    while opens + 2.5 * length < total:
+        yield opens, opens + length
+        opens, length = opens + length, 2 * length
+    yield opens, total
