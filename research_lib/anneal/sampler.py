@@ -10,15 +10,18 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from .._support.checks import WrongTypeError
+from .._support.checks import WrongTypeError, whole_number
 from .._support.extras import need
 from .methods.metropolis.annealing import Annealing
 from .model.build import from_dimod
+from .model.constrained import QuadraticProgram
+from .model.cqm import is_cqm
 from .model.result import Result
 from .ocean import SPACINGS, check_betas, check_rule
 from .run import run
 from .search.budget import Budget
 from .search.start import Start, check_replicas, check_seed
+from .solver import solve
 
 if TYPE_CHECKING:
     import dimod
@@ -33,6 +36,7 @@ class Sampler(dimod.Sampler):  # type: ignore[misc]
 
     It stands in for ``dwave.samplers.SimulatedAnnealingSampler``, and `sample` takes all its
     parameters. ``sample_qubo``, ``sample_ising`` and dimod's composites work as they do there.
+    `sample_cqm` takes constraints, as ``dwave.system.LeapHybridCQMSampler`` does.
 
     Examples
     --------
@@ -126,6 +130,8 @@ class Sampler(dimod.Sampler):  # type: ignore[misc]
         began_ns, is_timed = perf_counter_ns(), time_limit is not None
         budget = Budget(time_limit if is_timed else math.inf, target)
         self.remove_unknown_kwargs(**kwargs)
+        if is_cqm(bqm):
+            raise WrongTypeError("bqm is a ConstrainedQuadraticModel: pass it to sample_cqm")
         problem = from_dimod(bqm)
         betas = check_betas(
             beta_range, beta_schedule_type, beta_schedule, num_sweeps, num_sweeps_per_beta, is_timed
@@ -143,12 +149,12 @@ class Sampler(dimod.Sampler):  # type: ignore[misc]
         start = Start(seed, reads or (None if is_timed else 1), starts)
         rule = check_rule(proposal_acceptance_criteria, randomize_order, are_thermal)
 
-        def solve(budget: Budget, start: Start) -> Result:
+        def anneal(budget: Budget, start: Start) -> Result:
             return run(problem, Annealing(betas, rule, independent=True), budget, start, device)
 
         results: list[Result] = []
         try:
-            results += _batches(solve, budget, start, interrupt_function)
+            results += _batches(anneal, budget, start, interrupt_function)
         except KeyboardInterrupt:  # between two batches
             if not results:
                 raise
@@ -171,22 +177,121 @@ class Sampler(dimod.Sampler):  # type: ignore[misc]
             "sampling_ns": sampling_ns,
             "postprocessing_ns": perf_counter_ns() - searched_ns,
         }
-        if is_interrupted:
-            interrupt = KeyboardInterrupt()
-            interrupt.samples = samples  # type: ignore[attr-defined]
-            raise interrupt
-        return samples
+        return _return_or_raise(samples, results[-1])
+
+    def sample_cqm(
+        self,
+        cqm: Any,
+        time_limit: float | None = None,
+        *,
+        target: float | None = None,
+        seed: int | None = None,
+        num_reads: int | None = None,
+        num_sweeps: int | None = None,
+        initial_states: Any = None,
+        device: str = "auto",
+        **kwargs: Any,
+    ) -> Any:
+        """Search for the best feasible state of a model with constraints.
+
+        Parameters
+        ----------
+        cqm : dimod.ConstrainedQuadraticModel
+            The model: see `from_dimod`.
+        time_limit : float, optional
+            Seconds for the search, once the model is read. The default is 2, or no limit if
+            `num_sweeps` is given.
+        target : float, optional
+            Stop once a feasible state has this energy or less.
+        seed : int, optional
+            By default a fresh one, which ``info["seed"]`` records.
+        num_reads : int, optional
+            The number of replicas. The default is as for `solve`.
+        num_sweeps : int, optional
+            Of each replica. The same seed then gives the same samples.
+        initial_states : samples-like, optional
+            One state for all replicas to start from, or one for each.
+        device : str, default "auto"
+            As for `solve`.
+        **kwargs
+            Ignored, with dimod's warning.
+
+        Returns
+        -------
+        dimod.SampleSet
+            Each replica's best state, with ``is_feasible``, and ``is_satisfied`` in the order of
+            ``info["constraint_labels"]``. As ``first`` goes by energy alone, it has only the
+            feasible states or, if there is none, those that break the constraints least.
+
+        Raises
+        ------
+        KeyboardInterrupt
+            At Ctrl-C. Its ``samples`` are the best states so far.
+
+        Examples
+        --------
+        >>> import dimod
+        >>> from research_lib import anneal
+        >>> x, y = dimod.Integer("x", upper_bound=9), dimod.Integer("y", upper_bound=9)
+        >>> model = dimod.ConstrainedQuadraticModel()
+        >>> model.set_objective(-x * y)
+        >>> _ = model.add_constraint(x + 2 * y <= 8, label="fence")
+        >>> best = anneal.Sampler().sample_cqm(model, num_sweeps=100, seed=0).first
+        >>> float(best.energy), int(best.sample["x"]), bool(best.is_feasible)
+        (-8.0, 4, True)
+        """
+        self.remove_unknown_kwargs(**kwargs)
+        if not is_cqm(cqm):
+            raise WrongTypeError(
+                f"cqm must be a dimod ConstrainedQuadraticModel, not {type(cqm).__name__}"
+            )
+        reads = check_replicas(num_reads, "num_reads")
+        sweeps = None if num_sweeps is None else whole_number("num_sweeps", num_sweeps, 1)
+        problem, initial = from_dimod(cqm), None
+        if initial_states is not None:
+            rows, labels = dimod.as_samples(initial_states, labels_type=dimod.variables.Variables)
+            for label in (label for label in problem.labels if label not in labels):
+                raise ValueError(f"initial_states has no value for variable {label!r}")
+            initial = rows[0 if len(rows) == 1 else ..., list(map(labels.index, problem.labels))]
+        result = solve(
+            problem, time_limit, target, sweeps, seed, device, replicas=reads, initial=initial
+        )
+        # Not by dimod's from_samples_cqm, which is slow, and lets 1,000,001 <= 1,000,000 pass.
+        states, violation = result.states, np.zeros(len(result.states))
+        excess = np.zeros((len(states), 0))
+        if isinstance(problem, QuadraticProgram):
+            excess = problem.constraints.excess(states, problem.row_sizes, problem.tolerances)
+            violation = excess @ problem.constraints.is_hard
+        kept = violation == violation.min()
+        info = {"seed": result.seed, "device": result.device, "timing": result.timings}
+        samples = dimod.SampleSet.from_samples(
+            (states[kept], problem.labels),
+            "INTEGER",
+            energy=result.values[kept],
+            is_satisfied=excess[kept] == 0,
+            is_feasible=violation[kept] == 0,
+            info=info | {"constraint_labels": list(cqm.constraint_labels)},
+        )
+        return _return_or_raise(samples, result)
+
+
+def _return_or_raise(samples: Any, result: Result) -> Any:
+    if result.stop_reason == "interrupted":
+        interrupt = KeyboardInterrupt()
+        interrupt.samples = samples  # type: ignore[attr-defined]
+        raise interrupt
+    return samples
 
 
 def _batches(
-    solve: Callable[[Budget, Start], Result],
+    anneal: Callable[[Budget, Start], Result],
     budget: Budget,
     start: Start,
     should_stop: Callable[[], Any] | None,
 ) -> Iterator[Result]:
     """Reads run side by side, so `should_stop` is asked afterwards, once for each."""
     if should_stop is None:
-        yield solve(budget, start)
+        yield anneal(budget, start)
         return
     done, total = 0, start.replicas
     while True:
@@ -196,7 +301,7 @@ def _batches(
             size = min(done + 1, _MOST_READS_BETWEEN_CALLS, total - done)
         starts = None if start.given is None else start.given[done:][:size]
         seed = int(np.random.SeedSequence([start.seed, done]).generate_state(1, np.uint64)[0])
-        result = solve(budget, Start(seed, size, starts))
+        result = anneal(budget, Start(seed, size, starts))
         done += len(result.states)
         budget = Budget(budget.time_limit, budget.target, budget.sweeps)
         for kept in range(1, len(result.states) + 1):

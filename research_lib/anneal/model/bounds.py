@@ -23,7 +23,8 @@ def whole_bounds(
         is_open = np.array([low < -MAX_INTEGER, high > MAX_INTEGER])
         if not is_open.any():
             break
-        least, most = _implied(*np.where(is_open, [[-np.inf], [np.inf]], [low, high]), constraints)
+        known = np.where(is_open, [[-np.inf], [np.inf]], [low, high])
+        least, most = _implied(known[0], known[1], constraints)
         # If the bounds cross, nothing is feasible, and the search will say by how much.
         low = np.where(is_open[0], np.clip(least, low, high), low)
         high = np.where(is_open[1], np.clip(most, low, high), high)

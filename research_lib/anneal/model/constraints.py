@@ -2,6 +2,7 @@
 
 from collections.abc import Hashable, Sequence
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -15,6 +16,7 @@ from .problem import Values
 Reals: TypeAlias = NDArray[np.float64]
 
 LARGEST_EXACT = 2**53  # float64 holds every whole number up to this
+_MOST_CANCELLED = 1e-6  # the rounding error allowed to terms that are far larger than their limit
 
 
 @dataclass(frozen=True, eq=False)
@@ -51,12 +53,14 @@ class Constraints:
     def __len__(self) -> int:
         return len(self.low)
 
-    @property
+    @cached_property
     def is_hard(self) -> NDArray[np.bool_]:
-        return ~np.isin(np.arange(len(self)), list(self.soft))
+        is_hard = ~np.isin(np.arange(len(self)), list(self.soft))
+        is_hard.flags.writeable = False  # every caller gets this same array
+        return is_hard
 
     def terms(self, state: NDArray[Any]) -> NDArray[Any]:
-        return np.concatenate([state, state[self.products].prod(axis=1)])
+        return np.concatenate([state, state[..., self.products].prod(axis=-1)], axis=-1)
 
     def sizes(self, largest: Reals) -> Reals:
         """The most that each row's terms add up to, given each variable's largest size."""
@@ -68,20 +72,23 @@ class Constraints:
         fractions.data = (fractions.data % 1 != 0).astype(np.float64)
         limits = np.nan_to_num([self.low, self.high], posinf=0, neginf=0)
         is_whole = (fractions.sum(axis=1) == 0) & (limits % 1 == 0).all(axis=0)
-        return np.where(is_whole, 0, (np.diff(self.matrix.indptr) + 4) * 2.0**-51 * sizes)
+        share = (np.diff(self.matrix.indptr) + 4) * 2.0**-51
+        # Without a cap, x = 1 and y = 0 would meet 0.5 * x - 1e15 * y <= 0.
+        cap = _MOST_CANCELLED + share * abs(limits).max(axis=0)
+        return np.where(is_whole, 0, np.minimum(share * sizes, cap))
 
-    def excess(self, state: Values, sizes: Reals, tolerances: Reals) -> Reals:
-        """How far each row is outside its limits."""
-        sums = self.matrix @ self.terms(state.astype(np.float64))
+    def excess(self, state: NDArray[Any], sizes: Reals, tolerances: Reals) -> Reals:
+        """How far each row is outside its limits, in one state or in each of a table of states."""
+        sums = (self.matrix @ self.terms(state.astype(np.float64)).T).T
         excess = np.maximum(self.low - sums, sums - self.high)
         too_large = np.flatnonzero((sizes >= LARGEST_EXACT) & (tolerances == 0))
         if len(too_large):
             terms = self.terms(state.astype(object))  # Python's integers, which never round
             for row in too_large.tolist():
                 entries = self.matrix[[row]]
-                total = sum(map(lambda a, x: int(a) * x, entries.data, terms[entries.indices]))
+                total = terms[..., entries.indices] @ np.array([*map(int, entries.data)], object)
                 low, high = (x if np.isinf(x) else int(x) for x in (self.low[row], self.high[row]))
-                excess[row] = max(low - total, total - high)
+                excess[..., row] = np.maximum(low - total, total - high, dtype=object)
         return np.where(excess > tolerances, excess, 0.0)
 
 
@@ -96,7 +103,7 @@ def from_scipy(given: Any, n: int) -> Constraints:
                 "constraints must be a scipy.optimize.LinearConstraint or a list of them, "
                 f"not {type(part).__name__}"
             )
-        matrix = part.A if sparse.issparse(part.A) else as_real(part.A, name)
+        matrix: Any = part.A if sparse.issparse(part.A) else as_real(part.A, name)
         matrix = matrix.reshape(1, -1) if matrix.ndim == 1 else matrix
         if matrix.ndim != 2 or matrix.shape[1] != n:
             raise ValueError(f"{name} has {matrix.shape[-1]:,} columns, and Q has {n:,} variables")
