@@ -150,3 +150,49 @@ def test_tiled_keeps_its_best_at_sigterm(opencl, run_ranks, tmp_path, ctrl_c):
     """
     report = json.loads(run_ranks(code).stdout)
     assert (report["stop_reason"], len(report["state"])) == ("interrupted", 64)
+
+
+@pytest.fixture
+def impossible(tmp_path):
+    path = tmp_path / "impossible.opb"
+    path.write_text("max: +1 x1 ;\n+1 x1 +1 x2 >= 4 ;\n+1 x1 >= 0 ;\n+1 x2 >= 2 ;\n")
+    return str(path)
+
+
+QUICKLY = "--sweeps", "20", "--device", "numpy"
+
+
+def test_with_no_feasible_state_solve_says_so_and_fails(impossible, capsys):
+    assert main(["solve", impossible, *QUICKLY]) == 3
+    out, err = capsys.readouterr()
+    assert "no feasible state was found" in out
+    assert "2 constraints: 0 by 2, 2 by 1" in out
+    assert err.endswith(
+        "no feasible state was found: the best breaks constraint 0 by 2, and 1 more\n"
+    )
+    assert main(["solve", impossible, *QUICKLY, "--json"]) == 3
+    report = json.loads(capsys.readouterr().out)
+    assert (report["feasible"], report["violations"]) == (False, {"0": 2, "2": 1})
+
+
+@pytest.mark.parametrize(
+    ("names", "keys"),
+    [(["a", ("b", 1)], ["a", '["b", 1]']), ([1, "1"], ["1", '"1"'])],
+    ids=["a tuple", "alike as text"],
+)
+def test_broken_soft_constraints_are_no_failure(need_module, tmp_path, capsys, names, keys):
+    dimod = need_module("dimod")
+    model = dimod.ConstrainedQuadraticModel()
+    for name in names:
+        model.add_constraint(dimod.Binary("x") >= 2, label=name, weight=1)
+    anneal.write(anneal.from_dimod(model), tmp_path / "soft.coo")
+    assert main(["solve", str(tmp_path / "soft.coo"), *QUICKLY, "--json"]) == 0
+    out, err = capsys.readouterr()
+    report = json.loads(out)
+    assert (report["feasible"], report["violations"], err) == (True, dict.fromkeys(keys, 1), "")
+
+
+def test_tiled_refuses_constraints(impossible, need_program):
+    done = tiled(need_program, impossible)
+    assert (done.returncode, done.stdout, done.stderr.count("\n")) == (1, "", 1)
+    assert "use `research-lib solve`" in done.stderr

@@ -19,6 +19,7 @@ _EXTRA_OF_PACKAGE = {
     "jupyterlab": "lab",
     "matplotlib": "plots",
     "dimod": "dimod",
+    "highspy": "lp",
     "torch": "selfplay",
     "numba": "selfplay",
     "cshogi": "shogi",

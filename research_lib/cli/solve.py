@@ -1,4 +1,4 @@
-"""Solve a QUBO, Ising or max-cut file, or with no file a built-in one of 4,096 variables."""
+"""Solve a QUBO, Ising, max-cut, LP, MPS, OPB, QPLIB, QAPLIB or TSPLIB file."""
 
 import argparse
 import io
@@ -17,13 +17,15 @@ if TYPE_CHECKING:
 
 READING = "format", "kind", "index", "decimal"
 SEARCHING = "sweeps", "seed", "device", "replicas", "tempering"
+INFEASIBLE = 3  # the exit status; 1 is an error's, and 2 is argparse's
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
-    add("file", nargs="?", metavar="FILE")
+    parser.epilog = f"The exit status is {INFEASIBLE} if no feasible state was found."
+    add("file", nargs="?", metavar="FILE", help="default: a built-in QUBO of 4,096 variables")
     add("--time-limit", type=float, metavar="S", help="seconds (default 2, or none with --sweeps)")
-    add("--target", type=float, metavar="V", help="stop at this value")
+    add("--target", type=float, metavar="V", help="stop at a feasible state of this value")
     add("--sweeps", type=int, metavar="N", help="one repeatable anneal of this length")
     add_shared_arguments(parser)
 
@@ -35,7 +37,7 @@ def add_shared_arguments(parser: argparse.ArgumentParser) -> None:
     add("--seed", type=int, default=0, metavar="N", help="default 0")
     add("--device", default="auto", help="auto (default), cuda, opencl, numpy, cuda:1, ...")
     add("--sense", choices=["min", "max"], help="default: as the format has it")
-    add("--format", help="gset, biqmac, qs, dimacs, coo, mtx, csv, npy, ... (default: detect)")
+    add("--format", help="gset, biqmac, coo, csv, npy, lp, opb, qaplib, ... (default: detect)")
     add("--kind", help="qubo, ising or maxcut, where the format does not say")
     add("--index", type=int, metavar="K", help="which problem of an OR-Library file, from 0")
     add("--decimal", metavar="SIGN", help=". or , where the file leaves it open")
@@ -52,7 +54,11 @@ def run(arguments: argparse.Namespace) -> int:
         interrupt.raises = False  # so that no Ctrl-C comes between the result and its printing
         _print(result, arguments.json)
         sys.stdout.flush()
-    return 130 if interrupt.pending or result.stop_reason == "interrupted" else 0
+        if not result.feasible:
+            complain(_infeasibility(result))
+    if interrupt.pending or result.stop_reason == "interrupted":
+        return 130
+    return 0 if result.feasible else INFEASIBLE
 
 
 def _solve(arguments: argparse.Namespace) -> "Result":
@@ -71,12 +77,31 @@ def _solve(arguments: argparse.Namespace) -> "Result":
 def _print(result: "Result", is_json: bool) -> None:
     if is_json:
         facts = pick(result, "seconds", "device", "sweeps", "independent")
+        facts |= {"feasible": result.feasible, "violations": _with_text_keys(result.violations)}
         facts |= {"format": result.problem.format, "replicas": len(result.states)}
         print(as_json(result, result.problem, facts))
     else:
         if isinstance(sys.stdout, io.TextIOWrapper):
             sys.stdout.reconfigure(errors="backslashreplace")  # labels may be in any script
         print(result)
+
+
+def _infeasibility(result: "Result") -> str:
+    broken = result.violations
+    worst = max(broken, key=broken.__getitem__)
+    others = f", and {len(broken) - 1:,} more" if len(broken) > 1 else ""
+    return (
+        f"no feasible state was found: the best breaks constraint {worst!r} "
+        f"by {broken[worst]:.6g}{others}"
+    )
+
+
+def _with_text_keys(violations: dict[Any, float]) -> dict[str, float]:
+    """JSON's keys are text, so a number or a tuple is given as its own JSON."""
+    keys = [name if isinstance(name, str) else json.dumps(name) for name in violations]
+    if len(set(keys)) < len(keys):  # as with 1 beside "1"
+        keys = list(map(json.dumps, violations))
+    return dict(zip(keys, violations.values(), strict=True))
 
 
 def pick(source: object, *names: str) -> dict[str, Any]:

@@ -53,4 +53,12 @@ def _problem(arguments: argparse.Namespace, rank: int) -> Any:
     sense, upper = arguments.sense, arguments.upper
     if Path(arguments.file).suffix.lower() == ".npy" and not given:
         return anneal.lazy_qubo(arguments.file, sense=sense or "min", upper=upper)
-    return anneal.read(arguments.file, sense=sense, upper=upper, **reading) if rank == 0 else None
+    if rank != 0:
+        return None
+    problem = anneal.read(arguments.file, sense=sense, upper=upper, **reading)
+    if problem.is_constrained:
+        raise ValueError(
+            f"{arguments.file}: has constraints, integers or a permutation, which tiled does not "
+            "take: use `research-lib solve`"
+        )
+    return problem

@@ -38,12 +38,16 @@ class ProblemFile:
     def is_text(self) -> bool:
         return self.content[: len(NPY_MAGIC)] != NPY_MAGIC
 
+    @property
+    def text(self) -> bytes:
+        if not self.is_text:
+            raise ValueError("is a .npy array")
+        return bytes(self.content)
+
     @cached_property
     def sheet(self) -> Sheet:
         """The text as rows of cells."""
-        if not self.is_text:
-            raise ValueError("is a .npy array")
-        return Sheet(bytes(self.content), self.decimal, self.warnings)
+        return Sheet(self.text, self.decimal, self.warnings)
 
     def matrix_problem(self, matrix: Matrix) -> Problem:
         """Of the kind that was asked for. In a file, an Ising model's diagonal holds its fields."""
@@ -63,6 +67,7 @@ class Format:
     is_matrix: bool = False  # whether `upper=True` applies
     holds_several: bool = False  # whether `index=` applies
     has_scale: bool = False  # whether a "scale" comment counts with no "offset" comment beside it
+    has_constants: bool = True  # whether comments can give an offset or a scale at all
 
 
 def load_content(path: Path) -> bytes | mmap.mmap:

@@ -11,7 +11,7 @@ import numpy as np
 
 from ..model.build import maxcut
 from ..model.problem import Kind
-from . import csv, mtx
+from . import csv, mtx, qaplib
 from .file import ProblemFile
 from .parsing.comments import declared_constants
 from .parsing.entries import GRAPH_OR_QUBO, PASS_KIND, counts, read_counted, read_entries
@@ -20,7 +20,6 @@ from .parsing.lists import read_listed
 from .parsing.sheet import Sheet, is_count, is_number, is_word
 
 _QS_COMMENT = re.compile(rb'(?im)^[ \t"]*[#c][ \t,;"]*(ObjectiveOffset\b|Vars[ \t,;"]+Non-zeros)')
-_TSPLIB_SECTION = re.compile(rb"(?m)^ *(NODE_COORD|EDGE_WEIGHT)_SECTION")
 _TABLES = (".csv", ".tsv")
 _EDGE_LISTS = (".edges", ".edgelist", ".el", ".ncol")
 # These suffixes decide only among the formats that start with "variables entries".
@@ -30,10 +29,10 @@ _NOT_GRAPHS = (".qubo", ".bq", ".bqp", ".ising")
 
 def guess_format(file: ProblemFile, suffix: str) -> str:
     sheet, kind = file.sheet, file.kind
-    if _TSPLIB_SECTION.search(sheet.text, 0, 2**16):  # whose cities would pass for edges
-        raise ValueError("is a TSPLIB file, which holds a tour and not a QUBO or a graph")
     if _QS_COMMENT.search(sheet.text, 0, 2**16):
         return "qs"
+    if qaplib.fits(file, suffix):
+        return "qaplib"
     listing = find_listing(sheet)
     if counted := _counted_format(sheet, listing, suffix, kind):
         return counted

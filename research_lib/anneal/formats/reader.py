@@ -45,8 +45,12 @@ def read(
         - ``"qubist"``: an Ising model, as a list of entries.
         - ``"coo"``: rows of ``i j value`` or ``i j``, as dimod, networkx and `write` save them.
         - ``"csv"``, ``"mtx"``, ``"npy"``: a square matrix.
+        - ``"lp"``, ``"mps"``, ``"opb"``, ``"qplib"``: models with constraints, over binary and
+          integer variables. The first two need the extra ``lp``.
+        - ``"qaplib"``, ``"tsplib"``: an assignment problem, and a tour.
     sense : {"min", "max"}, optional
-        By default max-cut problems and OR-Library files are maximised, and others minimised.
+        By default it is the one that the file states. Otherwise max-cut problems and OR-Library
+        files are maximised, and others minimised.
     index : int, optional
         Which problem of an OR-Library file, counting from 0. Needed if it holds several.
     kind : {"qubo", "ising", "maxcut"}, optional
@@ -66,8 +70,8 @@ def read(
     Raises
     ------
     ValueError
-        If the file is missing, damaged or too large. If it could mean two things, the message
-        names the option that decides.
+        If the file is missing, damaged or too large, or has continuous variables or constraints of
+        another kind. If it could mean two things, the message names the option that decides.
 
     Warns
     -----
@@ -89,6 +93,9 @@ def read(
     ('coo', 'max', ['a', 'b', 'c'])
     >>> problem.value({"a": 0, "b": 0, "c": 1})
     6.0
+    >>> _ = Path("pick.opb").write_text("max: +3 x1 +2 x2 ;\n+1 x1 +1 x2 <= 1 ;\n")
+    >>> anneal.read("pick.opb").violations({"x1": 1, "x2": 1})
+    {0: 1.0}
     """
     formats = _formats()
     if format is not None:
@@ -147,4 +154,6 @@ def _read_as(format: Format, file: ProblemFile, upper: bool) -> Problem:
         raise ValueError("is not a matrix, so upper=True does not apply")
     if upper and problem.kind != "maxcut":
         problem = upper_triangle(problem)
-    return with_constants(problem, file.sheet, format.has_scale) if file.is_text else problem
+    if not (file.is_text and format.has_constants) or problem.is_constrained:
+        return problem
+    return with_constants(problem, file.sheet, format.has_scale)

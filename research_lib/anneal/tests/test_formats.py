@@ -415,4 +415,4 @@ def test_the_stored_sample_of_version_1(read):
     with pytest.raises(ValueError, match="cut short"):
         read("p", text.rsplit("\n", 2)[0])
     with pytest.raises(ValueError, match="upgrade"):
-        read("p", text.replace('"version": 1', '"version": 2'))
+        read("p", text.replace('"version": 1', '"version": 3'))

@@ -1,0 +1,125 @@
+"""OPB, of the pseudo-Boolean competitions: "min: +2 x1 -3 x1 ~x2 ;" and "+1 x1 +1 x2 >= 1 ;"."""
+
+import re
+from collections import defaultdict
+from itertools import accumulate, count
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ..._support.memory import check_memory
+from ..model.constraints import LARGEST_EXACT
+from ..model.limits import check_variables
+from ..model.problem import Problem
+from .file import Format, ProblemFile
+from .parsing.entries import miscount
+from .parsing.sheet import show
+from .parsing.terms import NO_VARIABLE, OBJECTIVE, Terms, from_terms
+from .parsing.words import in_batches
+
+_HEADER = re.compile(rb"(?im)^\*[ \t]*#variable= *(\d{1,18})\s+#constraint= *(\d{1,18})")
+_COMMENT = re.compile(rb"\n[ \t]*\*.*")
+# Each word is classed by a letter, so that the grammar can be checked on a string of them:
+# number, variable, relation, end, objective, soft, and x for any other.
+_CLASS = re.compile(
+    r"(?P<n>[-+]?(?:\d++\.?\d*|\.\d+)(?:e[-+]?\d+)?)|(?P<s>soft:|\[.*)|(?P<o>min:|max:)"
+    r"|(?P<v>~?[a-z_][^:~<>=+]*)|(?P<r>[<>]?=)|(?P<e>;)|(?P<x>.*)",
+    re.IGNORECASE | re.ASCII,
+)
+# Each pattern ends on the word that is at fault. The string starts with an "e".
+_FAULTS = {
+    rb"s": "starts a soft constraint of the WBO format, which is not supported",
+    rb"x": "is not a number, a variable or a relation",
+    rb"vvv": "is a third factor: products of more than two variables are not supported",
+    rb"[eo]v": "needs a coefficient before it",
+    rb"[^v]r": "should follow a variable",
+    rb"r[^n]": "stands where a number should",
+    rb"rn[^e]|o[nv]*+r": "is out of place: a semicolon is missing before it",
+    rb"nn": "stands where a variable should",
+    rb"..o": "may only start the file",
+    rb"e[nv]++e": "ends a constraint that has no >=, <= or =",
+    rb"[^e]\Z": "is not followed by a semicolon: the file is cut short",
+}
+
+
+def read(file: ProblemFile) -> Problem:
+    header = _HEADER.search(file.text, 0, 2**16)
+    variables, promised = map(int, header.groups()) if header else (0, 0)
+    check_variables(variables)
+    words, kinds, stream = _scan(file.text)
+    check_memory(40 * len(stream) + 200 * variables, "reading it")
+    labels = _labels({words[k].lstrip("~") for k in np.flatnonzero(kinds == b"v")}, variables)
+    place = {label: i for i, label in enumerate(labels)}
+
+    # By distinct word: its number, its variable, and whether it is negated.
+    number = np.array([float(w) if k == b"n" else 0 for w, k in zip(words, kinds, strict=True)])
+    variable = np.array([place.get(word.lstrip("~"), NO_VARIABLE) for word in words], np.int32)
+    is_negated = np.array([word[0] == "~" for word in words])
+
+    classes = kinds[stream]
+    relations = np.flatnonzero(classes == b"r")
+    if len(relations) < promised:
+        raise ValueError(miscount(promised, len(relations), "constraints"))
+    if len(stream) == classes.tobytes().count(b"e"):
+        raise ValueError("is empty")
+    starts = np.setdiff1d(np.flatnonzero(classes == b"n"), relations + 1, assume_unique=True)
+    objective_end = classes.tobytes().find(b"e", 1) if classes[1] == b"o" else 0
+    rows = np.where(starts < objective_end, OBJECTIVE, np.searchsorted(relations, starts))
+    values, sides = number[stream[starts]], number[stream[relations + 1]]
+    if max(abs(part).max(initial=0) for part in (values[rows >= 0], sides)) >= LARGEST_EXACT:
+        raise ValueError("a constraint has a number of 2**53 or more, which would be rounded")
+
+    # A factor is a + b x: x, 1 - x if it is negated, or 1 if the term has no such factor.
+    first = stream[starts + 1]
+    second = np.where(classes[starts + 1] == b"v", stream.take(starts + 2, mode="clip"), first)
+    x, y = variable[first], variable[second]
+    a, c = (x == NO_VARIABLE) | is_negated[first], (y == NO_VARIABLE) | is_negated[second]
+    b, d = (x != NO_VARIABLE) * np.where(a, -1, 1), (y != NO_VARIABLE) * np.where(c, -1, 1)
+    terms = []
+    for u, v, factor in (x, y, b * d), (x, None, b * c), (y, None, a * d):
+        kept = np.flatnonzero(factor)
+        seconds = NO_VARIABLE if v is None else v[kept]
+        terms.append(Terms(rows[kept], u[kept], seconds, values[kept] * factor[kept]))
+    constants = np.bincount(rows + 1, values * (a & c), len(relations) + 1)
+
+    signs, sides = np.array([words[k] for k in stream[relations]], str), sides - constants[1:]
+    return from_terms(
+        terms,
+        sense="max" if words[stream[1]].lower() == "max:" else "min",
+        offset=constants[0],
+        labels=labels,
+        bounds=[np.zeros(len(labels)), np.ones(len(labels))],
+        names=range(len(relations)),
+        limits=[np.where(signs == "<=", -np.inf, sides), np.where(signs == ">=", np.inf, sides)],
+    )
+
+
+def _scan(text: bytes) -> tuple[list[str], NDArray[np.bytes_], NDArray[np.int32]]:
+    """The distinct words, the class of each, and the text as places in that list."""
+    text = b";" + _COMMENT.sub(b"\n", b"\n" + text)
+    # Writers differ in where they put spaces, and the oldest write 3*x1.
+    for sign, spaced in {b";": b" ; ", b"=": b"= ", b"<": b" <", b">": b" >", b":": b": "}.items():
+        text = text.replace(sign, spaced)
+    text = re.sub(rb"=(?<![<>]=)", b" =", text).replace(b"*", b" ").replace(b" :", b":")
+    text = re.sub(rb"-[ \t]+", b"-", re.sub(rb"\+[ \t]+", b"+", text))
+    places: dict[bytes, int] = defaultdict(count().__next__)
+    batches = [np.fromiter(map(places.__getitem__, batch), np.int32) for batch in in_batches(text)]
+    words, stream = [word.decode() for word in places], np.concatenate(batches)
+    kinds = np.array([found.lastgroup for found in map(_CLASS.fullmatch, words) if found], "S1")
+    classes = kinds[stream].tobytes()
+    faults = [(f.end(), cause) for p, cause in _FAULTS.items() if (f := re.search(p, classes))]
+    if faults:
+        end, cause = min(faults, key=lambda fault: fault[0])
+        totals = accumulate(len(line.split()) for line in text.split(b"\n"))
+        line = next(line for line, total in enumerate(totals) if total >= end)
+        raise ValueError(f"line {line}: {show(words[stream[end - 1]])} {cause}")
+    return words, kinds, stream
+
+
+def _labels(used: set[str], declared: int) -> list[str]:
+    """In the order x1, x2, ..., x10. The header also counts variables that no term has."""
+    numbered = [f"x{i + 1}" for i in range(declared)]
+    return numbered if used <= set(numbered) else sorted(used, key=lambda name: (len(name), name))
+
+
+FORMAT = Format(read, _HEADER, (".opb", ".wbo"), has_constants=False)

@@ -1,0 +1,45 @@
+"""Text as a stream of words or numbers, for formats in which a line's end means nothing."""
+
+import re
+from collections.abc import Iterator
+
+import numpy as np
+from numpy.typing import NDArray
+
+from .sheet import show
+
+_PIECE = re.compile(rb"(?s).{1,1048576}\S*")
+_AS_SPACES = bytes.maketrans(b',;|"', b"    ")
+
+
+def in_batches(text: bytes) -> Iterator[list[bytes]]:
+    """The words of a megabyte at a time. As objects they take ten times the memory of the text."""
+    return (piece[0].split() for piece in _PIECE.finditer(text))
+
+
+def numbers(text: bytes, decimal: str | None, above: int = 0) -> NDArray[np.float64]:
+    """All the numbers of a text, which has `above` lines before it in its file."""
+    text = (text.replace(b",", b".") if decimal == "," else text).translate(_AS_SPACES)
+    try:
+        return np.concatenate([[], *(np.array(words, np.float64) for words in in_batches(text))])
+    except ValueError:
+        word = next(word for words in in_batches(text) for word in words if not _is_number(word))
+    place = next(re.finditer(rb"(?<!\S)%b(?!\S)" % re.escape(word), text)).start()
+    line = above + text.count(b"\n", 0, place) + 1
+    raise ValueError(f"line {line}: {show(word.decode())} is not a number")
+
+
+def check_count(found: int, wanted: int, whose: str, text: bytes) -> None:
+    """Refuses too few or too many numbers in the `text` that `numbers` was given."""
+    if found != wanted:
+        hint = '. If its commas are decimal signs, pass decimal=","' if b"," in text else ""
+        cause = ": the file is cut short" if found < wanted else hint
+        raise ValueError(f"{whose} need {wanted:,} numbers, and {found:,} were found{cause}")
+
+
+def _is_number(word: bytes) -> bool:
+    try:
+        float(word)
+    except ValueError:
+        return False
+    return True
