@@ -33,6 +33,7 @@ class Constraints:
     products: Values = field(default_factory=lambda: np.empty((0, 2), np.int64))
     # By soft row: it adds weight * violation ** power to the value, for a power of 1 or 2.
     soft: dict[int, tuple[float, int]] = field(default_factory=dict)
+    constants: Reals | float = 0.0  # already taken off each row's limits, which that has rounded
 
     def __post_init__(self) -> None:
         self.matrix.sum_duplicates()
@@ -75,7 +76,7 @@ class Constraints:
         share = (np.diff(self.matrix.indptr) + 4) * 2.0**-51
         # Without a cap, x = 1 and y = 0 would meet 0.5 * x - 1e15 * y <= 0.
         cap = _MOST_CANCELLED + share * abs(limits).max(axis=0)
-        return np.where(is_whole, 0, np.minimum(share * sizes, cap))
+        return np.where(is_whole, 0, np.minimum(share * (sizes + abs(self.constants)), cap))
 
     def excess(self, state: NDArray[Any], sizes: Reals, tolerances: Reals) -> Reals:
         """How far each row is outside its limits, in one state or in each of a table of states."""

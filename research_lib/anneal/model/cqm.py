@@ -20,15 +20,16 @@ def is_cqm(model: object) -> bool:
 def from_cqm(model: Any) -> Problem:
     labels = list(model.variables)
     n, place = len(labels), {label: i for i, label in enumerate(labels)}
-    types = np.array([model.vartype(label).name for label in labels], str)
-    for i in np.flatnonzero(types == "REAL")[:1].tolist():
-        raise ValueError(f"variable {labels[i]!r} is continuous: make it an integer or a binary")
-    low = np.array([model.lower_bound(label) for label in labels], np.float64)
-    high = np.array([model.upper_bound(label) for label in labels], np.float64)
+    types = list(map(model.vartype, labels))
+    low, high, is_spin = np.zeros(n), np.ones(n), np.zeros(n, bool)
+    binary = next((vartype for vartype in types if vartype.name == "BINARY"), None)
+    for i in (i for i, vartype in enumerate(types) if vartype is not binary):
+        label, is_spin[i] = labels[i], types[i].name == "SPIN"
+        if types[i].name == "REAL":
+            raise ValueError(f"variable {label!r} is continuous: make it an integer or a binary")
+        low[i], high[i] = model.lower_bound(label), model.upper_bound(label)
 
-    linear = np.zeros(n)
-    for label, bias in model.objective.iter_linear():
-        linear[place[label]] = bias
+    linear = np.fromiter(map(model.objective.get_linear, labels), np.float64, n)
     rows, columns, biases = array("i"), array("i"), array("d")
     for u, v, bias in model.objective.iter_quadratic():
         rows.append(place[u])
@@ -37,33 +38,35 @@ def from_cqm(model: Any) -> Problem:
     quadratic = sparse.coo_array((biases, (np.array(rows), np.array(columns))), shape=(n, n))
     offset, constraints = model.objective.offset, _constraints(model, place)
     return quadratic_program(
-        labels, linear, quadratic, offset, "min", constraints, low, high, types == "SPIN"
+        labels, linear, quadratic, offset, "min", constraints, low, high, is_spin
     )
 
 
 def _constraints(model: Any, place: dict[Any, int]) -> Constraints:
     names, n = list(model.constraint_labels), len(place)
     starts, columns, values = array("q", [0]), array("i"), array("d")
-    low, high = np.full(len(names), -np.inf), np.full(len(names), np.inf)
+    rights, constants, senses = array("d"), array("d"), []
     products: dict[tuple[int, int], int] = {}
     soft = {}
-    for row, name in enumerate(names):
-        constraint = model.constraints[name]
-        left, sense = constraint.lhs, constraint.sense.value
-        for label, bias in left.iter_linear():
+    for row, constraint in enumerate(map(model.constraints.__getitem__, names)):
+        left = constraint.lhs
+        # dimod takes longer to list a variable than to say that its coefficient is 0.
+        labels = place if 2 * left.num_variables > n else left.variables
+        for label in labels:
             columns.append(place[label])
-            values.append(bias)
+            values.append(left.get_linear(label))
         for u, v, bias in left.iter_quadratic() if left.num_interactions else ():
             columns.append(n + products.setdefault((place[u], place[v]), len(products)))
             values.append(bias)
         starts.append(len(values))
-        if sense != "<=":
-            low[row] = constraint.rhs - left.offset
-        if sense != ">=":
-            high[row] = constraint.rhs - left.offset
+        rights.append(constraint.rhs)
+        constants.append(left.offset)
+        senses.append(constraint.sense.value)
         if left.is_soft():
             soft[row] = float(left.weight()), _POWERS[left.penalty()]
     entries = np.array(values), np.array(columns), np.array(starts)
     matrix = sparse.csr_array(entries, shape=(len(names), n + len(products)))
+    limits = np.subtract(rights, constants)
+    low, high = np.where(np.array(senses, str) == [["<="], [">="]], [[-np.inf], [np.inf]], limits)
     pairs = np.array(list(products), np.int64).reshape(-1, 2)
-    return Constraints(matrix, low, high, names, pairs, soft)
+    return Constraints(matrix, low, high, names, pairs, soft, np.array(constants))
