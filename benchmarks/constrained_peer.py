@@ -62,6 +62,7 @@ def _solve(
         settings = solver.parameters
         settings.max_time_in_seconds, settings.num_workers = seconds, cores()
         settings.random_seed = seed
+        settings.cp_model_presolve = problem.kind != "qap"  # where it would use up all the time
         status = solver.solve(model)
         if status == cp_model.MODEL_INVALID:
             raise ValueError(model.validate())
@@ -107,18 +108,19 @@ def _binary(model: Any, problem: Any) -> ReadState:
 
 
 def _assignment(model: Any, problem: Any) -> ReadState:
-    """It takes n**3 terms, where a Boolean for each product would take n**4."""
+    """A cost for each pair of facilities. It beat element constraints, and a cost for each one."""
     n, flow, distance = problem.n, problem.flow, problem.distance
     is_at = np.array([[model.new_bool_var("") for _ in range(n)] for _ in range(n)])
     for line in *is_at, *is_at.T:
         model.add_exactly_one(line.tolist())
-    farthest = int(distance.max())
-    costs = [model.new_int_var(0, int(row.sum()) * farthest, "") for row in flow]
-    for place in range(n):
-        to_facility = [model.new_int_var(0, farthest, "") for _ in range(n)]
-        for i in range(n):
-            model.add(to_facility[i] == _dot(is_at[i], distance[place]))
-            model.add(costs[i] == _dot(to_facility, flow[i])).only_enforce_if(is_at[i, place])
+    costs = [_dot(is_at[i], flow[i, i] * distance.diagonal()) for i in range(n)]
+    for i, j in np.argwhere(np.triu(flow + flow.T, 1)).tolist():
+        by_places = flow[i, j] * distance + flow[j, i] * distance.T
+        costs.append(model.new_int_var(0, int(by_places.max()), ""))
+        for place in range(n):
+            model.add(costs[-1] == _dot(is_at[j], by_places[place])).only_enforce_if(
+                is_at[i, place]
+            )
     model.minimize(sum(costs))
     return lambda solver: [[*map(solver.value, row)].index(1) for row in is_at]
 

@@ -17,7 +17,7 @@ from ..search.start import Start
 
 _MOST_PROPOSALS = 32  # for a replica in a sweep
 _NUMBERS_PER_SWEEP = 2**21  # a large model gets fewer proposals, so that a sweep stays short
-_WEIGHT_STEP, _WEIGHT_RANGE = 1.5, 1e5
+_WEIGHT_STEP, _WEIGHT_RANGE = 1.5, 1e3
 
 
 class WholeStates:
@@ -52,6 +52,8 @@ class WholeStates:
         if temperature is None:
             temperature = self._hot * (self._cold / self._hot) ** progress
         each = np.arange(len(self._states))
+        # The more variables, the more sweeps it takes to come upon the right change.
+        step = _WEIGHT_STEP ** min(1, self._proposals / (2 * self._problem.n))
         for _ in range(sweeps):
             states, scored = self._propose()
             # In one assignment, which Ctrl-C cannot split.
@@ -60,11 +62,12 @@ class WholeStates:
             costs = energy + self._first_weight * self._weights[:, None] * violation
             # Gumbel noise makes the lowest a draw with the odds exp(-cost / temperature).
             taken = (costs - temperature * self._random.gumbel(size=costs.shape)).argmin(axis=1)
+            self._weights[scored[each, taken, 0] == 0] /= step
+            self._weights[(scored[:, 0, 0] > 0) & (violation[each, taken] >= 0)] *= step
+            # A replica that no weight has moved takes any change, and the first weight again.
+            is_stuck = abs(np.log(self._weights)) > np.log(_WEIGHT_RANGE)
+            taken[is_stuck] = self._weights[is_stuck] = 1
             self._states = states[each, taken]
-            self._weights[scored[each, taken, 0] == 0] /= _WEIGHT_STEP
-            self._weights[(scored[:, 0, 0] > 0) & (violation[each, taken] >= 0)] *= _WEIGHT_STEP
-            # A replica that no weight has freed starts again from the first, and so can climb out.
-            self._weights[abs(np.log(self._weights)) > np.log(_WEIGHT_RANGE)] = 1
 
     def best_scores(self) -> Reals:
         return self._best[1]

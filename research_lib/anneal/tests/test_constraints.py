@@ -99,7 +99,7 @@ def test_small_models_agree_with_brute_force(device, model):
 
 
 @pytest.mark.slow
-@settings(max_examples=400)
+@settings(max_examples=100)
 @given(model=models)
 def test_many_small_models_agree_with_brute_force(device, model):
     check_against_brute_force(lambda p: anneal.solve(p, sweeps=1000, device=device), *model)

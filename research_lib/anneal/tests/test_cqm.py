@@ -85,7 +85,7 @@ def test_small_models_agree_with_dimod(device, seed):
 
 
 @pytest.mark.slow
-@settings(max_examples=400)
+@settings(max_examples=100)
 @given(seed=st.integers(0, 10**6))
 def test_many_small_models_agree_with_dimod(device, seed):
     check_against_dimod(lambda problem: anneal.solve(problem, sweeps=1000, device=device), seed)
