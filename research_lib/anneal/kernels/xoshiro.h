@@ -13,7 +13,11 @@ FUNCTION u64 next_random(Random *r) {
     r->b ^= r->c;
     r->a ^= r->d;
     r->c ^= shifted;
+#ifdef __OPENCL_VERSION__
+    r->d = rotate(r->d, 45UL);  // Oclgrind cannot run what the compiler makes of two shifts
+#else
     r->d = r->d << 45 | r->d >> 19;
+#endif
     return result;
 }
 
