@@ -73,3 +73,25 @@ LONGEST_STRETCH = 8192
 # Constrained problems: the seconds of the first cycle, and the replicas of a run with `sweeps`.
 FIRST_CYCLE_SECONDS = 0.01
 REPEATABLE_REPLICAS = 4
+
+# Tours. The cities to which a move may join each one, and the temperature at which a cycle starts,
+# in the unit of kernels/tour.cl. Refit on tour and asymmetric-tour.
+TOUR_NEIGHBOURS = 10
+TOUR_HEAT = 10.0
+# Pricing an asymmetric problem's cities takes cubic time. Refit by the seconds spent preparing.
+MOST_PRICED_CITIES = 1000
+
+# Quadratic assignment. An anneal's first and last temperatures, and how much hotter it may start
+# where flows are uneven, in the units of kernels/assignment.cl. Refit on layout.
+SWAPS_HOT = 0.3
+SWAPS_COLD = 0.13
+SWAPS_HOTTER = 3.0
+# Each child gets this many passes more than the last. Tabu search bars a place for up to this
+# many swaps for each facility. Refit on layout and random-assignment.
+PASSES_PER_CHILD = 0.4
+TABU_TENURE = 0.3
+
+# Moves. Couplings are added up as whole rows above this share of nonzero ones, and looked up in a
+# whole table up to this many variables, while it stays in the cache.
+DENSE_SHARE_OF_MOVES = 0.15
+LARGEST_TABLE = 2048

@@ -29,9 +29,12 @@ class PermutationProblem(ConstrainedProblem):
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
 class Assignment(PermutationProblem):
     flow: Reals
+    costs: Reals | None = None  # of each facility at each place, added to the value
 
     def score(self, state: Values) -> tuple[float, float]:
         total = (self.flow * self.distance[np.ix_(state, state)]).sum()
+        if self.costs is not None:
+            total += self.costs[np.arange(self.n), state].sum()
         return 0.0, self.sign * (self.offset + float(total))
 
     def _size(self) -> str:

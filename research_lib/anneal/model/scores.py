@@ -38,6 +38,8 @@ def _scores(problem: ConstrainedProblem, states: Values) -> tuple[Reals, Reals]:
     elif isinstance(problem, Assignment):
         distances = problem.distance[states[:, :, None], states[:, None, :]]
         value = np.einsum("kij,ij->k", distances, problem.flow)
+        if problem.costs is not None:
+            value += problem.costs[np.arange(problem.n), states].sum(axis=1)
     else:
         assert isinstance(problem, QuadraticProgram)
         x, rows = states.astype(np.float64), problem.constraints

@@ -1,1 +1,74 @@
-class AssignmentSearch: ...
+"""The search for a quadratic assignment: the host's side of kernels/assignment.cl."""
+
+import numpy as np
+
+from ...._support.memory import check_memory
+from ....compute import KernelDevice
+from ... import tuning
+from ...model.constraints import Reals
+from ...model.permutations import Assignment
+from ...search.budget import Budget
+from ...search.start import Start
+from .replicas import PermutationReplicas
+
+_POOL = 16  # as in the kernel
+_WIDEST_GAP = 26  # in bits: half of those in a float64
+
+
+class AssignmentSearch(PermutationReplicas):
+    """A `CyclicMethod`. A sweep proposes 32 swaps for each facility."""
+
+    description = "swaps, by annealing, tabu search and crossing"
+
+    def __init__(
+        self, problem: Assignment, device: KernelDevice, start: Start, budget: Budget
+    ) -> None:
+        super().__init__(problem, device, start, rows=4 + _POOL)
+        n = problem.n
+        check_memory(n * n * (12 * self._count + 160), "the search's tables")
+        flow, distance = problem.sign * _narrow_gaps(problem.flow), _narrow_gaps(problem.distance)
+        linear = np.outer(flow.diagonal(), distance.diagonal())
+        if problem.costs is not None:
+            linear += problem.sign * problem.costs
+        np.fill_diagonal(flow, 0)
+        np.fill_diagonal(distance, 0)
+        flows, distances = [flow + flow.T], [distance + distance.T]
+        # If either is symmetric, only the other's symmetric part counts, and one product serves.
+        if (flow == flow.T).all() or (distance == distance.T).all():
+            flows.append(flows[0])
+            distances.append(distances[0] / 2)
+        else:
+            flows += flow, flow.T
+            distances += distance, distance.T
+        first = start.given
+        if first is None:
+            first = self._random.permuted(np.tile(np.arange(n), (self._count, 1)), axis=1)
+        anneals = tuning.SWAPS_HOT, tuning.SWAPS_HOTTER, tuning.SWAPS_COLD
+        settings = np.array([*anneals, tuning.PASSES_PER_CHILD, tuning.TABU_TENURE], np.float64)
+        arrays = (
+            *map(device.share, (np.array(flows), np.array(distances), linear, settings)),
+            device.empty((self._count, n + 2, n), np.float64),
+            device.empty((self._count, n, n), np.int32),
+        )
+        self._load("assignment.cl", first, budget, np.int32(len(flows) - 1), *arrays)
+
+    def begin_cycle(self) -> None:
+        """Each replica makes many short searches, whatever the cycle."""
+
+    def advance(self, progress: float, sweeps: int, temperature: float | None) -> None:
+        self._launch(sweeps, np.float64(-1 if temperature is None else temperature))
+
+
+def _narrow_gaps(matrix: Reals) -> Reals:
+    """A copy in which entries that dwarf all smaller ones dwarf them by less.
+
+    An entry of 1e30 that forbids something would wipe out the small terms of a running sum.
+    Entries near 1, and those not parted from them by such a gap, stay as they are.
+    """
+    exponents = np.frexp(matrix)[1]
+    present = np.unique(exponents[matrix != 0])
+    if len(present) < 2:
+        return matrix.copy()
+    excess = np.maximum(np.diff(present, prepend=present[0]) - _WIDEST_GAP, 0).cumsum()
+    shifts = excess[abs(present).argmin()] - excess
+    return np.ldexp(matrix, shifts.take(present.searchsorted(exponents), mode="clip"))

@@ -1,0 +1,69 @@
+"""The host's side of a kernel in which each work-item searches permutations by itself."""
+
+from abc import ABC, abstractmethod
+from pathlib import Path
+from time import perf_counter
+from typing import Any
+
+import numpy as np
+
+from ...._support.memory import check_memory
+from ....compute import KernelDevice
+from ...model.constraints import Reals
+from ...model.permutations import PermutationProblem
+from ...model.problem import Values
+from ...search.budget import Budget
+from ...search.start import Start
+
+KERNELS = Path(__file__).parents[2] / "kernels"
+_RECORD_WORDS = 64  # as in kernels/permutation.h
+
+
+class PermutationReplicas(ABC):
+    """Each replica has `rows` rows of n whole numbers. The first two are its state and its best."""
+
+    def __init__(
+        self, problem: PermutationProblem, device: KernelDevice, start: Start, rows: int
+    ) -> None:
+        assert start.replicas is not None
+        self._problem, self._device, self._count = problem, device, start.replicas
+        self._shape = self._count, rows, problem.n
+        check_memory(8 * self._count * (rows * problem.n + _RECORD_WORDS), "the replicas")
+        self._random = np.random.default_rng(start.stream)
+
+    def _load(self, kernel: str, first: Values, budget: Budget, *arguments: Any) -> None:
+        """Set the replicas at `first`. The kernel gets these arguments at every launch."""
+        records = np.zeros((self._count, _RECORD_WORDS), np.int64)
+        records[:, :4] = self._random.integers(1, 2**63, (self._count, 4))
+        rows = np.zeros(self._shape, np.int32)
+        rows[:, 0] = rows[:, 1] = first
+        self._records, self._rows = self._device.upload(records), self._device.upload(rows)
+        self._arguments = arguments
+        self._scored = np.full((self._count, self._problem.n), -1), np.zeros((self._count, 2))
+
+        began = perf_counter()
+        self._kernel = self._device.build(KERNELS / kernel).kernel("search")
+        self.advance(0.0, 0, None)  # PoCL finishes compiling at a kernel's first launch
+        self._device.synchronize()
+        budget.timings["compile"] += perf_counter() - began
+
+    def _launch(self, sweeps: int, *settings: Any) -> None:
+        sizes = np.int32(self._problem.n), np.int64(sweeps)
+        self._kernel(self._count, self._records, self._rows, *sizes, *self._arguments, *settings)
+
+    @abstractmethod
+    def advance(self, progress: float, sweeps: int, temperature: float | None) -> None: ...
+
+    def best_scores(self) -> Reals:
+        """The problem scores each new best state, as a kernel's matrices are not quite its own."""
+        states, (earlier, scores) = self.best_states(), self._scored
+        for replica in np.flatnonzero((states != earlier).any(axis=1)):
+            scores[replica] = self._problem.score(states[replica])
+        self._scored = states, scores
+        return scores.copy()
+
+    def best_states(self) -> Values:
+        return self._device.download(self._rows)[:, 1].astype(np.int64)
+
+    def states(self) -> Values:
+        return self._device.download(self._rows)[:, 0].astype(np.int64)

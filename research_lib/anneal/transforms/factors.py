@@ -1,0 +1,101 @@
+"""Recognises a tour or a quadratic assignment in an objective over a square grid of bits.
+
+With one bit set in each row and column, bits (i, p) and (j, q) are an assignment's if their
+coupling is ``flow[i, j] * distance[p, q] + flow[j, i] * distance[q, p]``. It is a tour if one of
+the two matrices only links each position to the next.
+"""
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+from scipy.sparse.csgraph import depth_first_order
+
+from ..model.constraints import Reals
+from ..model.permutations import Assignment, PermutationProblem, Tour
+from ..model.problem import Bits, Values
+
+Found = tuple[PermutationProblem, Callable[[Values], Bits], Callable[[Any], Values]]
+
+
+def as_permutation_problem(linear: Reals, couplings: Any, grid: Values) -> Found | None:
+    """Restate the minimum of ``linear @ x + x @ couplings @ x``, where `grid` numbers all of x.
+
+    Returns the problem, and functions from its states to bits and back, which take rows of states.
+    The two values agree but for rounding. It returns None if there is no such problem.
+    """
+    m = len(grid)
+    if (factors := _factors(couplings, grid)) is None:
+        return None
+    flow, distance = factors
+    costs = linear[grid]
+    no_terms: Any = "min", np.zeros(m), sparse.csr_array((m, m))
+    # Linear terms that depend on the row plus the column come to the same sum in every state.
+    if np.allclose(costs + costs[0, 0], costs[:, :1] + costs[0], rtol=1e-15, atol=0):
+        for links, lengths, cells in (flow, distance, grid), (distance, flow, grid.T):
+            if (order := _cycle(links)) is not None:
+                a, b = order[:2]
+                lengths = links[a, b] * lengths + links[b, a] * lengths.T
+                stated: Any = *no_terms, float(costs.trace()), range(m)
+                return _with_conversions(Tour("tsp", *stated, distance=lengths), cells[order])
+    stated = *no_terms, 0.0, range(m)
+    problem = Assignment("qap", *stated, flow=flow, distance=distance, costs=costs)
+    return _with_conversions(problem, grid)
+
+
+def _with_conversions(problem: PermutationProblem, cells: Values) -> Found:
+    def to_bits(states: Values) -> Bits:
+        bits = np.zeros((*states.shape[:-1], cells.size), bool)
+        np.put_along_axis(bits, cells[np.arange(len(cells)), states], True, axis=-1)
+        return bits
+
+    return problem, to_bits, lambda bits: bits[..., cells].argmax(axis=-1)
+
+
+def _factors(couplings: Any, grid: Values) -> tuple[Reals, Reals] | None:
+    """The flow between the grid's rows, and the distance between its columns."""
+    m = len(grid)
+    terms = sparse.coo_array(couplings)
+    row_of, column_of = np.divmod(np.argsort(grid, axis=None), m)
+    i, j, p, q = row_of[terms.row], row_of[terms.col], column_of[terms.row], column_of[terms.col]
+    # Two rows and two columns meet in two couplings. One complex entry holds both.
+    values = terms.data * np.where((i < j) == (p < q), 1, 1j) * ((i != j) & (p != q))
+    places = np.minimum(i, j) * m + np.maximum(i, j), np.minimum(p, q) * m + np.maximum(p, q)
+    pairs = sparse.csr_array((values, places), (m * m, m * m))
+    pairs.eliminate_zeros()
+    if not pairs.nnz:
+        return np.zeros((m, m)), np.zeros((m, m))
+    rows, columns = pairs.tocoo().coords
+    straight, crossed = pairs.data.real, pairs.data.imag
+
+    # Their sum is the product of the matrices' symmetric parts, and their difference of the rest.
+    flow, distance = np.zeros((m, m)), np.zeros((m, m))
+    for sign in 1, -1:
+        part = straight + sign * crossed
+        k = abs(part).argmax()
+        left = np.bincount(rows, part * (columns == columns[k]), m * m) / (part[k] or 1)
+        right = np.bincount(columns, part * (rows == rows[k]), m * m) / 4
+        implied = np.count_nonzero(left) * np.count_nonzero(right)
+        if implied != np.count_nonzero((left[rows] != 0) & (right[columns] != 0)):
+            return None  # the product has terms that the objective lacks
+        flow += left.reshape(m, m) + sign * left.reshape(m, m).T
+        distance += right.reshape(m, m) + sign * right.reshape(m, m).T
+
+    onward, back = flow.take(rows), flow.T.take(rows)
+    there, again = distance.take(columns), distance.T.take(columns)
+    stated = np.concatenate([straight, crossed])
+    found = np.concatenate([onward * there + back * again, onward * again + back * there])
+    rounding = 1e-8 * abs(stated[stated != 0]).min()
+    return (flow, distance) if np.allclose(found, stated, rtol=1e-13, atol=rounding) else None
+
+
+def _cycle(links: Reals) -> Values | None:
+    """The order of positions, if each is linked to the next alone, and all in the same way."""
+    order = depth_first_order(links != 0, 0, directed=False, return_predecessors=False)
+    if len(order) < max(len(links), 3):
+        return None
+    cycle, following = np.zeros_like(links), np.roll(order, -1)
+    cycle[order, following] = links[order[0], order[1]]
+    cycle[following, order] = links[order[1], order[0]]
+    return order if (cycle == links).all() else None
