@@ -6,19 +6,15 @@ from typing import Any
 
 import numpy as np
 
-from ..compute import Device, KernelDevice
+from ..compute import Device
 from ..compute.choose import cpu_first
 from .encoding.schedule import Levels
+from .methods.choose import choose_method
 from .methods.exact import solve_exact
-from .methods.moves.method import KeptStructure
-from .methods.permutation.assignment import AssignmentSearch
-from .methods.permutation.tour import TourSearch
-from .methods.whole_states import WholeStates
-from .model.constrained import ConstrainedProblem, QuadraticProgram
-from .model.permutations import Assignment, Tour
+from .model.constrained import ConstrainedProblem
 from .model.result import Result
 from .search.budget import Budget
-from .search.cycles import CyclicMethod, count_replicas, run_cycles
+from .search.cycles import count_replicas, run_cycles
 from .search.feasible import BestFeasible
 from .search.start import Start
 
@@ -36,15 +32,15 @@ def run_constrained(
     if problem.n == 0:
         return solve_exact(problem)
     start = replace(start, replicas=count_replicas(chosen, start, budget))
-    method = _method(problem, chosen, start, budget)
-    best = BestFeasible(problem, method.best_states)
+    method, way_back = choose_method(problem, chosen, start, budget)
+    best = BestFeasible(problem, lambda: way_back(method.best_states()))
 
     def search() -> Result:
         reason = budget.spend(partial(run_cycles, method, schedule), method.best_scores, best)
-        states = method.best_states()
+        states = way_back(method.best_states())
         state, value = best.pick(states, start.given)
         width: Any = np.int8 if problem.kind == "qubo" else np.int64
-        start.note_end(final_states := method.states().astype(width))
+        start.note_end(final_states := way_back(method.states()).astype(width))
         budget.end_phase("evaluate")
         return Result(
             problem=problem,
@@ -64,16 +60,3 @@ def run_constrained(
 
     result = budget.interrupt.around(search)
     return replace(result, stop_reason="interrupted") if budget.interrupt.pending else result
-
-
-def _method(
-    problem: ConstrainedProblem, device: Device, start: Start, budget: Budget
-) -> CyclicMethod:
-    if not isinstance(device, KernelDevice):
-        return WholeStates(problem, start)
-    if isinstance(problem, Tour):
-        return TourSearch(problem, device, start, budget)
-    if isinstance(problem, Assignment):
-        return AssignmentSearch(problem, device, start, budget)
-    assert isinstance(problem, QuadraticProgram)
-    return KeptStructure(problem, device, start, budget)

@@ -95,3 +95,15 @@ TABU_TENURE = 0.3
 # whole table up to this many variables, while it stays in the cache.
 DENSE_SHARE_OF_MOVES = 0.15
 LARGEST_TABLE = 2048
+
+# A cycle runs between these shares of proposals that are accepted though clearly uphill. With no
+# objective it runs between these temperatures, where a broken constraint weighs about 1.
+HOT_UPHILL_SHARE = 0.03
+COLD_UPHILL_SHARE = 1e-4
+CONFLICT_TEMPERATURES = (0.4, 0.15)
+# The share by which a weight changes in a sweep, and how many times over it can in a short cycle.
+SLOWEST_WEIGHT_CHANGE = 0.015
+WEIGHT_CHANGE_PER_CYCLE = 40
+# The shares of the budget after which two styles are left in the race, and then one.
+RACE_NARROWS = 0.08
+RACE_ENDS = 0.28

@@ -13,6 +13,7 @@ from ..model.constrained import ConstrainedProblem, QuadraticProgram
 from ..model.constraints import Reals
 from ..model.problem import Values
 from ..model.scores import lowest, numbers_per_state, scores
+from ..search.cycles import CyclicMethod
 from ..search.start import Start
 
 _MOST_PROPOSALS = 32  # for a replica in a sweep
@@ -20,7 +21,7 @@ _NUMBERS_PER_SWEEP = 2**21  # a large model gets fewer proposals, so that a swee
 _WEIGHT_STEP, _WEIGHT_RANGE = 1.5, 1e3
 
 
-class WholeStates:
+class WholeStates(CyclicMethod):
     description = "whole states, scored in NumPy"
 
     def __init__(self, problem: ConstrainedProblem, start: Start) -> None:

@@ -61,6 +61,15 @@ class Budget:
     def now(self) -> float:
         return perf_counter() - self._began
 
+    @property
+    def share_spent(self) -> float:
+        """Of the sweeps if they are given, so that the run repeats, and else of the time."""
+        return self.sweeps_done / self.sweeps if self.sweeps else self._share_of_time
+
+    @property
+    def _share_of_time(self) -> float:
+        return (self.now() - self._ready) / max(self.deadline - self._ready, 1e-9)
+
     def report(self, energies: NDArray[Any], sweeps: int = 0) -> bool:
         """Take each replica's lowest energy, and the sweeps made since the last report.
 
@@ -70,8 +79,7 @@ class Budget:
         if self.interrupt.pending:  # Ctrl-C was raised inside a destructor, which swallowed it
             raise KeyboardInterrupt
         self._note(energies)
-        by_clock = (self.now() - self._ready) / max(self.deadline - self._ready, 1e-9)
-        share = min(1.0, max(by_clock, self.sweeps_done / (self.sweeps or math.inf)))
+        share = min(1.0, max(self._share_of_time, self.sweeps_done / (self.sweeps or math.inf)))
         self._bar.set_postfix_str(self._best.summary, refresh=False)
         self._bar.update(share - self._bar.n)
         return self._is_reached

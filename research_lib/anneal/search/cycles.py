@@ -1,7 +1,6 @@
 """A search of a constrained problem, as a series of ever longer cycles from hot to cold."""
 
 import math
-from collections.abc import Iterator
 from typing import Protocol
 
 import numpy as np
@@ -19,12 +18,16 @@ STAGES = 48  # of a cycle
 
 
 class CyclicMethod(Protocol):
-    """Replicas that are ready at their start. States are in the problem's own terms.
+    """Replicas that are ready at their start. States are in their problem's own terms.
 
     Ctrl-C can come at any point, after which the last three methods must still work.
     """
 
     description: str  # of its moves, for `Result.method`
+
+    def is_next_cycle_longer(self) -> bool:
+        """False asks for another of the same length, to compare with this one."""
+        return True
 
     def begin_cycle(self) -> None:
         """Choose the next cycle's temperatures and starting states."""
@@ -59,21 +62,25 @@ def run_cycles(method: CyclicMethod, schedule: Levels | None, budget: Budget) ->
     """With the user's `schedule`, there is one cycle, with a stage for each temperature."""
     stages = STAGES if schedule is None else len(schedule)
     # The work is counted in sweeps if they are given, and else in seconds.
-    by_sweeps, began = budget.sweeps is not None, budget.now()
-    total = budget.sweeps or budget.deadline - began
-    first = STAGES if by_sweeps else tuning.FIRST_CYCLE_SECONDS
+    by_sweeps = budget.sweeps is not None
+    end = budget.sweeps or budget.deadline
+    length = STAGES if by_sweeps else tuning.FIRST_CYCLE_SECONDS
     seconds_per_sweep, sweeps = tuning.LONGEST_LAUNCH, 1
 
-    def sweeps_until(end: float) -> float:
-        if by_sweeps:
-            return math.floor(end + 0.5) - budget.sweeps_done
-        return (began + end - budget.now()) / seconds_per_sweep
+    def spent() -> float:
+        return budget.sweeps_done if by_sweeps else budget.now()
 
-    for opens, closes in _cycles(first if schedule is None or math.isinf(total) else total, total):
+    def sweeps_until(moment: float) -> float:
+        return round(moment - spent()) if by_sweeps else (moment - spent()) / seconds_per_sweep
+
+    while True:
         method.begin_cycle()
-        for stage, end in enumerate(np.linspace(opens, closes, stages + 1)[1:].tolist()):
+        opens = spent()
+        is_last = opens + 2.5 * length >= end or (schedule is not None and math.isfinite(end))
+        moments = np.linspace(opens, end if is_last else opens + length, stages + 1)[1:]
+        for stage, moment in enumerate(moments.tolist()):
             temperature = None if schedule is None else float(schedule[stage])
-            while (wanted := sweeps_until(end)) > 0:
+            while (wanted := sweeps_until(moment)) > 0:
                 # A sweep's cost changes with the temperature, so launches grow with care.
                 most = min(4 * sweeps, tuning.LONGEST_LAUNCH / seconds_per_sweep)
                 sweeps, before = math.ceil(min(wanted, most)), budget.now()
@@ -83,13 +90,7 @@ def run_cycles(method: CyclicMethod, schedule: Levels | None, budget: Budget) ->
                 budget.report(scores, sweeps)
                 if reason := budget.stop_reason():
                     return reason
-    return "time_limit"
-
-
-def _cycles(length: float, total: float) -> Iterator[tuple[float, float]]:
-    """The start and end of each. Lengths double, and the last takes all that is left."""
-    opens = 0.0
-    while opens + 2.5 * length < total:
-        yield opens, opens + length
-        opens, length = opens + length, 2 * length
-    yield opens, total
+        if is_last:
+            return "time_limit"
+        if method.is_next_cycle_longer():
+            length = max(2 * length, 0 if by_sweeps else STAGES * seconds_per_sweep)
