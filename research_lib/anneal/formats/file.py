@@ -42,6 +42,8 @@ class ProblemFile:
     def text(self) -> bytes:
         if not self.is_text:
             raise ValueError("is a .npy array")
+        if not re.search(rb"\S", self.content):
+            raise ValueError("is empty")
         return bytes(self.content)
 
     @cached_property

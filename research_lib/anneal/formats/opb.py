@@ -2,20 +2,21 @@
 
 import re
 from collections import defaultdict
-from itertools import accumulate, count
+from itertools import accumulate, compress, count
 
 import numpy as np
 from numpy.typing import NDArray
 
 from ..._support.memory import check_memory
-from ..model.constraints import LARGEST_EXACT
+from ..model.constraints import LARGEST_EXACT, Reals
 from ..model.limits import check_variables
-from ..model.problem import Problem
+from ..model.numbers import ALLOWED, first_bad
+from ..model.problem import Bits, Problem, Values
 from .file import Format, ProblemFile
 from .parsing.entries import miscount
 from .parsing.sheet import show
 from .parsing.terms import NO_VARIABLE, OBJECTIVE, Terms, from_terms
-from .parsing.words import in_batches
+from .parsing.words import in_pieces
 
 _HEADER = re.compile(rb"(?im)^\*[ \t]*#variable= *(\d{1,18})\s+#constraint= *(\d{1,18})")
 _COMMENT = re.compile(rb"\n[ \t]*\*.*")
@@ -23,7 +24,7 @@ _COMMENT = re.compile(rb"\n[ \t]*\*.*")
 # number, variable, relation, end, objective, soft, and x for any other.
 _CLASS = re.compile(
     r"(?P<n>[-+]?(?:\d++\.?\d*|\.\d+)(?:e[-+]?\d+)?)|(?P<s>soft:|\[.*)|(?P<o>min:|max:)"
-    r"|(?P<v>~?[a-z_][^:~<>=+]*)|(?P<r>[<>]?=)|(?P<e>;)|(?P<x>.*)",
+    r"|(?P<v>~?[a-z_][^:~<>=+-]*)|(?P<r>[<>]?=)|(?P<e>;)|(?P<x>.*)",
     re.IGNORECASE | re.ASCII,
 )
 # Each pattern ends on the word that is at fault. The string starts with an "e".
@@ -48,13 +49,19 @@ def read(file: ProblemFile) -> Problem:
     check_variables(variables)
     words, kinds, stream = _scan(file.text)
     check_memory(40 * len(stream) + 200 * variables, "reading it")
-    labels = _labels({words[k].lstrip("~") for k in np.flatnonzero(kinds == b"v")}, variables)
+    is_number, is_literal = kinds == b"n", kinds == b"v"
+    literals = list(compress(words, is_literal))
+    labels = _labels({literal.lstrip("~") for literal in literals}, variables)
     place = {label: i for i, label in enumerate(labels)}
 
     # By distinct word: its number, its variable, and whether it is negated.
-    number = np.array([float(w) if k == b"n" else 0 for w, k in zip(words, kinds, strict=True)])
-    variable = np.array([place.get(word.lstrip("~"), NO_VARIABLE) for word in words], np.int32)
-    is_negated = np.array([word[0] == "~" for word in words])
+    number, is_negated = np.zeros(len(words)), np.zeros(len(words), np.bool_)
+    variable = np.full(len(words), NO_VARIABLE, np.int32)
+    number[is_number] = list(map(float, compress(words, is_number)))
+    variable[is_literal] = [place[literal.lstrip("~")] for literal in literals]
+    is_negated[is_literal] = [literal[0] == "~" for literal in literals]
+    if (bad := first_bad(number)) is not None:
+        raise ValueError(f"has the number {show(words[bad])}: {ALLOWED}")
 
     classes = kinds[stream]
     relations = np.flatnonzero(classes == b"r")
@@ -62,25 +69,18 @@ def read(file: ProblemFile) -> Problem:
         raise ValueError(miscount(promised, len(relations), "constraints"))
     if len(stream) == classes.tobytes().count(b"e"):
         raise ValueError("is empty")
-    starts = np.setdiff1d(np.flatnonzero(classes == b"n"), relations + 1, assume_unique=True)
+    starts = 1 + np.flatnonzero((classes[1:] == b"n") & (classes[:-1] != b"r"))  # of terms
     objective_end = classes.tobytes().find(b"e", 1) if classes[1] == b"o" else 0
     rows = np.where(starts < objective_end, OBJECTIVE, np.searchsorted(relations, starts))
     values, sides = number[stream[starts]], number[stream[relations + 1]]
     if max(abs(part).max(initial=0) for part in (values[rows >= 0], sides)) >= LARGEST_EXACT:
         raise ValueError("a constraint has a number of 2**53 or more, which would be rounded")
 
-    # A factor is a + b x: x, 1 - x if it is negated, or 1 if the term has no such factor.
     first = stream[starts + 1]
     second = np.where(classes[starts + 1] == b"v", stream.take(starts + 2, mode="clip"), first)
-    x, y = variable[first], variable[second]
-    a, c = (x == NO_VARIABLE) | is_negated[first], (y == NO_VARIABLE) | is_negated[second]
-    b, d = (x != NO_VARIABLE) * np.where(a, -1, 1), (y != NO_VARIABLE) * np.where(c, -1, 1)
-    terms = []
-    for u, v, factor in (x, y, b * d), (x, None, b * c), (y, None, a * d):
-        kept = np.flatnonzero(factor)
-        seconds = NO_VARIABLE if v is None else v[kept]
-        terms.append(Terms(rows[kept], u[kept], seconds, values[kept] * factor[kept]))
-    constants = np.bincount(rows + 1, values * (a & c), len(relations) + 1)
+    factors = [(variable[word], is_negated[word]) for word in (first, second)]
+    terms, constants = _multiplied_out(rows, values, factors)
+    constants = np.bincount(rows + 1, constants, len(relations) + 1)  # the objective's is first
 
     signs, sides = np.array([words[k] for k in stream[relations]], str), sides - constants[1:]
     return from_terms(
@@ -103,7 +103,7 @@ def _scan(text: bytes) -> tuple[list[str], NDArray[np.bytes_], NDArray[np.int32]
     text = re.sub(rb"=(?<![<>]=)", b" =", text).replace(b"*", b" ").replace(b" :", b":")
     text = re.sub(rb"-[ \t]+", b"-", re.sub(rb"\+[ \t]+", b"+", text))
     places: dict[bytes, int] = defaultdict(count().__next__)
-    batches = [np.fromiter(map(places.__getitem__, batch), np.int32) for batch in in_batches(text)]
+    batches = [np.fromiter(map(places.__getitem__, p.split()), np.int32) for p in in_pieces(text)]
     words, stream = [word.decode() for word in places], np.concatenate(batches)
     kinds = np.array([found.lastgroup for found in map(_CLASS.fullmatch, words) if found], "S1")
     classes = kinds[stream].tobytes()
@@ -114,6 +114,25 @@ def _scan(text: bytes) -> tuple[list[str], NDArray[np.bytes_], NDArray[np.int32]
         line = next(line for line, total in enumerate(totals) if total >= end)
         raise ValueError(f"line {line}: {show(words[stream[end - 1]])} {cause}")
     return words, kinds, stream
+
+
+def _multiplied_out(
+    rows: Values, values: Reals, factors: list[tuple[NDArray[np.int32], Bits]]
+) -> tuple[list[Terms], Reals]:
+    """The terms and the constant of each value * (a + b x)(c + d y).
+
+    A factor is x, or 1 - x if it is negated, or 1 if the term has no such variable.
+    """
+    (x, a, b), (y, c, d) = (
+        (v, (v == NO_VARIABLE) | is_negated, (v != NO_VARIABLE) * (1 - 2 * is_negated.view("i1")))
+        for v, is_negated in factors
+    )
+    terms = []
+    for firsts, seconds, sign in (x, y, b * d), (x, None, b * c), (y, None, a * d):
+        kept = np.flatnonzero(sign)
+        others = NO_VARIABLE if seconds is None else seconds[kept]
+        terms.append(Terms(rows[kept], firsts[kept], others, values[kept] * sign[kept]))
+    return terms, values * (a & c)
 
 
 def _labels(used: set[str], declared: int) -> list[str]:

@@ -12,7 +12,7 @@ from .file import Format, ProblemFile
 from .parsing.sheet import is_count, is_number
 from .parsing.words import check_count, numbers
 
-_COMMENT = re.compile(rb"(?:#|%|//).*")
+_COMMENT = re.compile(rb"(?:#|%|//|```).*")
 # Below any title. Some copies of the library give the best-known value beside the size.
 _SIZE = re.compile(rb'(?m)^[ \t"]*\+?(\d{1,18})(?:\.0*)?(?:[ \t,;|"]+[\d.]+)?[ \t,;|"]*$')
 
@@ -38,10 +38,11 @@ def fits(file: ProblemFile, suffix: str) -> bool:
         return False
     with suppress(ValueError):
         rows = [row.cells for row in islice(file.sheet.data(), 3)]
-        first, second, third = (sum(map(is_number, cells)) for cells in rows)
-        is_like_orlib = (first, second, third) == (1, 2, 3)
-        has_size = first == 1 or (first == 2 and min(second, third) > 3)
-        if has_size and all(map(is_count, rows[0])) and not is_like_orlib:
+        widths = [sum(map(is_number, cells)) for cells in rows]
+        has_size = widths[0] == 1 or (widths[0] == 2 and min(widths[1:]) > 3)
+        # A 1 by 1 matrix, perhaps with labels; or the OR-Library's layout.
+        is_other = widths in ([1], [1, 1], [1, 2], [1, 2, 3])
+        if has_size and is_count(rows[0][0].rstrip(",")) and not is_other:
             return suffix == ".dat" or _matrices(file).size > 0
     return False
 

@@ -56,8 +56,9 @@ def from_fields(fields: dict[str, Any]) -> Problem:
     products = np.array(fields["products"], np.int64).reshape(-1, 2)
     soft = {row: (float(weight), power) for row, weight, power in fields["soft"]}
     is_valid = all(type(row) is int and 0 <= row < m and soft[row][1] in (1, 2) for row in soft)
+    is_valid = is_valid and bool(((is_spin == 0) | ((low == -1) & (high == 1))).all())
     if not (is_valid and ((products >= 0) & (products < n)).all()):
-        raise ValueError("a product or a soft constraint is out of range")
+        raise ValueError("a product, a spin or a soft constraint is out of range")
     matrix = _matrix(fields["matrix"], m, n + len(products))
     rows = Constraints(matrix, least, most, unlisted(fields["names"], m), products, soft)
     labels, quadratic = unlisted(fields["labels"], n), _matrix(fields["quadratic"], n, n)

@@ -174,10 +174,17 @@ def facts(problem):
     return problem.kind, problem.sense, problem.labels, scores
 
 
-QMATRIX = MPS.replace("QUADOBJ\n", "QMATRIX\n    z x[1,a-b] 2\n")
+OTHER_MPS = (
+    MPS.replace("QUADOBJ\n", "QMATRIX\n    z x[1,a-b] 2\n")
+    .replace("\n    MAX", " MAXIMIZE\nOBJNAME profit")
+    .replace(" E curve", "LAZYCONS\n E curve")
+)
+WIDE_BOUNDS = LP.replace("Bounds", "Bounds\n -3 <= inflow <= 7")
 
 
-@pytest.mark.parametrize("text", [LP, MPS, QMATRIX, QPLIB], ids=["lp", "mps", "qmatrix", "qplib"])
+@pytest.mark.parametrize(
+    "text", [LP, WIDE_BOUNDS, MPS, OTHER_MPS, QPLIB], ids=["lp", "bounds", "mps", "other", "qplib"]
+)
 def test_names_sense_constants_and_quadratic_terms_are_kept(read, capfd, text):
     problem = read("no-suffix", text)
     assert (problem.sense, problem.labels) == ("max", ["x[1,a-b]", "inflow", "z"])
@@ -202,7 +209,7 @@ def test_a_file_reads_alike_however_it_was_saved(read, name):
 def test_a_file_that_is_cut_short_is_refused(read, name):
     lines = FILES[name].removesuffix("EOF\n").splitlines(keepends=True)
     for count in range(3, len(lines)):
-        with pytest.raises(ValueError, match=r"cut short|has no|square|line 1 has"):
+        with pytest.raises(ValueError, match=r"cut short|has no"):
             read(name, "".join(lines[:count]))
 
 
@@ -220,6 +227,15 @@ def test_a_file_that_is_cut_short_is_refused(read, name):
         ("m.lp", "+ z^2", "+ z * z * z", "not a product"),
         ("m.lp", "2 inflow + z <=", "2 inflow + 1e-14 z <=", "would be lost"),
         ("m.lp", "3 inflow", "3,5 inflow", "line 3"),
+        ("m.lp", "+ [ -3e", "- [ -3e", "move it inside"),
+        ("m.lp", "+ [ -3e", "+ 2 [ -3e", "move it inside"),
+        ("m.lp", "End\n", "General Constraints\n g: z = ABS ( inflow )\nEnd", "General Con"),
+        ("m.mps", "    MAX", "    MXA", "OBJSENSE must be"),
+        ("m.mps", "OBJSENSE", "OBJSENCE", "OBJSENCE"),
+        ("m.mps", "ROWS", "OBJNAME least\nROWS", "OBJNAME"),
+        ("m.mps", "inflow", "name", "starts with 'name'"),
+        ("m.mps", " G least", " G least\n L least", "two of its rows"),
+        ("m.mps", "QUADOBJ", "ENDATA\nQUADOBJ", "after ENDATA"),
         ("m.mps", "z least", "z lost", "z lost"),
         ("m.mps", "QCMATRIX curve", "QCMATRIX lost", '"lost" .* not defined'),
         ("m.mps", "z z 1", "z z", "QCMATRIX has"),
@@ -278,6 +294,11 @@ def test_habits_of_other_writers(read):
     assert (
         read("m.mps", "*SENSE:Maximize\n" + MPS.replace("OBJSENSE\n    MAX\n", "")).sense == "max"
     )
+
+
+def test_the_constant_that_pyomo_writes(read):
+    text = "min\n 4 ONE_VAR_CONSTANT\nst\n c: ONE_VAR_CONSTANT = 1\nend"
+    assert anneal.solve_exact(read("m.lp", text)).value == 4
 
 
 def test_without_highs_the_extra_is_named(run_python, tmp_path):
@@ -366,7 +387,7 @@ def test_opb_with_no_header_keeps_its_variables_in_order(read):
     assert read("m.opb", OPB.partition("\n")[2]).labels == ["x2", "x10"]
 
 
-@pytest.mark.parametrize("start", ["3", "Three machines\n3", "# 7\n3"])
+@pytest.mark.parametrize("start", ["3", "3,", "Three machines\n3", "# 7\n3"])
 def test_qaplib(read, start):
     problem = read("m.dat", start + QAP[1:].replace("\n7", " 7"))
     assert problem.value([1, 2, 0]) == 5 * 2 + 1 * 4 + 2 * 3 + 7 * 1
@@ -383,6 +404,7 @@ def test_qaplib_with_the_best_value_beside_the_size(read):
         ("3 6\n1 2 1\n1 3 1\n2 3 1\n2 1 1\n3 1 1\n3 2 1\n", "gset"),
         ("1\n2 1\n1 2 5\n", "orlib"),
         ("4\n", "csv"),
+        ("1\n1 4\n", "csv"),
     ],
 )
 def test_other_formats_in_dat_files_are_not_taken_for_qaplib(read, text, format):

@@ -6,6 +6,7 @@ its own, whose name is those of the two factors with `TIMES` between them.
 
 import re
 import tempfile
+from collections.abc import Container
 from pathlib import Path
 from typing import Any
 
@@ -33,25 +34,35 @@ _OPTIONS = {
 # An error, or a warning that a part of the file was left out, and perhaps the line in question.
 # At a name with spaces HiGHS turns to an older parser, which leaves parts out with no warning.
 _COMPLAINT = re.compile(
-    r"^(?:ERROR:|WARNING:(?=.*(?:ignored|with spaces))(?!.*no nonzeros))\s*(.*)(?:\n *--> .*:(\d+):(\d+)$)?",
+    r"^(?:ERROR:|WARNING:(?=.*(?:ignored|with spaces))(?!.*no nonzeros))\s*(.*)"
+    r"(?:\n *--> .*:(\d+):(\d+)$)?",
     re.MULTILINE | re.IGNORECASE,
 )
 
 
-def read_with_highs(text: bytes, suffix: str) -> Problem:
+def read_with_highs(text: bytes, suffix: str, binaries: Container[str] = ()) -> Problem:
+    """`binaries` stay within 0 and 1. HiGHS would let stated bounds widen them."""
     model = _parse(text, suffix)
     lp, hessian = model.lp_, model.hessian_
     columns, rows = lp.col_names_, lp.row_names_
-    if len(columns) != lp.num_col_:
-        raise ValueError("two of its columns have one name, or a column's entries stand apart")
+    # HiGHS forgets all names if one is repeated.
+    if len(columns) != lp.num_col_ or "" in columns:
+        raise ValueError("a column has no name, or another's, or its entries stand apart")
+    if len(rows) != lp.num_row_:
+        raise ValueError("two of its rows have one name")
     is_variable = np.array([TIMES not in name for name in columns], np.bool_)
     variables = [name for name in columns if TIMES not in name]
     labels = [name.translate(_REVEAL) for name in variables]
     bounds = [np.array(bound)[is_variable] for bound in (lp.col_lower_, lp.col_upper_)]
+    is_binary = np.array([name in binaries for name in variables], np.bool_)
+    bounds[0][is_binary] = bounds[0][is_binary].clip(min=0)
+    bounds[1][is_binary] = bounds[1][is_binary].clip(max=1)
     types = np.array([kind.name for kind in lp.integrality_] or [""] * len(columns), str)
     for i in np.flatnonzero(np.strings.startswith(types[is_variable], "kSemi"))[:1].tolist():
         raise ValueError(f"variable {labels[i]!r} is semi-continuous, which is not supported")
-    check_whole(labels, types[is_variable] == "kInteger", bounds)
+    # Pyomo states constants through a continuous variable of this name, which a row holds at 1.
+    is_constant = np.array([label == "ONE_VAR_CONSTANT" for label in labels], np.bool_)
+    check_whole(labels, (types[is_variable] == "kInteger") | is_constant, bounds)
 
     firsts, seconds = _factors(columns, variables)
     linear, quadratic = _entries(lp.a_matrix_, lp.num_row_), _entries(hessian, hessian.dim_)
@@ -63,8 +74,7 @@ def read_with_highs(text: bytes, suffix: str) -> Problem:
         Terms(linear.row, firsts[linear.col], seconds[linear.col], linear.data),
     ]
     names = [
-        k if name in ("", f"HiGHS_R{k}") else name.translate(_REVEAL)
-        for k, name in enumerate(rows or [""] * lp.num_row_)
+        k if name in ("", f"HiGHS_R{k}") else name.translate(_REVEAL) for k, name in enumerate(rows)
     ]
     return from_terms(
         terms,
@@ -91,7 +101,7 @@ def _parse(text: bytes, suffix: str) -> Any:
         found = _COMPLAINT.search(log.read_text("utf-8", "replace").replace(str(path), "it"))
     if found:
         cause = printable(found[1][:300].translate(_REVEAL).replace(TIMES, " * "))
-        cause = re.sub(r"\b(is )?ignored\b", "would be lost", cause).removesuffix(" by HiGHS")
+        cause = re.sub(r"(is )?ignored$", "would be lost", cause).removesuffix(" by HiGHS")
         raise ValueError(f"line {found[2]}: {cause}" if found[2] else cause)
     if has_failed:
         raise ValueError("HiGHS cannot parse it")

@@ -12,18 +12,18 @@ _PIECE = re.compile(rb"(?s).{1,1048576}\S*")
 _AS_SPACES = bytes.maketrans(b',;|"', b"    ")
 
 
-def in_batches(text: bytes) -> Iterator[list[bytes]]:
-    """The words of a megabyte at a time. As objects they take ten times the memory of the text."""
-    return (piece[0].split() for piece in _PIECE.finditer(text))
+def in_pieces(text: bytes) -> Iterator[bytes]:
+    """A megabyte of whole words at a time. As objects, words take ten times the text's memory."""
+    return (piece[0] for piece in _PIECE.finditer(text))
 
 
 def numbers(text: bytes, decimal: str | None, above: int = 0) -> NDArray[np.float64]:
     """All the numbers of a text, which has `above` lines before it in its file."""
     text = (text.replace(b",", b".") if decimal == "," else text).translate(_AS_SPACES)
     try:
-        return np.concatenate([[], *(np.array(words, np.float64) for words in in_batches(text))])
+        return np.concatenate([[], *(np.array(p.split(), np.float64) for p in in_pieces(text))])
     except ValueError:
-        word = next(word for words in in_batches(text) for word in words if not _is_number(word))
+        word = next(word for p in in_pieces(text) for word in p.split() if not _is_number(word))
     place = next(re.finditer(rb"(?<!\S)%b(?!\S)" % re.escape(word), text)).start()
     line = above + text.count(b"\n", 0, place) + 1
     raise ValueError(f"line {line}: {show(word.decode())} is not a number")
