@@ -75,20 +75,21 @@ FIRST_CYCLE_SECONDS = 0.01
 REPEATABLE_REPLICAS = 4
 
 # Tours. The cities to which a move may join each one, and the temperature at which a cycle starts,
-# in the unit of kernels/tour.cl. Refit on tour and asymmetric-tour.
+# in the unit of kernels/tour.cl. To refit these and the next group, change them here and compare
+# the gaps that benchmarks/constrained.py prints, over several seeds.
 TOUR_NEIGHBOURS = 10
 TOUR_HEAT = 10.0
 # Pricing an asymmetric problem's cities takes cubic time. Refit by the seconds spent preparing.
 MOST_PRICED_CITIES = 1000
 
 # Quadratic assignment. An anneal's first and last temperatures, and how much hotter it may start
-# where flows are uneven, in the units of kernels/assignment.cl. Refit on layout.
+# where flows are uneven, in the units of kernels/assignment.cl.
 SWAPS_HOT = 0.3
 SWAPS_COLD = 0.13
 SWAPS_HOTTER = 3.0
 # Each child gets this many passes more than the last. Tabu search bars a place for up to this
-# many swaps for each facility. Refit on layout and random-assignment.
-PASSES_PER_CHILD = 0.4
+# many swaps for each facility.
+PASSES_PER_CHILD = 0.2
 TABU_TENURE = 0.3
 
 # Moves. Couplings are added up as whole rows above this share of nonzero ones, and looked up in a
@@ -96,14 +97,25 @@ TABU_TENURE = 0.3
 DENSE_SHARE_OF_MOVES = 0.15
 LARGEST_TABLE = 2048
 
-# A cycle runs between these shares of proposals that are accepted though clearly uphill. With no
-# objective it runs between these temperatures, where a broken constraint weighs about 1.
-HOT_UPHILL_SHARE = 0.03
+# A cycle runs between these shares of proposals that are accepted though clearly uphill. Once a
+# style has set records, it runs from so many times the hottest of their temperatures to so many
+# times under the coldest, but starts no nearer than HOT_OVER_COLD to the cold share's.
+# Refit these and the next three groups by the gaps that benchmarks/constrained.py prints.
+HOT_UPHILL_SHARE = 0.06
 COLD_UPHILL_SHARE = 1e-4
-CONFLICT_TEMPERATURES = (0.4, 0.15)
+HOT_OVER_RECORDS = 4
+RECORDS_OVER_COLD = 1.5
+HOT_OVER_COLD = 20
+
+# Where only feasibility is sought, a broken constraint weighs 1 at first, and gains this share in
+# each sweep.
+CONFLICT_TEMPERATURES = (0.34, 0.22)
+CONFLICT_RISE = 0.05
+
 # The share by which a weight changes in a sweep, and how many times over it can in a short cycle.
 SLOWEST_WEIGHT_CHANGE = 0.015
 WEIGHT_CHANGE_PER_CYCLE = 40
+
 # The shares of the budget after which two styles are left in the race, and then one.
 RACE_NARROWS = 0.08
 RACE_ENDS = 0.28

@@ -19,12 +19,30 @@ FUNCTION float exponential(Search *s) {
     return (0x3f800000 - u.bits) * (0.6931472f / (1 << 23));
 }
 
+// What setting a simple bit adds to the cost. Clearing it takes as much away.
+FUNCTION double cost_of_bit(const Search *s, const Settings *settings, int v) {
+    const double clashes = s->blocked[2 * v + 1] - s->blocked[2 * v];
+    return settings->objective * s->fields[v] + s->r.scale * (clashes / FIRST_CLASH_WEIGHT);
+}
+
 FUNCTION void propose(Search *s, const Settings *settings) {
     Move move;
     move.count = move.broken = 0;
     move.energy = move.penalty = 0;
     const double allowed = settings->temperature * exponential(s);
-    int subject = first_subject(s, settings);
+    int subject = first_subject(s, settings), goes_on = chance(s, settings->persist);
+    if (subject < s->n && s->variables[subject].is_simple) {  // most proposals end here
+        const int g = s->variables[subject].group;
+        double cost = (1 - 2 * s->x[subject]) * cost_of_bit(s, settings, subject);
+        if (g >= 0) {
+            const int off = s->chosen[s->groups[g].slots];
+            if (subject == off)
+                subject = s->members[s->groups[g].first + below(&s->r.random, s->groups[g].size)];
+            if (subject == off) return;
+            cost = cost_of_bit(s, settings, subject) - cost_of_bit(s, settings, off);
+        }
+        if (cost > allowed && !goes_on) return;
+    }
     while (subject >= 0) {
         double step = subject < s->n ? any_step(s, subject) : 0;
         const int v = subject < s->n ? subject : find_repair(s, settings, &move, subject - s->n, &step);
@@ -40,7 +58,8 @@ FUNCTION void propose(Search *s, const Settings *settings) {
             accept(s, &move);
             return;
         }
-        if (move.count + 4 > MOST_STEPS || !chance(s, settings->persist)) break;
+        if (move.count + 4 > MOST_STEPS || !goes_on) break;
+        goes_on = chance(s, settings->persist);
         subject = find_broken(s, &move);
         if (subject < 0) subject = find_partner(s, settings, &move);
     }

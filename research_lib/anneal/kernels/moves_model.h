@@ -8,6 +8,8 @@ typedef struct {
     int group, place;  // its group, or -1, and its place among the members
     int column;        // of a grid, or -1
     int is_pair;       // whether it has two values alone
+    // A bit in no row or grid, and alone or in a one-hot group of such bits.
+    int is_simple;
     int couplings, entries;
 } Variable;
 

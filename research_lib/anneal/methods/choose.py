@@ -13,6 +13,7 @@ from ..model.problem import Values
 from ..search.budget import Budget
 from ..search.cycles import CyclicMethod
 from ..search.start import Start
+from ..transforms.conflicts import conflicts_as_constraints
 from ..transforms.factors import as_permutation_problem
 from ..transforms.slack import remove_slack
 from ..transforms.structure import Structure, find_structure
@@ -41,6 +42,9 @@ def choose_method(
         permutation, to_bits, start = found
         method, _ = choose_method(permutation, device, start, budget)
         return method, lambda states: to_bits(states).astype(np.int64)
+    if conflicts := conflicts_as_constraints(simpler, structure):
+        simpler, structure, price = conflicts
+        return MoveSearch(simpler, structure, device, start, budget, price), fill_slack
     return MoveSearch(simpler, structure, device, start, budget), fill_slack
 
 

@@ -7,10 +7,14 @@ from .tables import Tables
 
 
 def first_states(
-    tables: Tables, grids: list[Values], given: Values | None, count: int, seed: int
+    tables: Tables,
+    grids: list[Values],
+    count: int,
+    random: np.random.Generator,
+    given: Values | None,
 ) -> Values:
     """Random ones, or those that are nearest to the `given`."""
-    random, variables = np.random.default_rng([seed, 1]), tables.variables[:-1]
+    variables = tables.variables[:-1]
     low, high = variables["low"], variables["high"]
     drawn = np.where(random.random((count, tables.n)) < 0.5, low, high)
     states = np.where(variables["is_pair"], drawn, np.clip(0, low, high))

@@ -1,6 +1,7 @@
 """The cycles of the search: each anneals in one style, and then refines the best state."""
 
 from dataclasses import asdict
+from functools import partial
 from time import perf_counter
 from typing import Any
 
@@ -21,7 +22,7 @@ from .first_states import first_states
 from .replicas import SETTINGS, Replicas
 from .styles import Race, Style, styles_for
 from .tables import Tables
-from .temperatures import UphillShares
+from .temperatures import Temperatures
 
 _SETTLING = 0.05  # the share of a cycle's end in which weights only rise, so that it ends feasible
 _FASTEST_CHANGE = 0.4  # of a weight, in a sweep
@@ -35,14 +36,17 @@ class MoveSearch(CyclicMethod):
         device: KernelDevice,
         start: Start,
         budget: Budget,
+        conflict_price: float = 0.0,
     ) -> None:
+        """With a `conflict_price`, what is broken stands for the objective, and is feasible."""
+        self._conflict_price = conflict_price
         tables, count = Tables(problem, structure), start.replicas or 1
         self._n, self._offset = problem.n, problem.sign * problem.offset
         self._budget, self._is_warm = budget, start.given is not None
         self._found, self._movable = _describe(tables, structure), len(tables.movable)
         styles, sizes = styles_for(tables), tables.objective_sizes
         self._race, self._usual = Race(styles), styles[0]
-        self._shares = {style: UphillShares(sizes) for style in styles if style.objective}
+        self._temperatures = Temperatures(sizes)
         self._largest_size = sizes.max(initial=0)
         self._style = self._entrant = styles[0]
         self.description, self._is_refining = self._found, False
@@ -54,8 +58,9 @@ class MoveSearch(CyclicMethod):
         began = perf_counter()
         self._replicas.compile()
         budget.timings["compile"] += perf_counter() - began
-        states = first_states(tables, structure.grids, start.given, count, start.stream)
-        self._replicas.start(states, self._settings)
+        random = np.random.default_rng([start.stream, 1])
+        self._draw = partial(first_states, tables, structure.grids, count, random)
+        self._replicas.start(self._draw(start.given), self._settings)
 
     def is_next_cycle_longer(self) -> bool:
         return self._race.is_between_rounds
@@ -69,11 +74,12 @@ class MoveSearch(CyclicMethod):
         rate = tuning.WEIGHT_CHANGE_PER_CYCLE / sweeps
         self._rate = float(np.clip(rate, tuning.SLOWEST_WEIGHT_CHANGE, _FASTEST_CHANGE))
         self._entrant = self._race.next_style(self._budget.share_spent)
+        self._record = (np.inf, np.inf), 0.0
         self.description = f"{self._entrant.name}, {self._found}"
         self._progress, self._is_refining, self._sweeps_before = None, False, self._sweeps
         # A state that the user gave, or that ignored the objective, has the most to gain.
-        has_far_to_go = self._is_warm or not self._entrant.objective
-        self._refines_from = 2.0 if not self._shares else 0.5 if has_far_to_go else 0.9
+        has_far_to_go = self._is_warm or self._entrant.objective != self._usual.objective
+        self._refines_from = 0.5 if has_far_to_go else 0.9
 
     def advance(self, progress: float, sweeps: int, temperature: float | None) -> None:
         if progress != self._progress:
@@ -87,7 +93,8 @@ class MoveSearch(CyclicMethod):
         turn = self._refines_from if given is None else 2.0
         if is_first:
             self._take_style(self._entrant if given is None else self._usual)
-            states = self._replicas.states()
+            # Later cycles start afresh, so that no style wins by a state that it was left.
+            states = self._draw(None) if self._sweeps and given is None else self._replicas.states()
         if progress > turn and not self._is_refining:
             if not is_first:
                 self._note_score()
@@ -99,25 +106,21 @@ class MoveSearch(CyclicMethod):
         # Refining repeats the cooler half of the temperatures.
         share = (progress - turn) / (1 - turn) if self._is_refining else progress / min(turn, 1)
         place = (1 + share) / 2 if self._is_refining else share
-        temperature = self._temperatures[round(place * (len(self._temperatures) - 1))]
+        temperature = self._hot * (self._cold / self._hot) ** place
         self._settings = self._settings_at(share, temperature if given is None else given)
         if states is not None:
             self._replicas.start(states, self._settings)
 
     def _take_style(self, style: Style) -> None:
-        self._style, count = style, 2 * STAGES
-        if style.objective:
-            self._temperatures = self._shares[style].temperatures(count)
-        else:
-            self._temperatures = np.geomspace(*tuning.CONFLICT_TEMPERATURES, count)
+        self._style, (self._hot, self._cold) = style, self._temperatures.ends(style)
 
     def _settings_at(self, share: float, temperature: float) -> NDArray[Any]:
         values = asdict(self._style) | {"temperature": temperature}
         if not self._style.objective:
-            values |= {"rise": tuning.SLOWEST_WEIGHT_CHANGE, "fall": 0, "first_scale": 1}
+            values |= {"rise": tuning.CONFLICT_RISE, "fall": 0, "first_scale": 1}
         else:
             # A state to refine must not melt before its weights have fallen to what it needs.
-            scale = 2 * self._largest_size if self._is_refining else 3 * self._temperatures[0]
+            scale = 2 * self._largest_size if self._is_refining else 3 * self._hot
             rate = max(self._rate, 0.1) if share < _SETTLING else self._rate
             values |= {"rise": rate, "fall": rate, "first_scale": max(scale, 3 * temperature)}
         if share > 1 - _SETTLING:
@@ -132,18 +135,28 @@ class MoveSearch(CyclicMethod):
         counters = self._replicas.counters()
         uphill, sweeps = int(counters["uphill"].sum()), int(counters["sweeps"][0])
         proposed = (sweeps - self._sweeps) * self._movable * len(counters)
-        if self._is_measured and (temperature := self._settings["temperature"][0]) > 0:
-            self._shares[self._style].note(temperature, uphill - self._uphill, proposed)
+        if self._is_measured:
+            temperature = float(self._settings["temperature"][0])
+            self._temperatures.note_stage(self._style, temperature, uphill - self._uphill, proposed)
+            if (
+                score := min(counters[["cycle_violation", "cycle_energy"]].tolist())
+            ) < self._record[0]:
+                self._record = score, temperature
         self._uphill, self._sweeps = uphill, sweeps
 
     def _note_score(self) -> None:
         counters = self._replicas.counters()
         score = counters["cycle_violation"].mean(), counters["cycle_energy"].mean()
         self._race.note(self._entrant, score)
+        if self._record[1]:
+            self._temperatures.note_record(self._entrant, self._record[1])
 
     def best_scores(self) -> Reals:
         counters = self._replicas.counters()
-        return np.column_stack([counters["best_violation"], counters["best_energy"] + self._offset])
+        violation, energy = counters["best_violation"], counters["best_energy"] + self._offset
+        if self._conflict_price:
+            violation, energy = 0 * violation, energy + self._conflict_price * violation
+        return np.column_stack([violation, energy])
 
     def best_states(self) -> Values:
         return self._replicas.best_states()[:, : self._n]

@@ -27,7 +27,7 @@ REPAIRS = Style("short repairs")
 SINGLE = Style("single changes", recent=0.2, persist=0.0)
 PRICED = Style("priced inequalities", focus=0.0, recent=0.8, stiffness=4.0)
 CHAINS = Style("long chains", recent=0.3, persist=0.85, candidates=3, partners=16)
-CONFLICTS = Style("conflicts first", objective=0.0, focus=0.95, recent=0.0, persist=0.0)
+CONFLICTS = Style("conflicts first", objective=0.0, focus=0.99, recent=0.0, persist=0.0)
 CONFLICT_CHAINS = Style("conflicts first, with repairs", objective=0.0, focus=0.9, recent=0.0)
 
 

@@ -20,7 +20,9 @@ def record(reals: str, integers: str) -> np.dtype[Any]:
     return np.dtype(fields, align=True)
 
 
-VARIABLE = record("low high linear square", "group place column is_pair couplings entries")
+VARIABLE = record(
+    "low high linear square", "group place column is_pair is_simple couplings entries"
+)
 GROUP = record("", "first size slots count")
 ROW = record("low high margin weight", "power entries")
 ENTRY = record("coefficient", "index partner")
@@ -40,6 +42,7 @@ class Tables:
         is_weighed = ~structure.is_kept & _can_break(problem)
         is_clash = self._add_clashes(problem, is_weighed)
         self._add_rows(problem, np.flatnonzero(is_weighed & ~is_clash))
+        self._mark_simple()
         self.objective_sizes = self._objective_sizes()
 
     def _add_variables(self, problem: QuadraticProgram) -> None:
@@ -69,6 +72,10 @@ class Tables:
     def _add_couplings(self, problem: QuadraticProgram) -> None:
         """As lists, and as a whole table if that is small, or quicker to add up than the lists."""
         couplings, n = problem.couplings, self.n
+        # Two members of a one-hot group are never both 1, so their coupling is left out.
+        group = self.variables["group"][:n]
+        is_one_hot = np.append(self.groups["count"] == 1, False)[group]
+        group = np.where(is_one_hot, group, -1 - np.arange(n))
         count = couplings.nnz if problem.is_sparse else np.count_nonzero(couplings)
         self.is_dense = 2 * count > tuning.DENSE_SHARE_OF_MOVES * n * n
         self.has_table = self.is_dense or (count > 0 and n <= tuning.LARGEST_TABLE)
@@ -79,9 +86,12 @@ class Tables:
             part += couplings.toarray() if problem.is_sparse else couplings
             part += part.T
             part *= problem.sign
+            self.table[group[:, None] == group] = 0
         lists = sparse.csr_array((n, n) if self.is_dense else couplings, dtype=np.float64)
         lists = problem.sign * (lists + lists.T).tocsr()
         lists.resize(n, n)
+        lists.data[np.repeat(group, np.diff(lists.indptr)) == group[lists.indices]] = 0
+        lists.eliminate_zeros()
         lists.sort_indices()
         self.variables["couplings"] = lists.indptr
         self.neighbours, self.couplings = lists.indices.astype(np.int32), lists.data
@@ -143,6 +153,14 @@ class Tables:
 
         self.by_row, self.rows["entries"] = listed(row, m, variable)
         self.by_variable, self.variables["entries"] = listed(variable, self.n, row)
+
+    def _mark_simple(self) -> None:
+        own = self.variables[:-1]
+        is_simple = (own["low"] == 0) & (own["high"] == 1) & (own["square"] == 0)
+        is_simple &= (np.diff(self.variables["entries"]) == 0) & (own["column"] < 0)
+        is_group_simple = self.groups["count"] == 1
+        is_group_simple[own["group"][~is_simple & (own["group"] >= 0)]] = False
+        own["is_simple"] = is_simple & np.append(is_group_simple, True)[own["group"]]
 
     def _objective_sizes(self) -> Reals:
         """For each variable, about how much a step of it changes the objective."""

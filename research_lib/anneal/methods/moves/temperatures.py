@@ -1,4 +1,4 @@
-"""Temperatures for the next cycle, from how many moves went uphill at each in the last ones."""
+"""The temperatures of the next cycle, from what happened at each in the cycles before."""
 
 from collections import Counter
 
@@ -6,38 +6,48 @@ import numpy as np
 
 from ... import tuning
 from ...model.constraints import Reals
+from .styles import Style
 
 _LEVELS_PER_DOUBLING = 2
+_RECORDS_KEPT = 3  # cycles of each style
 
 
-class UphillShares:
-    """A cycle lowers the share of uphill moves geometrically, so it skips idle ranges."""
+class Temperatures:
+    """The shares of uphill moves give a wide range. Where a style set its records narrows it."""
 
     def __init__(self, objective_sizes: Reals) -> None:
-        sizes = objective_sizes[objective_sizes > 0]
+        sizes = objective_sizes[objective_sizes > 0] if objective_sizes.any() else np.ones(1)
         self._hottest, self._coldest = 2 * sizes.max(), sizes.min() / 1000
-        self._first = np.log([sizes.mean() / 2, np.median(sizes) / 1000])
+        self._first = sizes.mean() / 2, float(np.median(sizes)) / 1000
         self._uphill: Counter[int] = Counter()
         self._proposed: Counter[int] = Counter()
+        self._records: dict[Style, list[float]] = {}
 
-    def note(self, temperature: float, uphill: int, proposed: int) -> None:
-        level = round(np.log2(temperature) * _LEVELS_PER_DOUBLING)
-        self._uphill[level] += uphill
-        self._proposed[level] += proposed
+    def note_stage(self, style: Style, temperature: float, uphill: int, proposed: int) -> None:
+        # Prices scale with the temperature, so their uphill moves say nothing of the objective.
+        if style.objective and not style.stiffness and temperature > 0 and proposed:
+            level = round(np.log2(temperature) * _LEVELS_PER_DOUBLING)
+            self._uphill[level] += uphill
+            self._proposed[level] += proposed
 
-    def temperatures(self, count: int) -> Reals:
-        """From hot to cold. What has been noted so far counts for half as much from now on."""
-        levels = sorted(level for level, proposed in self._proposed.items() if proposed)
-        if len(levels) < 4:
-            return np.exp(np.linspace(self._first[0], self._first[1], count))
-        logs = np.array(levels) * np.log(2) / _LEVELS_PER_DOUBLING
-        shares = np.array([self._uphill[level] / self._proposed[level] for level in levels])
-        shares = np.log(np.maximum.accumulate(shares.clip(tuning.COLD_UPHILL_SHARE / 4)))
-        shares += 1e-6 * np.arange(len(shares))
-        # Beyond the temperatures that were tried, take the share to follow them, for a while.
-        logs, shares = (np.r_[x[0] - 2, x, x[-1] + 1] for x in (logs, shares))
-        ends = np.log([tuning.HOT_UPHILL_SHARE, tuning.COLD_UPHILL_SHARE]).clip(*shares[[0, -1]])
-        found = np.exp(np.interp(np.linspace(ends[0], ends[1], count), shares, logs))
-        for counts in self._uphill, self._proposed:
-            counts.subtract({level: total // 2 for level, total in counts.items()})
-        return found.clip(self._coldest, self._hottest)
+    def note_record(self, style: Style, temperature: float) -> None:
+        """The temperature at which a cycle last improved on its own best state."""
+        self._records[style] = [*self._records.get(style, []), temperature][-_RECORDS_KEPT:]
+
+    def ends(self, style: Style) -> tuple[float, float]:
+        if not style.objective:
+            return tuning.CONFLICT_TEMPERATURES
+        hot, cold = self._wide_ends() if len(self._proposed) > 3 else self._first
+        if len(records := self._records.get(style, [])) == _RECORDS_KEPT:
+            hot = min(hot, max(tuning.HOT_OVER_RECORDS * max(records), tuning.HOT_OVER_COLD * cold))
+            cold = min(max(cold, min(records) / tuning.RECORDS_OVER_COLD), hot / 2)
+        return hot, cold
+
+    def _wide_ends(self) -> tuple[float, float]:
+        levels = np.array(sorted(self._proposed))
+        shares = np.array([self._uphill[k] / self._proposed[k] for k in levels.tolist()])
+        tried = 2.0 ** (levels / _LEVELS_PER_DOUBLING)
+        hot = tried[shares >= tuning.HOT_UPHILL_SHARE].min(initial=4 * tried[-1])
+        cold = tried[shares >= tuning.COLD_UPHILL_SHARE].min(initial=hot) / 2
+        hot = min(hot, self._hottest)
+        return hot, min(max(cold, self._coldest), hot / 4)
