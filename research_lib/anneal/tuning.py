@@ -77,7 +77,7 @@ REPEATABLE_REPLICAS = 4
 # Tours. The cities to which a move may join each one, and the temperature at which a cycle starts,
 # in the unit of kernels/tour.cl. To refit these and the next group, change them here and compare
 # the gaps that benchmarks/constrained.py prints, over several seeds.
-TOUR_NEIGHBOURS = 10
+TOUR_NEIGHBOURS = 12
 TOUR_HEAT = 10.0
 # Pricing an asymmetric problem's cities takes cubic time. Refit by the seconds spent preparing.
 MOST_PRICED_CITIES = 1000
@@ -86,10 +86,10 @@ MOST_PRICED_CITIES = 1000
 # where flows are uneven, in the units of kernels/assignment.cl.
 SWAPS_HOT = 0.3
 SWAPS_COLD = 0.13
-SWAPS_HOTTER = 3.0
+SWAPS_HOTTER = 4.0
 # Each child gets this many passes more than the last. Tabu search bars a place for up to this
 # many swaps for each facility.
-PASSES_PER_CHILD = 0.2
+PASSES_PER_CHILD = 0.15
 TABU_TENURE = 0.3
 
 # Moves. Couplings are added up as whole rows above this share of nonzero ones, and looked up in a
@@ -115,6 +115,7 @@ CONFLICT_RISE = 0.05
 # The share by which a weight changes in a sweep, and how many times over it can in a short cycle.
 SLOWEST_WEIGHT_CHANGE = 0.015
 WEIGHT_CHANGE_PER_CYCLE = 40
+CALM = 0.2
 
 # The shares of the budget after which two styles are left in the race, and then one.
 RACE_NARROWS = 0.08

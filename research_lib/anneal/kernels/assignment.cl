@@ -28,7 +28,7 @@ typedef struct {
 } Tuning;
 
 typedef struct {
-    int n, layers;
+    int n, layers, is_warm;
     // Layer 0 of each is a matrix plus its transpose. The table is `linear` plus the products of
     // the further layers. Their diagonals are 0, as `linear` holds those terms.
     GLOBAL const double *flows, *distances, *linear;
@@ -159,7 +159,7 @@ OUT_OF_LINE void plan_child(Search *s) {
 // long refused every child is emptied.
 OUT_OF_LINE void offer_child(Search *s) {
     Replica *own = &s->own;
-    int n = s->n, worst = 0, alike = -1, fewest = n / 4 + 1;
+    int n = s->n, worst = 0, alike = -1, fewest = n / 2 + 1;
     for (int k = 0; k < own->members; k++) {
         int differences = 0;
         for (int i = 0; i < n; i++) differences += s->pool[k * n + i] != s->child[i];
@@ -172,11 +172,11 @@ OUT_OF_LINE void offer_child(Search *s) {
     if (!is_full || own->child_cost < own->pool_costs[rival]) {
         own->pool_costs[rival] = own->child_cost, own->refusals = 0;
         copy(n, s->child, s->pool + rival * n);
-    } else if (++own->refusals == 4 * POOL) own->members = 0;
+    } else if (++own->refusals == POOL) own->members = 0;
 }
 
 // Each facility takes its place from one of two members, or at random if that place is taken.
-// Until the pool is full all are random, but the first few children go on from part of the best.
+// Until the pool is full all are random, but a warm start passes ever less of the best on.
 OUT_OF_LINE void cross(Search *s) {
     Random *random = &s->own.random;
     const int n = s->n, first = below(random, POOL);
@@ -185,7 +185,7 @@ OUT_OF_LINE void cross(Search *s) {
     for (int i = 0; i < n; i++) {
         int place = -1;
         if (s->own.members == POOL) place = s->pool[(below(random, 2) ? first : second) * n + i];
-        else if (below(random, POOL / 2) >= s->own.children) place = s->best[i];
+        else if (s->is_warm && below(random, POOL / 2) >= s->own.children) place = s->best[i];
         s->places[i] = place < 0 || s->is_taken[place] ? -1 : place;
         if (place >= 0) s->is_taken[place] = 1;
     }
@@ -233,16 +233,17 @@ OUT_OF_LINE void sweep(Search *s, double held) {
 }
 
 // With a temperature `held` that is not negative, a replica is a plain Metropolis chain.
-KERNEL search(GLOBAL Record *records, GLOBAL int *rows, int n, i64 sweeps, int layers,
+KERNEL search(GLOBAL Record *records, GLOBAL int *rows, int n, i64 sweeps, int layers, int is_warm,
               GLOBAL const double *flows, GLOBAL const double *distances,
               GLOBAL const double *linear, GLOBAL const Tuning *tuning, GLOBAL double *tables,
               GLOBAL int *barred, double held) {
     GLOBAL Replica *replica = (GLOBAL Replica *)(records + GLOBAL_ID);
     GLOBAL int *row = rows + GLOBAL_ID * (4 + POOL) * n;
     GLOBAL double *table = tables + GLOBAL_ID * (n + 2) * n;
-    Search s = {n, layers, flows, distances, linear, table, table + n * n, table + (n + 1) * n,
-                row, row + n, row + 2 * n, row + 3 * n, row + 4 * n, barred + GLOBAL_ID * n * n,
-                *tuning, *replica};
+    Search s = {n, layers, is_warm, flows, distances, linear,
+                table, table + n * n, table + (n + 1) * n,
+                row, row + n, row + 2 * n, row + 3 * n, row + 4 * n,
+                barred + GLOBAL_ID * n * n, *tuning, *replica};
     for (; sweeps > 0; sweeps--) sweep(&s, held);
     *replica = s.own;
 }

@@ -195,12 +195,12 @@ OUT_OF_LINE bool improve(Search *s, int t2, int way) {
 // tour sometimes has a segment reversed instead, as its moves never do that.
 OUT_OF_LINE void kick(Search *s) {
     Random *random = &s->own.random;
-    const int count = s->n < 4 ? s->n : 4, walk = 1 + below(random, 12);
+    const int count = s->n < 4 ? s->n : 4, walk = 2 << below(random, 6);
     int cuts[4], city = below(random, s->n);
     for (int k = 0; k < count;) {
         for (int step = 0; step < walk; step++)
             city = s->neighbours[city * s->width + below(random, s->width)];
-        if (!below(random, 16)) city = below(random, s->n);  // the walk may be shut in
+        if (!below(random, 8)) city = below(random, s->n);  // the walk may be shut in
         cuts[k] = cut(s, city, 2 * below(random, 2) - 1);
         int is_new = 1;
         for (int earlier = 0; earlier < k; earlier++) is_new &= cuts[earlier] != cuts[k];

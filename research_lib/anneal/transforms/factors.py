@@ -25,23 +25,23 @@ def as_permutation_problem(linear: Reals, couplings: Any, grid: Values) -> Found
     Returns the problem, and functions from its states to bits and back, which take rows of states.
     The two values agree but for rounding. It returns None if there is no such problem.
     """
-    m = len(grid)
-    if (factors := _factors(couplings, grid)) is None:
-        return None
-    flow, distance = factors
-    costs = linear[grid]
+    m, costs, found = len(grid), linear[grid], None
     no_terms: Any = "min", np.zeros(m), sparse.csr_array((m, m))
     # Linear terms that depend on the row plus the column come to the same sum in every state.
-    if np.allclose(costs + costs[0, 0], costs[:, :1] + costs[0], rtol=1e-15, atol=0):
-        for links, lengths, cells in (flow, distance, grid), (distance, flow, grid.T):
-            if (order := _cycle(links)) is not None:
-                a, b = order[:2]
-                lengths = links[a, b] * lengths + links[b, a] * lengths.T
-                stated: Any = *no_terms, float(costs.trace()), range(m)
-                return _with_conversions(Tour("tsp", *stated, distance=lengths), cells[order])
-    stated = *no_terms, 0.0, range(m)
-    problem = Assignment("qap", *stated, flow=flow, distance=distance, costs=costs)
-    return _with_conversions(problem, grid)
+    is_constant = np.allclose(costs + costs[0, 0], costs[:, :1] + costs[0], rtol=1e-15, atol=0)
+    for cells in grid.T, grid:
+        if (factors := _factors(couplings, cells)) is None:
+            continue
+        flow, distance = factors
+        if is_constant and (order := _cycle(flow)) is not None:
+            a, b = order[:2]
+            lengths = flow[a, b] * distance + flow[b, a] * distance.T
+            stated: Any = *no_terms, float(costs.trace()), range(m)
+            return _with_conversions(Tour("tsp", *stated, distance=lengths), cells[order])
+        stated = *no_terms, 0.0, range(m)
+        problem = Assignment("qap", *stated, flow=flow, distance=distance, costs=linear[cells])
+        found = _with_conversions(problem, cells)
+    return found
 
 
 def _with_conversions(problem: PermutationProblem, cells: Values) -> Found:

@@ -50,7 +50,8 @@ class AssignmentSearch(PermutationReplicas):
             device.empty((self._count, n + 2, n), np.float64),
             device.empty((self._count, n, n), np.int32),
         )
-        self._load("assignment.cl", first, budget, np.int32(len(flows) - 1), *arrays)
+        layers, is_warm = np.int32(len(flows) - 1), np.int32(start.given is not None)
+        self._load("assignment.cl", first, budget, layers, is_warm, *arrays)
 
     def begin_cycle(self) -> None:
         """Each replica makes many short searches, whatever the cycle."""

@@ -1,6 +1,6 @@
 """The host's side of a kernel in which each work-item searches permutations by itself."""
 
-from abc import ABC, abstractmethod
+from abc import abstractmethod
 from pathlib import Path
 from time import perf_counter
 from typing import Any
@@ -13,13 +13,14 @@ from ...model.constraints import Reals
 from ...model.permutations import PermutationProblem
 from ...model.problem import Values
 from ...search.budget import Budget
+from ...search.cycles import CyclicMethod
 from ...search.start import Start
 
 KERNELS = Path(__file__).parents[2] / "kernels"
 _RECORD_WORDS = 64  # as in kernels/permutation.h
 
 
-class PermutationReplicas(ABC):
+class PermutationReplicas(CyclicMethod):
     """Each replica has `rows` rows of n whole numbers. The first two are its state and its best."""
 
     def __init__(
