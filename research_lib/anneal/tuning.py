@@ -112,10 +112,11 @@ HOT_OVER_COLD = 20
 CONFLICT_TEMPERATURES = (0.34, 0.22)
 CONFLICT_RISE = 0.05
 
-# The share by which a weight changes in a sweep, and how many times over it can in a short cycle.
+# Halfway through an anneal, a weight changes by this share in a sweep, or in a short anneal by
+# enough to add up to the second figure. By the end, that has slowed to this share of its start.
 SLOWEST_WEIGHT_CHANGE = 0.015
-WEIGHT_CHANGE_PER_CYCLE = 40
-CALM = 0.2
+WEIGHT_CHANGE_PER_CYCLE = 15
+LAST_WEIGHT_CHANGE = 0.2
 
 # The shares of the budget after which two styles are left in the race, and then one.
 RACE_NARROWS = 0.08

@@ -30,7 +30,9 @@ FUNCTION void propose(Search *s, const Settings *settings) {
     move.count = move.broken = 0;
     move.energy = move.penalty = 0;
     const double allowed = settings->temperature * exponential(s);
-    int subject = first_subject(s, settings), goes_on = chance(s, settings->persist);
+    int is_uniform, subject = first_subject(s, settings, &is_uniform);
+    int goes_on = chance(s, settings->persist);
+    s->r.drawn += is_uniform;
     if (subject < s->n && s->variables[subject].is_simple) {  // most proposals end here
         const int g = s->variables[subject].group;
         double cost = (1 - 2 * s->x[subject]) * cost_of_bit(s, settings, subject);
@@ -54,7 +56,7 @@ FUNCTION void propose(Search *s, const Settings *settings) {
         const int is_record = s->r.broken + move.broken == 0 && move.energy < 0 &&
                               s->r.energy + move.energy < s->r.cycle_energy;
         if (cost <= allowed || is_record) {
-            s->r.uphill += cost > settings->temperature / 2;
+            s->r.uphill += is_uniform && cost > settings->temperature / 2;
             accept(s, &move);
             return;
         }
@@ -106,7 +108,7 @@ FUNCTION double raise_clashes(Search *s, int l, double rise) {
 }
 
 OUT_OF_LINE void end_sweep(Search *s, const Settings *settings) {
-    if ((i64)++s->r.sweeps % SWEEPS_BETWEEN_RECOUNTS == 0) recount(s);
+    if (++s->r.sweeps % SWEEPS_BETWEEN_RECOUNTS == 0) recount(s);
     double heaviest = 0;
     for (int k = s->r.suspect_count - 1; k >= 0; k--) {
         if (!confirm_suspect(s, k)) continue;

@@ -15,7 +15,8 @@ typedef struct {
 
 FUNCTION int chance(Search *s, double share) { return uniform(&s->r.random) <= (float)share; }
 
-FUNCTION int first_subject(Search *s, const Settings *settings) {
+FUNCTION int first_subject(Search *s, const Settings *settings, int *is_uniform) {
+    *is_uniform = 0;
     if (s->r.broken && chance(s, settings->focus)) {
         while (s->r.suspect_count) {
             const int k = below(&s->r.random, s->r.suspect_count);
@@ -23,7 +24,8 @@ FUNCTION int first_subject(Search *s, const Settings *settings) {
         }
     }
     const int k = below(&s->r.random, s->movable_count);
-    return chance(s, settings->recent) ? s->recent[k] : s->movable[k];
+    *is_uniform = !chance(s, settings->recent);
+    return *is_uniform ? s->movable[k] : s->recent[k];
 }
 
 // An integer's steps are of every order of size, and mostly small.

@@ -56,7 +56,9 @@ typedef struct {
     double best_violation, best_energy;
     double cycle_violation, cycle_energy;  // the best since the last start
     double scale;                          // of all weights and prices
-    double sweeps, uphill;                 // made so far, and moves that were clearly uphill
+    // Counts of sweeps, of moves that began at a variable drawn from all, and of those among them
+    // that were accepted though clearly uphill.
+    i64 sweeps, drawn, uphill;
     int broken, suspect_count, change_count, next_recent;
     Random random;
 } Replica;

@@ -20,15 +20,17 @@ from ...search.start import Start
 from ...transforms.structure import Structure
 from .first_states import first_states
 from .replicas import SETTINGS, Replicas
-from .styles import Race, Style, styles_for
+from .styles import Race, styles_for
 from .tables import Tables
-from .temperatures import Temperatures
+from .temperatures import Temperatures, Watch
 
-_SETTLING = 0.05  # the share of a cycle's end in which weights only rise, so that it ends feasible
+_SETTLING = 0.05  # the share at an anneal's end in which weights only rise, to end feasible
 _FASTEST_CHANGE = 0.4  # of a weight, in a sweep
 
 
 class MoveSearch(CyclicMethod):
+    """With a `conflict_price`, what is broken stands for the objective, and is feasible."""
+
     def __init__(
         self,
         problem: QuadraticProgram,
@@ -38,21 +40,18 @@ class MoveSearch(CyclicMethod):
         budget: Budget,
         conflict_price: float = 0.0,
     ) -> None:
-        """With a `conflict_price`, what is broken stands for the objective, and is feasible."""
-        self._conflict_price = conflict_price
         tables, count = Tables(problem, structure), start.replicas or 1
         self._n, self._offset = problem.n, problem.sign * problem.offset
-        self._budget, self._is_warm = budget, start.given is not None
-        self._found, self._movable = _describe(tables, structure), len(tables.movable)
-        styles, sizes = styles_for(tables), tables.objective_sizes
+        self._budget, self._conflict_price = budget, conflict_price
+        self._is_warm = start.given is not None
+        self.description = self._found = _describe(tables, structure)
+        styles = styles_for(tables)
         self._race, self._usual = Race(styles), styles[0]
-        self._temperatures = Temperatures(sizes)
-        self._largest_size = sizes.max(initial=0)
-        self._style = self._entrant = styles[0]
-        self.description, self._is_refining = self._found, False
+        self._temperatures = Temperatures(tables.objective_sizes)
+        self._largest_size = tables.objective_sizes.max()
+        self._watch: Watch | None = None
         self._progress: float | None = None  # None until the cycle's first sweep
-        self._settings, self._rate = np.zeros(1, SETTINGS), _FASTEST_CHANGE
-        self._sweeps_before = self._uphill = self._sweeps = 0
+        self._settings, self._sweeps_before = np.zeros(1, SETTINGS), 0
 
         self._replicas = Replicas(tables, device, count, start.stream)
         began = perf_counter()
@@ -66,90 +65,73 @@ class MoveSearch(CyclicMethod):
         return self._race.is_between_rounds
 
     def begin_cycle(self) -> None:
-        if self._progress is not None:
-            self._end_stage()
-            if not self._is_refining:
-                self._note_score()
-        sweeps = self._sweeps - self._sweeps_before or self._budget.sweeps or STAGES
-        rate = tuning.WEIGHT_CHANGE_PER_CYCLE / sweeps
-        self._rate = float(np.clip(rate, tuning.SLOWEST_WEIGHT_CHANGE, _FASTEST_CHANGE))
-        self._entrant = self._race.next_style(self._budget.share_spent)
-        self._record = (np.inf, np.inf), 0.0
-        self.description = f"{self._entrant.name}, {self._found}"
-        self._progress, self._is_refining, self._sweeps_before = None, False, self._sweeps
-        # A state that the user gave, or that ignored the objective, has the most to gain.
-        has_far_to_go = self._is_warm or self._entrant.objective != self._usual.objective
-        self._refines_from = 0.5 if has_far_to_go else 0.9
+        self._end_anneal()
+        done = self._budget.sweeps_done
+        self._expected_sweeps = done - self._sweeps_before or self._budget.sweeps or STAGES
+        self._style = self._race.next_style(self._budget.share_spent)
+        self.description = f"{self._style.name}, {self._found}"
+        self._progress, self._is_refining, self._sweeps_before = None, False, done
 
     def advance(self, progress: float, sweeps: int, temperature: float | None) -> None:
         if progress != self._progress:
             self._begin_stage(progress, temperature)
+            self._progress = progress
         self._replicas.advance(sweeps, self._settings)
 
     def _begin_stage(self, progress: float, given: float | None) -> None:
-        is_first, states = self._progress is None, None
-        if not is_first:
-            self._end_stage()
-        turn = self._refines_from if given is None else 2.0
-        if is_first:
-            self._take_style(self._entrant if given is None else self._usual)
-            # Later cycles start afresh, so that no style wins by a state that it was left.
-            states = self._draw(None) if self._sweeps and given is None else self._replicas.states()
+        # A state that the user gave, or that ignored the objective, has the most to gain.
+        has_far_to_go = self._is_warm or self._style.objective != self._usual.objective
+        turn = 1.0 if given is not None else 0.5 if has_far_to_go else 0.9
+        states = None
         if progress > turn and not self._is_refining:
-            if not is_first:
-                self._note_score()
-            if not self._style.objective:
-                self._take_style(self._usual)
+            self._end_anneal()
             self._is_refining, states = True, self._replicas.best_states()
-        self._progress = progress
-
-        # Refining repeats the cooler half of the temperatures.
-        share = (progress - turn) / (1 - turn) if self._is_refining else progress / min(turn, 1)
-        place = (1 + share) / 2 if self._is_refining else share
-        temperature = self._hot * (self._cold / self._hot) ** place
-        self._settings = self._settings_at(share, temperature if given is None else given)
+            self._style = self._style if self._style.objective else self._usual
+            hot, cold = self._temperatures.ends(self._style)
+            self._ends = np.sqrt(hot * cold), cold
+        elif self._progress is None:
+            # Later cycles start afresh, so that no style wins by a state that it was left.
+            is_later = self._sweeps_before and given is None
+            states = self._draw(None) if is_later else self._replicas.states()
+            self._ends = self._temperatures.ends(self._style)
+            if given is None:
+                self._watch = Watch(self._style, self._temperatures)
+        share = (progress - turn) / (1 - turn) if self._is_refining else progress / turn
+        self._settings = self._settings_at(share, given)
         if states is not None:
             self._replicas.start(states, self._settings)
+        if self._watch is not None:
+            temperature = float(self._settings["temperature"][0]) * (share <= 1 - _SETTLING)
+            self._watch.next_stage(self._replicas.counters(), temperature)
 
-    def _take_style(self, style: Style) -> None:
-        self._style, (self._hot, self._cold) = style, self._temperatures.ends(style)
-
-    def _settings_at(self, share: float, temperature: float) -> NDArray[Any]:
-        values = asdict(self._style) | {"temperature": temperature}
-        if not self._style.objective:
-            values |= {"rise": tuning.CONFLICT_RISE, "fall": 0, "first_scale": 1}
+    def _settings_at(self, share: float, given: float | None) -> NDArray[Any]:
+        style, (hot, cold) = self._style, self._ends
+        temperature = hot * (cold / hot) ** share
+        if not style.objective:  # a user's temperature is in the units of the objective
+            values = {"rise": tuning.CONFLICT_RISE, "fall": 0, "first_scale": 1}
         else:
+            temperature = temperature if given is None else given
+            # Weights that swing stir the state as heat does, so they calm down as it cools.
+            rate = tuning.WEIGHT_CHANGE_PER_CYCLE / self._expected_sweeps
+            rate = max(rate, tuning.SLOWEST_WEIGHT_CHANGE)
+            rate *= tuning.LAST_WEIGHT_CHANGE ** (share - 0.5)
+            rate = max(rate, 0.1) if share < _SETTLING else rate  # to leave the first weights soon
             # A state to refine must not melt before its weights have fallen to what it needs.
-            scale = 2 * self._largest_size if self._is_refining else 3 * self._hot
-            rate = max(self._rate, 0.1) if share < _SETTLING else self._rate
-            values |= {"rise": rate, "fall": rate, "first_scale": max(scale, 3 * temperature)}
+            is_refined = self._is_refining or (self._is_warm and given is not None)
+            scale = max(2 * self._largest_size if is_refined else 3 * hot, 3 * temperature)
+            values = {"rise": min(rate, _FASTEST_CHANGE), "first_scale": scale}
+            values["fall"] = values["rise"]
         if share > 1 - _SETTLING:
-            values |= {"rise": min(4 * self._rate, _FASTEST_CHANGE), "fall": 0, "stiffness": 0}
-            values |= {"focus": max(self._style.focus, 0.5), "temperature": temperature / 4}
-        self._is_measured = (
-            self._style.objective and not self._is_refining and share <= 1 - _SETTLING
-        )
+            temperature /= 4 if given is None else 1
+            values |= {"rise": min(8 * values["rise"], _FASTEST_CHANGE), "fall": 0, "stiffness": 0}
+            values["focus"] = max(style.focus, 0.5)
+        values = asdict(style) | values | {"temperature": temperature}
         return np.array([tuple(values[name] for name in SETTINGS.names or ())], SETTINGS)
 
-    def _end_stage(self) -> None:
-        counters = self._replicas.counters()
-        uphill, sweeps = int(counters["uphill"].sum()), int(counters["sweeps"][0])
-        proposed = (sweeps - self._sweeps) * self._movable * len(counters)
-        if self._is_measured:
-            temperature = float(self._settings["temperature"][0])
-            self._temperatures.note_stage(self._style, temperature, uphill - self._uphill, proposed)
-            if (
-                score := min(counters[["cycle_violation", "cycle_energy"]].tolist())
-            ) < self._record[0]:
-                self._record = score, temperature
-        self._uphill, self._sweeps = uphill, sweeps
-
-    def _note_score(self) -> None:
-        counters = self._replicas.counters()
-        score = counters["cycle_violation"].mean(), counters["cycle_energy"].mean()
-        self._race.note(self._entrant, score)
-        if self._record[1]:
-            self._temperatures.note_record(self._entrant, self._record[1])
+    def _end_anneal(self) -> None:
+        if self._watch is not None:
+            self._race.note(self._watch.style, self._watch.end(self._replicas.counters()))
+        self._watch = None
 
     def best_scores(self) -> Reals:
         counters = self._replicas.counters()

@@ -16,11 +16,9 @@ SETTINGS = record(
     "temperature first_scale rise fall objective focus recent persist stiffness",
     "candidates partners",
 )
-_COUNTERS = record(
-    "energy violation best_violation best_energy cycle_violation cycle_energy scale sweeps uphill",
-    "broken suspect_count change_count next_recent",
-)
-REPLICA = np.dtype([*_COUNTERS.descr, ("random", "u8", 4)])
+_SCORES = "energy violation best_violation best_energy cycle_violation cycle_energy scale"
+_COUNTS = [("sweeps", "i8"), ("drawn", "i8"), ("uphill", "i8"), ("own_counts", "i4", 4)]
+REPLICA = np.dtype([*record(_SCORES, "").descr, *_COUNTS, ("random", "u8", 4)])
 _PADDING = 32  # items between two replicas' arrays, so that no cache line holds both
 
 

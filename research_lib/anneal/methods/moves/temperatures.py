@@ -1,12 +1,14 @@
 """The temperatures of the next cycle, from what happened at each in the cycles before."""
 
 from collections import Counter
+from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from ... import tuning
 from ...model.constraints import Reals
-from .styles import Style
+from .styles import Score, Style
 
 _LEVELS_PER_DOUBLING = 2
 _RECORDS_KEPT = 3  # cycles of each style
@@ -19,13 +21,15 @@ class Temperatures:
         sizes = objective_sizes[objective_sizes > 0] if objective_sizes.any() else np.ones(1)
         self._hottest, self._coldest = 2 * sizes.max(), sizes.min() / 1000
         self._first = sizes.mean() / 2, float(np.median(sizes)) / 1000
+        # In a large problem, even a rare uphill move is always under way somewhere.
+        self._cold_share = min(tuning.COLD_UPHILL_SHARE, 0.05 / len(objective_sizes))
         self._uphill: Counter[int] = Counter()
         self._proposed: Counter[int] = Counter()
         self._records: dict[Style, list[float]] = {}
 
     def note_stage(self, style: Style, temperature: float, uphill: int, proposed: int) -> None:
         # Prices scale with the temperature, so their uphill moves say nothing of the objective.
-        if style.objective and not style.stiffness and temperature > 0 and proposed:
+        if style.objective and not style.stiffness and proposed:
             level = round(np.log2(temperature) * _LEVELS_PER_DOUBLING)
             self._uphill[level] += uphill
             self._proposed[level] += proposed
@@ -48,6 +52,33 @@ class Temperatures:
         shares = np.array([self._uphill[k] / self._proposed[k] for k in levels.tolist()])
         tried = 2.0 ** (levels / _LEVELS_PER_DOUBLING)
         hot = tried[shares >= tuning.HOT_UPHILL_SHARE].min(initial=4 * tried[-1])
-        cold = tried[shares >= tuning.COLD_UPHILL_SHARE].min(initial=hot) / 2
+        cold = tried[shares >= self._cold_share].min(initial=hot) / 2
         hot = min(hot, self._hottest)
         return hot, min(max(cold, self._coldest), hot / 4)
+
+
+class Watch:
+    """Follows one anneal through the replicas' counters, and tells `temperatures` what it sees."""
+
+    def __init__(self, style: Style, temperatures: Temperatures) -> None:
+        self.style, self._temperatures = style, temperatures
+        self._temperature, self._counts = 0.0, (0, 0)
+        self._record, self._record_temperature = (np.inf, np.inf), 0.0
+
+    def next_stage(self, counters: NDArray[Any], temperature: float) -> None:
+        """A stage with a `temperature` of 0 is left out."""
+        uphill, drawn = int(counters["uphill"].sum()), int(counters["drawn"].sum())
+        if self._temperature:
+            news = uphill - self._counts[0], drawn - self._counts[1]
+            self._temperatures.note_stage(self.style, self._temperature, *news)
+            best = min(counters[["cycle_violation", "cycle_energy"]].tolist())
+            if best < self._record:
+                self._record, self._record_temperature = best, self._temperature
+        self._temperature, self._counts = temperature, (uphill, drawn)
+
+    def end(self, counters: NDArray[Any]) -> Score:
+        """Returns the replicas' mean score."""
+        self.next_stage(counters, 0.0)
+        if self._record_temperature:
+            self._temperatures.note_record(self.style, self._record_temperature)
+        return counters["cycle_violation"].mean(), counters["cycle_energy"].mean()
