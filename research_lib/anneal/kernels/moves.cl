@@ -107,7 +107,7 @@ FUNCTION double raise_clashes(Search *s, int l, double rise) {
     return heaviest / FIRST_CLASH_WEIGHT;
 }
 
-OUT_OF_LINE void end_sweep(Search *s, const Settings *settings) {
+COMPACT void end_sweep(Search *s, const Settings *settings) {
     if (++s->r.sweeps % SWEEPS_BETWEEN_RECOUNTS == 0) recount(s);
     double heaviest = 0;
     for (int k = s->r.suspect_count - 1; k >= 0; k--) {
@@ -125,13 +125,13 @@ OUT_OF_LINE void end_sweep(Search *s, const Settings *settings) {
     set_prices(s, settings);
 }
 
-OUT_OF_LINE void sweep(Search *shared, Settings settings) {
+COMPACT void sweep(Search *shared, Settings settings) {
     Search s = *shared;  // a copy, which the compiler can keep in registers
     for (int k = 0; k < s.movable_count; k++) propose(&s, &settings);
     shared->r = s.r;
 }
 
-OUT_OF_LINE void run(Search *s, Settings settings, int sweeps) {
+COMPACT void run(Search *s, Settings settings, int sweeps) {
     for (int k = 0; k < sweeps; k++) {
         sweep(s, settings);
         end_sweep(s, &settings);

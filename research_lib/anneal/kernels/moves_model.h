@@ -87,6 +87,13 @@ typedef struct {
 
 #define FIRST_CLASH_WEIGHT 4096
 
+// Most loops here make a few turns. To unroll or vectorise them slows both compiling and running.
+#ifdef __clang__
+#define COMPACT OUT_OF_LINE __attribute__((cold))
+#else
+#define COMPACT OUT_OF_LINE
+#endif
+
 FUNCTION double larger(double a, double b) { return a > b ? a : b; }
 FUNCTION double smaller(double a, double b) { return a < b ? a : b; }
 

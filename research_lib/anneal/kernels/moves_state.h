@@ -25,11 +25,15 @@ FUNCTION int confirm_suspect(Search *s, int k) {
     return 0;
 }
 
+OUT_OF_LINE void add_row(GLOBAL double *RESTRICT to, GLOBAL const double *RESTRICT row, double step,
+                         int n) {
+    for (int u = 0; u < n; u++) to[u] += step * row[u];
+}
+
 FUNCTION void add_to_fields(const Search *s, int v, double step) {
     GLOBAL double *RESTRICT fields = s->fields;
     if (s->is_dense) {
-        GLOBAL const double *RESTRICT row = s->table + (i64)v * s->n;
-        for (int u = 0, n = s->n; u < n; u++) fields[u] += step * row[u];
+        add_row(fields, s->table + (i64)v * s->n, step, s->n);
     } else {
         for (int e = s->variables[v].couplings, end = s->variables[v + 1].couplings; e < end; e++)
             fields[s->neighbours[e]] += step * s->couplings[e];
@@ -74,7 +78,7 @@ FUNCTION void keep_if_best(Search *s) {
 }
 
 // Running sums of fractions drift, so this also runs now and then during the search.
-OUT_OF_LINE void recount(Search *s) {
+COMPACT void recount(Search *s) {
     const int n = s->n;
     s->r.violation = s->r.energy = s->r.broken = 0;
     for (int v = 0; v < n; v++) {
@@ -103,7 +107,7 @@ OUT_OF_LINE void recount(Search *s) {
 }
 
 // Multiplies every weight and price by `factor`, and adds `fresh` times its first weight.
-OUT_OF_LINE void reweigh(Search *s, double factor, double fresh) {
+COMPACT void reweigh(Search *s, double factor, double fresh) {
     for (int i = 0; i < s->m; i++) {
         s->sums[i].weight = s->sums[i].weight * factor + s->rows[i].weight * fresh;
         s->sums[i].price *= factor;
@@ -119,7 +123,7 @@ OUT_OF_LINE void reweigh(Search *s, double factor, double fresh) {
 }
 
 // From `x` alone, which the host has written.
-OUT_OF_LINE void start_over(Search *s, int group_count) {
+COMPACT void start_over(Search *s, int group_count) {
     for (int v = 0; v < s->n; v++) {
         s->fields[v] = s->variables[v].linear;
         s->own[v].holder = -1;

@@ -102,7 +102,7 @@ class MoveSearch(CyclicMethod):
             self._replicas.start(states, self._settings)
         if self._watch is not None:
             temperature = float(self._settings["temperature"][0]) * (share <= 1 - _SETTLING)
-            self._watch.next_stage(self._replicas.counters(), temperature)
+            self._watch.begin_stage(temperature, self._replicas.counters())
 
     def _settings_at(self, share: float, given: float | None) -> NDArray[Any]:
         style, (hot, cold) = self._style, self._ends

@@ -49,6 +49,7 @@ class Race:
     def __init__(self, styles: list[Style]) -> None:
         self._ranked, self._waiting = styles, styles[:1]  # a first cycle, to find the temperatures
         self._scores: dict[Style, Score] = {}
+        self._losses = dict.fromkeys(styles, 0.0)
 
     @property
     def is_between_rounds(self) -> bool:
@@ -68,7 +69,10 @@ class Race:
             return
         ran, self._scores = self._scores, {}
         if len(ran) > 1:
-            self._ranked = sorted(ran, key=ran.__getitem__)
+            # One round is partly luck, so the shorter ones before it count too, for less.
+            for each, own in ran.items():
+                self._losses[each] = 0.6 * self._losses[each] + sum(s < own for s in ran.values())
+            self._ranked = sorted(ran, key=self._losses.__getitem__)
         # Once a style that minds the objective finds feasible states, the others have no use.
         if any(style.objective and not score[0] for style, score in ran.items()):
             self._ranked = [style for style in self._ranked if style.objective]

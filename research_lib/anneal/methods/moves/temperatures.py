@@ -1,6 +1,7 @@
 """The temperatures of the next cycle, from what happened at each in the cycles before."""
 
 from collections import Counter
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
@@ -11,6 +12,7 @@ from ...model.constraints import Reals
 from .styles import Score, Style
 
 _LEVELS_PER_DOUBLING = 2
+_FEWEST_SWEEPS = 64  # in a shorter anneal, the weights cannot follow the temperature
 _RECORDS_KEPT = 3  # cycles of each style
 
 
@@ -53,32 +55,37 @@ class Temperatures:
         tried = 2.0 ** (levels / _LEVELS_PER_DOUBLING)
         hot = tried[shares >= tuning.HOT_UPHILL_SHARE].min(initial=4 * tried[-1])
         cold = tried[shares >= self._cold_share].min(initial=hot) / 2
+        if cold < tried[0]:  # nothing that was tried was cold enough
+            cold = min(cold, self._first[1])
         hot = min(hot, self._hottest)
         return hot, min(max(cold, self._coldest), hot / 4)
 
 
 class Watch:
-    """Follows one anneal through the replicas' counters, and tells `temperatures` what it sees."""
+    """Follows one anneal through the replicas' counters, and tells `temperatures` what it saw."""
 
     def __init__(self, style: Style, temperatures: Temperatures) -> None:
         self.style, self._temperatures = style, temperatures
-        self._temperature, self._counts = 0.0, (0, 0)
-        self._record, self._record_temperature = (np.inf, np.inf), 0.0
+        self._stages: list[tuple[float, NDArray[Any]]] = []
 
-    def next_stage(self, counters: NDArray[Any], temperature: float) -> None:
+    def begin_stage(self, temperature: float, counters: NDArray[Any]) -> None:
         """A stage with a `temperature` of 0 is left out."""
-        uphill, drawn = int(counters["uphill"].sum()), int(counters["drawn"].sum())
-        if self._temperature:
-            news = uphill - self._counts[0], drawn - self._counts[1]
-            self._temperatures.note_stage(self.style, self._temperature, *news)
-            best = min(counters[["cycle_violation", "cycle_energy"]].tolist())
-            if best < self._record:
-                self._record, self._record_temperature = best, self._temperature
-        self._temperature, self._counts = temperature, (uphill, drawn)
+        self._stages.append((temperature, counters))
 
     def end(self, counters: NDArray[Any]) -> Score:
         """Returns the replicas' mean score."""
-        self.next_stage(counters, 0.0)
-        if self._record_temperature:
-            self._temperatures.note_record(self.style, self._record_temperature)
+        if counters["sweeps"][0] - self._stages[0][1]["sweeps"][0] >= _FEWEST_SWEEPS:
+            records = []
+            for (temperature, before), (_, after) in pairwise([*self._stages, (0.0, counters)]):
+                if temperature:
+                    news = (int((after[k] - before[k]).sum()) for k in ("uphill", "drawn"))
+                    self._temperatures.note_stage(self.style, temperature, *news)
+                    if _best(after) < _best(before):
+                        records.append(temperature)
+            if len(records) > 1:  # any first stage improves on a random state
+                self._temperatures.note_record(self.style, records[-1])
         return counters["cycle_violation"].mean(), counters["cycle_energy"].mean()
+
+
+def _best(counters: NDArray[Any]) -> Score:
+    return min(counters[["cycle_violation", "cycle_energy"]].tolist())
