@@ -189,8 +189,8 @@ def get_ready(shape: str, form: str, device: str) -> Record:
 
 def ready(options: argparse.Namespace) -> Iterator[Record]:
     for shape in SHAPES:
-        in_fresh_process(get_ready, shape, "arrays", options.device)  # fills the kernel cache
         for form in "arrays", "CQM":
+            in_fresh_process(get_ready, shape, form, options.device)  # fills the kernel cache
             yield in_fresh_process(get_ready, shape, form, options.device)
 
 
