@@ -77,7 +77,7 @@ FUNCTION void set_prices(Search *s, const Settings *settings) {
         const int side = (s->rows[i].high < 1e300) - (s->rows[i].low > -1e300);
         if (!side) continue;
         const double total = sums->weight + fabs(sums->price);
-        sums->weight = most > 0 ? smaller(total, most * s->rows[i].weight) : total;
+        sums->weight = settings->stiffness > 0 ? smaller(total, most * s->rows[i].weight) : total;
         sums->price = side * (total - sums->weight);
     }
 }
@@ -122,16 +122,17 @@ COMPACT void end_sweep(Search *s, const Settings *settings) {
         s->r.scale *= 256;
     }
     s->r.scale = smaller(larger(s->r.scale, 1e-200), 1e200);
-    set_prices(s, settings);
+    if (settings->stiffness > 0) set_prices(s, settings);
 }
 
 COMPACT void sweep(Search *shared, Settings settings) {
     Search s = *shared;  // a copy, which the compiler can keep in registers
-    for (int k = 0; k < s.movable_count; k++) propose(&s, &settings);
+    for (int k = 0; k < s.movable_count && k < LONGEST_SWEEP; k++) propose(&s, &settings);
     shared->r = s.r;
 }
 
 COMPACT void run(Search *s, Settings settings, int sweeps) {
+    if (settings.stiffness == 0) set_prices(s, &settings);  // which takes them away
     for (int k = 0; k < sweeps; k++) {
         sweep(s, settings);
         end_sweep(s, &settings);

@@ -16,7 +16,7 @@ from ..search.start import Start
 from ..transforms.conflicts import conflicts_as_constraints
 from ..transforms.factors import as_permutation_problem
 from ..transforms.slack import remove_slack
-from ..transforms.structure import Structure, find_structure
+from ..transforms.structure import find_structure
 from .moves.method import MoveSearch
 from .permutation.assignment import AssignmentSearch
 from .permutation.tour import TourSearch
@@ -38,7 +38,11 @@ def choose_method(
     assert isinstance(problem, QuadraticProgram)
     simpler, fill_slack = remove_slack(problem)
     structure = find_structure(simpler)
-    if simpler is problem and (found := _written_out(problem, structure, start)):
+    is_one_grid = simpler is problem and structure.is_kept.all() and len(structure.grids) == 1
+    is_one_grid = is_one_grid and structure.grids[0].size == problem.n
+    if is_one_grid and not (problem.couplings != 0).sum():
+        start = replace(start, given=_cheapest_matching(problem, structure.grids[0]))
+    elif is_one_grid and (found := _written_out(problem, structure.grids[0], start)):
         permutation, to_bits, start = found
         method, _ = choose_method(permutation, device, start, budget)
         return method, lambda states: to_bits(states).astype(np.int64)
@@ -48,10 +52,18 @@ def choose_method(
     return MoveSearch(simpler, structure, device, start, budget), fill_slack
 
 
-def _written_out(problem: QuadraticProgram, structure: Structure, start: Start) -> Any:
+def _cheapest_matching(problem: QuadraticProgram, grid: Values) -> Values:
+    """The best state of a linear assignment, which needs no search."""
+    from scipy.optimize import linear_sum_assignment  # slow to import
+
+    state, costs = np.zeros(problem.n, np.int64), problem.sign * (problem.linear + problem.squares)
+    state[grid[linear_sum_assignment(costs[grid])]] = 1
+    return state
+
+
+def _written_out(problem: QuadraticProgram, grid: Values, start: Start) -> Any:
     """The tour or assignment that the whole problem spells out in bits, if it does."""
-    grid = structure.grids[0] if structure.grids else np.empty((0, 0), np.int64)
-    if not structure.is_kept.all() or not len(grid) ** 2 == grid.size == problem.n:
+    if len(grid) ** 2 != grid.size:
         return None
     sign, linear = problem.sign, problem.linear + problem.squares
     if (found := as_permutation_problem(sign * linear, sign * problem.couplings, grid)) is None:

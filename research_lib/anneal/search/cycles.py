@@ -24,6 +24,7 @@ class CyclicMethod(Protocol):
     """
 
     description: str  # of its moves, for `Result.method`
+    shortest_cycle: int = STAGES  # the fewest sweeps that are worth a cycle
 
     def is_next_cycle_longer(self) -> bool:
         """False asks for another of the same length, to compare with this one."""
@@ -64,7 +65,7 @@ def run_cycles(method: CyclicMethod, schedule: Levels | None, budget: Budget) ->
     # The work is counted in sweeps if they are given, and else in seconds.
     by_sweeps = budget.sweeps is not None
     end = budget.sweeps or budget.deadline
-    length = STAGES if by_sweeps else tuning.FIRST_CYCLE_SECONDS
+    length = method.shortest_cycle if by_sweeps else tuning.FIRST_CYCLE_SECONDS
     seconds_per_sweep, sweeps = tuning.LONGEST_LAUNCH, 1
 
     def spent() -> float:
@@ -93,4 +94,4 @@ def run_cycles(method: CyclicMethod, schedule: Levels | None, budget: Budget) ->
         if is_last:
             return "time_limit"
         if method.is_next_cycle_longer():
-            length = max(2 * length, 0 if by_sweeps else STAGES * seconds_per_sweep)
+            length = max(2 * length, 0 if by_sweeps else method.shortest_cycle * seconds_per_sweep)

@@ -19,7 +19,7 @@ from ...search.cycles import STAGES, CyclicMethod
 from ...search.start import Start
 from ...transforms.structure import Structure
 from .first_states import first_states
-from .replicas import SETTINGS, Replicas
+from .replicas import LONGEST_SWEEP, SETTINGS, Replicas
 from .styles import Race, styles_for
 from .tables import Tables
 from .temperatures import Temperatures, Watch
@@ -45,6 +45,7 @@ class MoveSearch(CyclicMethod):
         self._budget, self._conflict_price = budget, conflict_price
         self._is_warm = start.given is not None
         self.description = self._found = _describe(tables, structure)
+        self.shortest_cycle = STAGES * max(1, len(tables.movable) // LONGEST_SWEEP)
         styles = styles_for(tables)
         self._race, self._usual = Race(styles), styles[0]
         self._temperatures = Temperatures(tables.objective_sizes)
@@ -67,7 +68,7 @@ class MoveSearch(CyclicMethod):
     def begin_cycle(self) -> None:
         self._end_anneal()
         done = self._budget.sweeps_done
-        self._expected_sweeps = done - self._sweeps_before or self._budget.sweeps or STAGES
+        self._expected_sweeps = max(STAGES, done - self._sweeps_before or self._budget.sweeps or 0)
         self._style = self._race.next_style(self._budget.share_spent)
         self.description = f"{self._style.name}, {self._found}"
         self._progress, self._is_refining, self._sweeps_before = None, False, done

@@ -19,6 +19,7 @@ SETTINGS = record(
 _SCORES = "energy violation best_violation best_energy cycle_violation cycle_energy scale"
 _COUNTS = [("sweeps", "i8"), ("drawn", "i8"), ("uphill", "i8"), ("own_counts", "i4", 4)]
 REPLICA = np.dtype([*record(_SCORES, "").descr, *_COUNTS, ("random", "u8", 4)])
+LONGEST_SWEEP = 8192  # proposals, so that a large problem's weights and clock keep up
 _PADDING = 32  # items between two replicas' arrays, so that no cache line holds both
 
 
@@ -48,7 +49,7 @@ class Replicas:
         self._arguments += [self._counters, self._settings]
 
     def compile(self) -> None:
-        self._search = self._device.build(KERNEL).kernel("search")
+        self._search = self._device.build(KERNEL, LONGEST_SWEEP=LONGEST_SWEEP).kernel("search")
         self.advance(0, np.zeros(1, SETTINGS))  # PoCL finishes compiling at the first launch
         self._device.synchronize()
 
