@@ -20,7 +20,7 @@ def conflicts_as_constraints(
     """
     if problem.kind != "qubo" or problem.linear.any() or not structure.is_kept.all():
         return None
-    pairs = sparse.triu(problem.couplings + problem.couplings.T, format="coo")
+    pairs = sparse.triu(sparse.coo_array(problem.couplings + problem.couplings.T))
     prices, count = problem.sign * pairs.data, pairs.nnz
     if not count or prices[0] <= 0 or (prices != prices[0]).any():
         return None
