@@ -50,7 +50,7 @@ def solve(
         Stop once a feasible state's value is this good, or short of it by rounding alone.
     sweeps : int, optional
         Make one anneal of this many sweeps. A sweep proposes a flip of each variable. The same
-        seed then gives the same answer.
+        seed then gives the same answer. With constraints, several anneals share the sweeps.
     seed : int or None, default 0
         None draws a fresh one, which the result records.
     device : str or Device, default "auto"

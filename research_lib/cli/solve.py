@@ -26,7 +26,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("file", nargs="?", metavar="FILE", help="default: a built-in QUBO of 4,096 variables")
     add("--time-limit", type=float, metavar="S", help="seconds (default 2, or none with --sweeps)")
     add("--target", type=float, metavar="V", help="stop at a feasible state of this value")
-    add("--sweeps", type=int, metavar="N", help="one repeatable anneal of this length")
+    add("--sweeps", type=int, metavar="N", help="a repeatable search of this length")
     add_shared_arguments(parser)
 
 

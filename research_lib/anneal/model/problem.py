@@ -154,7 +154,8 @@ class Problem:
     def __str__(self) -> str:
         aim = "minimise" if self.sense == "min" else "maximise"
         origin = f", read as {self.format}" if self.format else ""
-        return f"{_KIND_NAMES[self.kind]} ({self._size()}), {aim}{origin}"
+        is_binary = self.kind == "qubo" and self.is_constrained
+        return f"{'binary model' if is_binary else _KIND_NAMES[self.kind]} ({self._size()}), {aim}{origin}"
 
     def __repr__(self) -> str:
         return f"<Problem: {self}>"

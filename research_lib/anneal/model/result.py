@@ -72,10 +72,10 @@ class Result(Summary):
     state : ndarray of int64
         The best state. `assignment` is the same by label.
     value : float
-        Its value, by the problem's own coefficients. No penalty of the search is in it.
+        Its value, by the problem's own coefficients, and those of its soft constraints.
     feasible : bool
         Whether it meets every hard constraint. If not, no state that the search met did, and this
-        one broke them by the least in total.
+        one broke them by the least in total. One-hot groups and the like are kept even so.
     violations : dict
         By name or row, each constraint that it breaks, hard or soft, and by how much.
     states : ndarray of int8
@@ -92,7 +92,7 @@ class Result(Summary):
     device : str
         Where it ran.
     method : str
-        How the problem was encoded, in words.
+        How the problem was encoded, in words. With constraints: the moves, and what they keep.
     sweeps : int
         Made by each replica.
     seed : int or None
@@ -157,7 +157,7 @@ class Result(Summary):
         return [
             ("cut" if self.problem.kind == "maxcut" else "value", f"{self.value:.12g}"),
             *self._feasibility_rows(),
-            ("state", describe_state(self.state, self.problem.labels)),
+            ("state", self._describe_state()),
             ("problem", str(self.problem)),
             ("stopped at", REASONS[self.stop_reason] if self.feasible else self._infeasible_reason),
             ("search", (work if self.sweeps else "") + self.method),
@@ -165,6 +165,16 @@ class Result(Summary):
             ("device", self.device),
             seconds_row(self.timings),
         ]
+
+    def _describe_state(self) -> str:
+        labels = self.problem.labels
+        if self.problem.kind != "qubo" or not self.problem.is_constrained or len(labels) <= 8:
+            return describe_state(self.state, labels)
+        # Under constraints, few bits are 1, and those are the answer.
+        ones = np.flatnonzero(self.state).tolist()
+        shown = ones[: _SHOWN if isinstance(labels, range) else 8]
+        text = ", ".join(repr(labels[i]) for i in shown) + ", ..." * (len(shown) < len(ones))
+        return f"{len(ones):,} of {len(labels):,} at 1{': ' * bool(ones)}{text}"
 
     @property
     def _infeasible_reason(self) -> str:
