@@ -10,7 +10,7 @@ import sys
 from collections.abc import Iterator
 from importlib import metadata
 from pathlib import Path
-from statistics import fmean
+from statistics import fmean, median
 from tempfile import TemporaryDirectory
 from time import perf_counter
 from typing import Any
@@ -211,14 +211,16 @@ def two_calls(kind: str, cache: str, device: str) -> Record:
 
 
 def first_call(options: argparse.Namespace) -> Iterator[Record]:
-    """The seconds of two calls in a process, with the kernel cache empty and then filled."""
+    """How much longer a first call takes than a second, with the kernel cache empty and then filled."""
     for kind in "general", "qap", "tsp":
-        with TemporaryDirectory() as cache:
-            cold, warm = (
-                in_fresh_process(two_calls, kind, cache, options.device) for _ in range(2)
-            )
-        met = cold["first"] - cold["later"] <= FIRST_CALL_SECONDS
-        yield {"problem": kind, "cold": cold, "warm": warm, "met": met}
+        cold, warm = [], []
+        for _ in range(5):
+            with TemporaryDirectory() as cache:
+                for extra_seconds in cold, warm:
+                    calls = in_fresh_process(two_calls, kind, cache, options.device)
+                    extra_seconds.append(calls["first"] - calls["later"])
+        met = median(cold) <= FIRST_CALL_SECONDS
+        yield {"problem": kind, "cold": sorted(cold), "warm": sorted(warm), "met": met}
 
 
 def main() -> int:

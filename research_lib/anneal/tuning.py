@@ -117,6 +117,8 @@ CONFLICT_RISE = 0.05
 SLOWEST_WEIGHT_CHANGE = 0.015
 WEIGHT_CHANGE_PER_CYCLE = 15
 LAST_WEIGHT_CHANGE = 0.2
+# All weights rise while more constraints are broken than this times the root of the variables.
+MOST_BROKEN = 2
 
 # The shares of the budget after which two styles are left in the race, and then one.
 RACE_NARROWS = 0.08

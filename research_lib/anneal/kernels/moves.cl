@@ -117,6 +117,7 @@ COMPACT void end_sweep(Search *s, const Settings *settings) {
                                              : raise_row(s, v - s->n, settings->rise));
     }
     if (!s->r.broken) s->r.scale *= 1 - settings->fall;
+    if (s->r.broken > settings->most_broken) s->r.scale *= 1 + settings->rise;
     if (heaviest > 1 << 16) {  // a clash's weight must fit an int
         reweigh(s, 1.0 / 256, 1.0 / 256);
         s->r.scale *= 256;

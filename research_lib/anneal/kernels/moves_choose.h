@@ -8,6 +8,7 @@ typedef struct {
     double temperature, first_scale, rise, fall;
     double objective, focus, recent, persist, stiffness;
     int candidates, partners;
+    int most_broken;  // with more, all weights are too low, and to raise them one by one is slow
 } Settings;
 
 #define RECENT_DRAWS 8       // for a repair, before it reads along the row

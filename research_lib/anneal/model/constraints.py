@@ -33,7 +33,7 @@ class Constraints:
     products: Values = field(default_factory=lambda: np.empty((0, 2), np.int64))
     # By soft row: it adds weight * violation ** power to the value, for a power of 1 or 2.
     soft: dict[int, tuple[float, int]] = field(default_factory=dict)
-    constants: Reals | float = 0.0  # already taken off each row's limits, which that has rounded
+    constants: Any = 0.0  # by row: what has been taken off its limits, which rounds them
 
     def __post_init__(self) -> None:
         self.matrix.sum_duplicates()

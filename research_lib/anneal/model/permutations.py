@@ -126,7 +126,7 @@ def _no_terms(n: int, sense: str) -> tuple[Any, ...]:
 def _square(source: Any, name: str, has_diagonal: bool = True) -> Reals:
     if is_pandas(source, 2):
         source, _ = square_table(source, name)
-    matrix = source if sparse.issparse(source) else as_real(source, name)
+    matrix: Any = source if sparse.issparse(source) else as_real(source, name)
     if matrix.ndim != 2 or matrix.shape[0] != matrix.shape[1]:
         raise ValueError(f"{name} must be a square matrix, not of shape {matrix.shape}")
     n = matrix.shape[0]

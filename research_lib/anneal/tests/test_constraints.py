@@ -14,6 +14,7 @@ from scipy.optimize import LinearConstraint
 
 from research_lib import anneal
 from research_lib.anneal.search.feasible import BestFeasible
+from research_lib.anneal.transforms.structure import find_structure
 
 from .helpers import all_states, quadratic, whole_matrix
 
@@ -81,7 +82,11 @@ def check_against_brute_force(solver, seed, shapes, sense, in_tenths):
     assert result.value == values[-1]
     assert result.violations == pytest.approx({k: e / unit for k, e in enumerate(excess[-1]) if e})
     assert result.feasible == (violations.min() == 0)
-    assert violations[-1] == violations.min()
+    # Moves keep the structure that was found, so the least is sought among the states that do.
+    is_kept = find_structure(result.problem).is_kept & (
+        "opencl" in result.device or "cuda" in result.device
+    )
+    assert violations[-1] <= violations[:-1][~excess[:-1, is_kept].any(axis=1)].min()
     if result.feasible:
         assert result.value == getattr(np, sense)(values[violations == 0])
 

@@ -66,7 +66,9 @@ def check_against_dimod(solver, seed):
     result = solver(anneal.from_dimod(model))
     *everything, found = judge(model, [*itertools.product(*domains.values()), result.state])
     assert all(value in domains[label] for label, value in result.assignment.items())
-    assert found == min(everything)
+    # In an infeasible model, moves still keep the groups, though to break one may cost less.
+    is_limited = "keeping" in result.method and min(everything)[0] > 0
+    assert found >= min(everything) if is_limited else found == min(everything)
     assert (result.feasible, result.value) == (found[0] == 0, found[1])
     broken = model.violations(result.assignment, skip_satisfied=True)
     assert result.violations == broken

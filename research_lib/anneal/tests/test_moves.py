@@ -66,6 +66,7 @@ def check_bookkeeping(device, problem, sweeps):
         chains = replicas.Replicas(tables, device, 2, seed=1)
         chains.compile()
         values = vars(style) | {"temperature": 9, "first_scale": 3, "rise": 3.0, "fall": 0.3}
+        values["most_broken"] = 4
         chosen = np.array([tuple(values[k] for k in replicas.SETTINGS.names)], replicas.SETTINGS)
         chains.start(first := first_states(tables, structure.grids, 2, random, None), chosen)
         chains.advance(sweeps, chosen)

@@ -29,7 +29,8 @@ def remove_slack(problem: QuadraticProgram) -> tuple[QuadraticProgram, Callable[
     if not is_slack.any() or before[-1] >= LARGEST_EXACT:
         return problem, lambda states: states
     rank = (np.arange(len(row)) - first)[is_slack]
-    row, column, a, span, cost = (x[is_slack] for x in (row, column, a, span, cost))
+    row, column, span = row[is_slack], column[is_slack], span[is_slack]
+    a, cost = a[is_slack], cost[is_slack]
 
     m, lowest = len(constraints), np.where(a > 0, problem.low[column], problem.high[column])
     high = constraints.high - np.bincount(row, a * lowest, m)

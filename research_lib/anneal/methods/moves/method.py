@@ -46,6 +46,7 @@ class MoveSearch(CyclicMethod):
         self._is_warm = start.given is not None
         self.description = self._found = _describe(tables, structure)
         self.shortest_cycle = STAGES * max(1, len(tables.movable) // LONGEST_SWEEP)
+        self._most_broken = int(tuning.MOST_BROKEN * len(tables.movable) ** 0.5) + 10
         styles = styles_for(tables)
         self._race, self._usual = Race(styles), styles[0]
         self._temperatures = Temperatures(tables.objective_sizes)
@@ -68,7 +69,9 @@ class MoveSearch(CyclicMethod):
     def begin_cycle(self) -> None:
         self._end_anneal()
         done = self._budget.sweeps_done
-        self._expected_sweeps = max(STAGES, done - self._sweeps_before or self._budget.sweeps or 0)
+        self._expected_sweeps = max(
+            STAGES, self.shortest_cycle // 3, done - self._sweeps_before or self._budget.sweeps or 0
+        )
         self._style = self._race.next_style(self._budget.share_spent)
         self.description = f"{self._style.name}, {self._found}"
         self._progress, self._is_refining, self._sweeps_before = None, False, done
@@ -110,6 +113,7 @@ class MoveSearch(CyclicMethod):
         temperature = hot * (cold / hot) ** share
         if not style.objective:  # a user's temperature is in the units of the objective
             values = {"rise": tuning.CONFLICT_RISE, "fall": 0, "first_scale": 1}
+            values["most_broken"] = 2**31 - 1
         else:
             temperature = temperature if given is None else given
             # Weights that swing stir the state as heat does, so they calm down as it cools.
@@ -121,11 +125,11 @@ class MoveSearch(CyclicMethod):
             is_refined = self._is_refining or (self._is_warm and given is not None)
             scale = max(2 * self._largest_size if is_refined else 3 * hot, 3 * temperature)
             values = {"rise": min(rate, _FASTEST_CHANGE), "first_scale": scale}
-            values["fall"] = values["rise"]
+            values |= {"fall": values["rise"], "most_broken": self._most_broken}
         if share > 1 - _SETTLING:
             temperature /= 4 if given is None else 1
             values |= {"rise": min(8 * values["rise"], _FASTEST_CHANGE), "fall": 0, "stiffness": 0}
-            values["focus"] = max(style.focus, 0.5)
+            values |= {"focus": max(style.focus, 0.5), "most_broken": values["most_broken"] // 16}
         values = asdict(style) | values | {"temperature": temperature}
         return np.array([tuple(values[name] for name in SETTINGS.names or ())], SETTINGS)
 

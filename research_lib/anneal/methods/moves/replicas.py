@@ -14,7 +14,7 @@ from .tables import Tables, record
 KERNEL = Path(__file__).parents[2] / "kernels" / "moves.cl"
 SETTINGS = record(
     "temperature first_scale rise fall objective focus recent persist stiffness",
-    "candidates partners",
+    "candidates partners most_broken",
 )
 _SCORES = "energy violation best_violation best_energy cycle_violation cycle_energy scale"
 _COUNTS = [("sweeps", "i8"), ("drawn", "i8"), ("uphill", "i8"), ("own_counts", "i4", 4)]
