@@ -15,6 +15,7 @@ from .budget import Budget
 from .start import Start
 
 STAGES = 48  # of a cycle
+_FIRST_LAUNCH_SECONDS = 0.001
 
 
 class CyclicMethod(Protocol):
@@ -81,8 +82,10 @@ def run_cycles(method: CyclicMethod, schedule: Levels | None, budget: Budget) ->
         moments = np.linspace(opens, end if is_last else opens + length, stages + 1)[1:]
         for stage, moment in enumerate(moments.tolist()):
             temperature = None if schedule is None else float(schedule[stage])
+            # A sweep can cost a hundred times more after a restart, so a stage begins with a short
+            # launch, and the next ones grow.
+            sweeps = math.ceil(min(sweeps, _FIRST_LAUNCH_SECONDS / seconds_per_sweep) / 4)
             while (wanted := sweeps_until(moment)) > 0:
-                # A sweep's cost changes with the temperature, so launches grow with care.
                 most = min(4 * sweeps, tuning.LONGEST_LAUNCH / seconds_per_sweep)
                 sweeps, before = math.ceil(min(wanted, most)), budget.now()
                 method.advance(stage / max(stages - 1, 1), sweeps, temperature)
