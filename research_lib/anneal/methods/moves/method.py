@@ -61,7 +61,9 @@ class MoveSearch(CyclicMethod):
         budget.timings["compile"] += perf_counter() - began
         random = np.random.default_rng([start.stream, 1])
         self._draw = partial(first_states, tables, structure.grids, count, random)
-        self._replicas.start(self._draw(start.given), self._settings)
+        # With no state given, that of all zeros is worth a look: it is often feasible.
+        given = np.where(problem.is_spin, 1, 0) if start.given is None else start.given
+        self._replicas.start(self._draw(given), self._settings)
 
     def is_next_cycle_longer(self) -> bool:
         return self._race.is_between_rounds
