@@ -15,6 +15,7 @@ from ..search.cycles import CyclicMethod
 from ..search.start import Start
 from ..transforms.conflicts import conflicts_as_constraints
 from ..transforms.factors import as_permutation_problem
+from ..transforms.gaps import narrow_costs
 from ..transforms.slack import remove_slack
 from ..transforms.structure import find_structure
 from .moves.method import MoveSearch
@@ -46,6 +47,7 @@ def choose_method(
         permutation, to_bits, start = found
         method, _ = choose_method(permutation, device, start, budget)
         return method, lambda states: to_bits(states).astype(np.int64)
+    simpler = narrow_costs(simpler)
     if conflicts := conflicts_as_constraints(simpler, structure):
         simpler, structure, price = conflicts
         return MoveSearch(simpler, structure, device, start, budget, price), fill_slack

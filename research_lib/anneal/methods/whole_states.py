@@ -32,7 +32,7 @@ class WholeStates(CyclicMethod):
         check_memory(64 * (self._proposals + 1) * replicas * n, f"{replicas:,} replicas")
         if isinstance(problem, QuadraticProgram):
             self._change = _ChangeVariables(problem, self._random).apply
-            first = np.where(problem.is_spin, problem.low, np.clip(0, problem.low, problem.high))
+            first = problem.nearest_to_zero
         else:
             self._change, first = self._reorder, np.arange(n)
         self._states = np.broadcast_to(first if start.given is None else start.given, shape).copy()

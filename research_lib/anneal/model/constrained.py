@@ -40,6 +40,10 @@ class ConstrainedProblem(Problem, ABC):
         Of two states, that with the lower pair is the better.
         """
 
+    @abstractmethod
+    def terms(self, state: Values) -> Reals:
+        """What adds up to one checked state's objective."""
+
     def value(self, state: States) -> Any:
         states = self.check_states(state)
         values = [self.sign * self.score(row)[1] + 0.0 for row in np.atleast_2d(states)]
@@ -64,6 +68,10 @@ class QuadraticProgram(ConstrainedProblem):
     def tolerances(self) -> Reals:
         return self.constraints.tolerances(self.row_sizes)
 
+    @property
+    def nearest_to_zero(self) -> Values:
+        return np.where(self.is_spin, self.low, np.clip(0, self.low, self.high))
+
     def check_states(self, state: States) -> Values:
         values = as_real(to_array(self, state), "a state")
         is_right = (self.low <= values) & (values <= self.high) & (values == np.round(values))
@@ -83,6 +91,12 @@ class QuadraticProgram(ConstrainedProblem):
         for row, (weight, power) in self.constraints.soft.items():
             penalty, excess[row] = penalty + weight * excess[row] ** power, 0.0
         return float(excess.sum()), float(self.sign * value + penalty)
+
+    def terms(self, state: Values) -> Reals:
+        used = np.flatnonzero(state)
+        x, pairs = state[used].astype(np.float64), sparse.coo_array(self.couplings[used][:, used])
+        own = self.linear[used] * x, self.squares[used] * x * x
+        return np.concatenate([[self.offset], *own, pairs.data * x[pairs.row] * x[pairs.col]])
 
     def violations(self, state: States) -> dict[Hashable, float]:
         checked = self.check_states(state)

@@ -1,5 +1,6 @@
 """Constraints as one sparse table, and by how much a state breaks each."""
 
+import math
 from collections.abc import Hashable, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -84,13 +85,17 @@ class Constraints:
         excess = np.maximum(self.low - sums, sums - self.high)
         too_large = np.flatnonzero((sizes >= LARGEST_EXACT) & (tolerances == 0))
         if len(too_large):
-            terms = self.terms(state.astype(object))  # Python's integers, which never round
-            for row in too_large.tolist():
-                entries = self.matrix[[row]]
-                total = terms[..., entries.indices] @ np.array([*map(int, entries.data)], object)
-                low, high = (x if np.isinf(x) else int(x) for x in (self.low[row], self.high[row]))
-                excess[..., row] = np.maximum(low - total, total - high, dtype=object)
+            rows = self.matrix[too_large]
+            parts = self.terms(state.astype(object))[..., rows.indices] * _exact(rows.data)
+            sums = np.add.reduceat(parts, rows.indptr[:-1], axis=-1)
+            low, high = _exact(self.low[too_large]), _exact(self.high[too_large])
+            excess[..., too_large] = np.maximum(low - sums, sums - high)
         return np.where(excess > tolerances, excess, 0.0)
+
+
+def _exact(whole: Reals) -> NDArray[Any]:
+    """As Python's integers, which never round."""
+    return np.array([x if math.isinf(x) else int(x) for x in whole.tolist()], object)
 
 
 def from_scipy(given: Any, n: int) -> Constraints:

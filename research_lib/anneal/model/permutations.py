@@ -25,17 +25,19 @@ class PermutationProblem(ConstrainedProblem):
             raise ValueError(f"a state must hold each number from 0 to {self.n - 1} once")
         return values.astype(np.int64)
 
+    def score(self, state: Values) -> tuple[float, float]:
+        return 0.0, self.sign * float(self.terms(state).sum())
+
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
 class Assignment(PermutationProblem):
     flow: Reals
     costs: Reals | None = None  # of each facility at each place, added to the value
 
-    def score(self, state: Values) -> tuple[float, float]:
-        total = (self.flow * self.distance[np.ix_(state, state)]).sum()
-        if self.costs is not None:
-            total += self.costs[np.arange(self.n), state].sum()
-        return 0.0, self.sign * (self.offset + float(total))
+    def terms(self, state: Values) -> Reals:
+        own = np.empty(0) if self.costs is None else self.costs[np.arange(self.n), state]
+        pairs = self.flow * self.distance[np.ix_(state, state)]
+        return np.concatenate([pairs.ravel(), own, [self.offset]])
 
     def _size(self) -> str:
         return f"{self.n:,} facilit{'y' if self.n == 1 else 'ies'}"
@@ -43,9 +45,8 @@ class Assignment(PermutationProblem):
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
 class Tour(PermutationProblem):
-    def score(self, state: Values) -> tuple[float, float]:
-        total = self.distance[state, np.roll(state, -1)].sum()
-        return 0.0, self.sign * (self.offset + float(total))
+    def terms(self, state: Values) -> Reals:
+        return np.append(self.distance[state, np.roll(state, -1)], self.offset)
 
     def _size(self) -> str:
         return f"{self.n:,} cit{'y' if self.n == 1 else 'ies'}"
@@ -98,7 +99,8 @@ def tsp(distances: Any, *, sense: str = "min") -> Problem:
     ----------
     distances : matrix
         From the row's city to the column's: a square array, a pandas table or a SciPy sparse
-        matrix. It need not be symmetric, and its diagonal is ignored. It is copied.
+        matrix, whose missing entries are 0. It need not be symmetric, and its diagonal is ignored.
+        To forbid a road, give it a length such as 1e30. It is copied.
     sense : {"min", "max"}
         Whether a shorter or a longer tour is better.
 

@@ -155,7 +155,8 @@ class Problem:
         aim = "minimise" if self.sense == "min" else "maximise"
         origin = f", read as {self.format}" if self.format else ""
         is_binary = self.kind == "qubo" and self.is_constrained
-        return f"{'binary model' if is_binary else _KIND_NAMES[self.kind]} ({self._size()}), {aim}{origin}"
+        name = "binary model" if is_binary else _KIND_NAMES[self.kind]
+        return f"{name} ({self._size()}), {aim}{origin}"
 
     def __repr__(self) -> str:
         return f"<Problem: {self}>"

@@ -5,10 +5,10 @@ from collections.abc import Callable
 
 import numpy as np
 
-from ..model.constrained import ConstrainedProblem
-from ..model.constraints import Reals
+from ..model.constrained import ConstrainedProblem, QuadraticProgram
+from ..model.constraints import LARGEST_EXACT, Reals
 from ..model.problem import Values
-from .best import PRINTING_ERROR
+from .best import PRINTING_ERROR, SUM_ERROR
 
 # A search keeps running sums, which can drift by this share of the values that it has met.
 _DRIFT = 1e-6
@@ -43,8 +43,15 @@ class BestFeasible:
         goal = self._problem.sign * target
         if self._lowest[1] - goal > _DRIFT * max(self._largest, abs(goal), 1):
             return False
-        violation, energy = min(map(self._problem.score, self._states()))
-        return not violation and energy - goal <= PRINTING_ERROR * abs(target)
+        state = min(self._states(), key=self._problem.score)
+        violation, energy = self._problem.score(state)
+        if violation or energy <= goal:
+            return not violation
+        terms = self._problem.terms(state)
+        size = abs(terms).sum()
+        if size < LARGEST_EXACT and not (terms % 1).any() and energy - goal > 0.25:
+            return False  # whole numbers add up exactly, so this miss is real
+        return bool(energy - goal <= max(SUM_ERROR * size, PRINTING_ERROR * abs(target)))
 
     def pick(self, states: Values, starts: Values | None) -> tuple[Values, float]:
         """The best of these states and its value. A better start is put back in `states`."""
@@ -52,6 +59,11 @@ class BestFeasible:
         for row, start in enumerate([] if starts is None else np.atleast_2d(starts)):
             if (score := self._problem.score(start)) < scores[row]:
                 states[row], scores[row] = start, score
+        if min(scores)[0] and isinstance(self._problem, QuadraticProgram):
+            # A search that was cut short may not have found that choosing nothing is allowed.
+            nothing = self._problem.nearest_to_zero
+            if not (score := self._problem.score(nothing))[0]:
+                states[0], scores[0] = nothing, score
         best = scores.index(min(scores))
         return states[best].copy(), self._problem.sign * scores[best][1] + 0.0
 

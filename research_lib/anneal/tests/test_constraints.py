@@ -14,6 +14,7 @@ from scipy.optimize import LinearConstraint
 
 from research_lib import anneal
 from research_lib.anneal.search.feasible import BestFeasible
+from research_lib.anneal.transforms.gaps import narrow_gaps
 from research_lib.anneal.transforms.structure import find_structure
 
 from .helpers import all_states, quadratic, whole_matrix
@@ -210,6 +211,47 @@ def test_targets_are_met_by_feasible_states_alone(device):
     assert reached.value >= 3000
     missed = anneal.solve(IMPOSSIBLE, sweeps=20, target=100, device=device)
     assert (missed.stop_reason, missed.feasible, missed.sweeps) == ("sweeps", False, 20)
+
+
+def test_a_target_forgives_rounding_alone(device):
+    tenths, all_three = np.diag([0.1, 0.2, -0.3]), LinearConstraint(np.ones(3), 3)
+    for problem in anneal.qubo(tenths, constraints=all_three), anneal.qap(tenths, np.ones((3, 3))):
+        assert anneal.solve(problem, sweeps=50, target=0, device=device).stop_reason == "target"
+        assert anneal.solve(problem, sweeps=5, target=-1e-9, device=device).stop_reason == "sweeps"
+    whole = anneal.qubo(np.diag([1, 2, 3]), offset=1e13, constraints=LinearConstraint([1] * 3, 1))
+    result = anneal.solve(whole, sweeps=50, target=1e13 + 1, initial=[1, 1, 1], device=device)
+    assert (result.value, result.stop_reason) == (1e13 + 1, "target")
+
+
+@pytest.mark.parametrize("as_matrix", [np.asarray, sparse.csr_array])
+@pytest.mark.parametrize(("sense", "sign"), [("min", 1), ("max", -1)])
+def test_a_huge_cost_hides_no_small_one(kernel_device, as_matrix, sense, sign):
+    random, states = np.random.default_rng(0), all_states(12)
+    matrix = np.where(random.random((12, 12)) < 0.1, 1e30, random.integers(1, 99, (12, 12)))
+    four = LinearConstraint(np.ones(12), 4, 4)
+    problem = anneal.qubo(as_matrix(sign * matrix), sense=sense, constraints=four)
+    result = anneal.solve(problem, sweeps=300, replicas=8, device=kernel_device)
+    assert set(sign * result.values) == {quadratic(matrix, states[states.sum(axis=1) == 4]).min()}
+
+
+def test_large_numbers_keep_their_small_differences():
+    close = np.array([0, 1, 1e12, 1e12 + 1, -1e12 - 3])
+    assert np.array_equal(narrow_gaps(close), close)
+    small, huge, twice = narrow_gaps(np.array([3, 1e30, -2e30]))
+    assert (small, twice) == (3, -2 * huge)
+    assert 1e7 < huge < 1e10
+
+
+def test_a_search_that_is_cut_short_falls_back_on_choosing_nothing(device):
+    n = 1000
+    problem = anneal.qubo(-sparse.eye_array(n), constraints=LinearConstraint(np.arange(n), ub=9))
+    assert anneal.solve(problem, time_limit=1e-9, initial=np.ones(n), device=device).feasible
+
+
+def test_many_huge_rows_are_each_checked_exactly():
+    rows = [[2**60, 1, -(2**60)], [1, 1, 1], [2**70, -3, -(2**70)], [2**70, 0, 0]]
+    rules = LinearConstraint(np.array(rows, float), [-np.inf, 0, -1, 0], [0, 2, np.inf, 2.0**70])
+    assert anneal.qubo(np.eye(3), constraints=rules).violations([1, 1, 1]) == {0: 1, 1: 1, 2: 2}
 
 
 def test_a_seed_repeats(device):

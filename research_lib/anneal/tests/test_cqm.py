@@ -108,6 +108,14 @@ def test_wide_integers_reach_the_optimum(device):
     assert result.assignment == {"x": 2900, "y": 2100}
 
 
+def test_a_wide_parabola_is_searched_to_its_last_digit(kernel_device):
+    centres = [1_234_567, -4_000_001, 777_777, 3_141_592]
+    x = [dimod.Integer(k, lower_bound=-(10**7), upper_bound=10**7) for k in range(4)]
+    model = model_of(sum((a - b) ** 2 for a, b in zip(x, centres, strict=True)))
+    result = anneal.solve(anneal.from_dimod(model), sweeps=5000, target=0, device=kernel_device)
+    assert result.state.tolist() == centres
+
+
 def test_constraints_can_stand_in_for_bounds():
     x, y, z = dimod.Integer("x"), dimod.Integer("y"), dimod.Integer("z", lower_bound=-(2**53 - 1))
     model = model_of(z - x, cap=0.1 * y <= 0.3, chain=x - 2 * y <= 1, floor=z + x >= 2)

@@ -11,6 +11,8 @@ from ..model.constrained import QuadraticProgram
 from ..model.constraints import LARGEST_EXACT
 from ..model.problem import Values
 
+_MOST_SLACK = 1000  # variables in a row, as each takes a step to fill in
+
 
 def remove_slack(problem: QuadraticProgram) -> tuple[QuadraticProgram, Callable[[Values], Values]]:
     """The problem with its slack fixed at 0, and a function that fills it in, in rows of states.
@@ -24,13 +26,13 @@ def remove_slack(problem: QuadraticProgram) -> tuple[QuadraticProgram, Callable[
     first = np.searchsorted(row, row)  # each row's entries are in order of size
     before = np.cumsum(size * span) - size * span
     cost = problem.linear[column] / a
-    is_wrong = (size > 1 + before - before[first]) | (cost != cost[first])
+    rank = np.arange(len(row)) - first
+    is_wrong = (size > 1 + before - before[first]) | (cost != cost[first]) | (rank >= _MOST_SLACK)
     is_slack = ~np.isin(row, row[is_wrong])
     if not is_slack.any() or before[-1] >= LARGEST_EXACT:
         return problem, lambda states: states
-    rank = (np.arange(len(row)) - first)[is_slack]
     row, column, span = row[is_slack], column[is_slack], span[is_slack]
-    a, cost = a[is_slack], cost[is_slack]
+    a, cost, rank = a[is_slack], cost[is_slack], rank[is_slack]
 
     m, lowest = len(constraints), np.where(a > 0, problem.low[column], problem.high[column])
     high = constraints.high - np.bincount(row, a * lowest, m)
@@ -47,11 +49,11 @@ def remove_slack(problem: QuadraticProgram) -> tuple[QuadraticProgram, Callable[
         low=problem.low * is_kept[:n],
         high=problem.high * is_kept[:n],
     )
+    by_rank = np.split(np.argsort(rank), np.bincount(rank).cumsum()[:-1])
 
     def fill(states: Values) -> Values:
         states, left = states.copy(), high[rows] - (others @ states.T).T
-        for k in range(rank.max(), -1, -1):  # the largest first
-            at = np.flatnonzero(rank == k)
+        for at in reversed(by_rank):  # the largest first
             places = np.searchsorted(rows, row[at])
             taken = np.clip(left[:, places] // abs(a[at]), 0, span[at])
             left[:, places] -= taken * abs(a[at])

@@ -5,14 +5,13 @@ import numpy as np
 from ...._support.memory import check_memory
 from ....compute import KernelDevice
 from ... import tuning
-from ...model.constraints import Reals
 from ...model.permutations import Assignment
 from ...search.budget import Budget
 from ...search.start import Start
+from ...transforms.gaps import narrow_gaps
 from .replicas import PermutationReplicas
 
 _POOL = 16  # as in the kernel
-_WIDEST_GAP = 26  # in bits: half of those in a float64
 
 
 class AssignmentSearch(PermutationReplicas):
@@ -26,7 +25,7 @@ class AssignmentSearch(PermutationReplicas):
         super().__init__(problem, device, start, rows=4 + _POOL)
         n = problem.n
         check_memory(n * n * (12 * self._count + 160), "the search's tables")
-        flow, distance = problem.sign * _narrow_gaps(problem.flow), _narrow_gaps(problem.distance)
+        flow, distance = problem.sign * narrow_gaps(problem.flow), narrow_gaps(problem.distance)
         linear = np.outer(flow.diagonal(), distance.diagonal())
         if problem.costs is not None:
             linear += problem.sign * problem.costs
@@ -58,18 +57,3 @@ class AssignmentSearch(PermutationReplicas):
 
     def advance(self, progress: float, sweeps: int, temperature: float | None) -> None:
         self._launch(sweeps, np.float64(-1 if temperature is None else temperature))
-
-
-def _narrow_gaps(matrix: Reals) -> Reals:
-    """A copy in which entries that dwarf all smaller ones dwarf them by less.
-
-    An entry of 1e30 that forbids something would wipe out the small terms of a running sum.
-    Entries near 1, and those not parted from them by such a gap, stay as they are.
-    """
-    exponents = np.frexp(matrix)[1]
-    present = np.unique(exponents[matrix != 0])
-    if len(present) < 2:
-        return matrix.copy()
-    excess = np.maximum(np.diff(present, prepend=present[0]) - _WIDEST_GAP, 0).cumsum()
-    shifts = excess[abs(present).argmin()] - excess
-    return np.ldexp(matrix, shifts.take(present.searchsorted(exponents), mode="clip"))
