@@ -174,7 +174,10 @@ class Tables:
         costs = rows["weight"] * abs(self.by_variable["coefficient"]) ** rows["power"]
         owners = np.repeat(np.arange(n), np.diff(self.variables["entries"]))
         soft = np.bincount(owners, costs * (rows["power"] > 0), n)
-        return abs(own["linear"]) + abs(own["square"]) + np.sqrt(coupled) + soft
+        # If a wide integer's parabola is lowest within its range, its linear term only says where.
+        first, last = own["linear"] + 2 * own["square"] * np.array([own["low"], own["high"]])
+        linear = np.where((first < 0) & (last > 0) & (own["is_pair"] == 0), 0, own["linear"])
+        return abs(linear) + abs(own["square"]) + np.sqrt(coupled) + soft
 
 
 def _by_key(keys: Values, count: int) -> tuple[NDArray[np.int32], NDArray[np.int32]]:
