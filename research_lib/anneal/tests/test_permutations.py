@@ -205,11 +205,12 @@ def write_out(flow, distance, costs, random):
 
 def assert_same_values(linear, couplings, grid):
     problem, to_bits, from_bits = as_permutation_problem(linear, sparse.csr_array(couplings), grid)
-    orders = all_orders(len(grid))
+    orders = all_orders(problem.n)
     bits = to_bits(orders)
     assert (bits[:, grid].sum(axis=1) == 1).all()
     assert (bits[:, grid].sum(axis=2) == 1).all()
-    assert (from_bits(bits) == orders).all()
+    assert (to_bits(from_bits(bits)) == bits).all()
+    assert len(np.unique(bits, axis=0)) == len(all_orders(len(grid)))
     expected = bits @ linear + ((bits @ couplings) * bits).sum(axis=1)
     assert problem.value(orders) == pytest.approx(expected, rel=1e-10, abs=1e-10)
     return problem
@@ -238,6 +239,23 @@ def test_a_tour_is_recognised_in_bits(m, symmetric, by_columns, seed):
     )
     assert isinstance(assert_same_values(linear, couplings, grid.T if by_columns else grid), Tour)
     linear[0] += 1
+    assert isinstance(assert_same_values(linear, couplings, grid), Assignment)
+
+
+@settings(max_examples=20)
+@given(st.integers(4, 5), st.booleans(), st.booleans(), small["seed"])
+def test_a_tour_whose_first_city_is_left_out_is_recognised(m, symmetric, by_columns, seed):
+    random = np.random.default_rng(seed)
+    order, links = random.permutation(m), np.zeros((m, m))
+    links[order[:-1], order[1:]] = 1
+    costs = np.add.outer(*random.integers(-9, 9, (2, m))).astype(float)
+    costs[order[[0, -1]]] += random.integers(99, size=(2, m))
+    linear, couplings, grid = write_out(
+        links, matrix(random, m, "signed", symmetric), costs, random
+    )
+    problem = assert_same_values(linear, couplings, grid.T if by_columns else grid)
+    assert (problem.kind, problem.n) == ("tsp", m + 1)
+    linear[grid[order[1], 0]] += 1
     assert isinstance(assert_same_values(linear, couplings, grid), Assignment)
 
 

@@ -25,32 +25,59 @@ def as_permutation_problem(linear: Reals, couplings: Any, grid: Values) -> Found
     Returns the problem, and functions from its states to bits and back, which take rows of states.
     The two values agree but for rounding. It returns None if there is no such problem.
     """
-    m, costs, found = len(grid), linear[grid], None
-    no_terms: Any = "min", np.zeros(m), sparse.csr_array((m, m))
-    # Linear terms that depend on the row plus the column come to the same sum in every state.
-    is_constant = np.allclose(costs + costs[0, 0], costs[:, :1] + costs[0], rtol=1e-15, atol=0)
+    found = None
     for cells in grid.T, grid:
         if (factors := _factors(couplings, cells)) is None:
             continue
         flow, distance = factors
-        if is_constant and (order := _cycle(flow)) is not None:
-            a, b = order[:2]
+        if (order := _chain(flow)) is not None:
+            a, b, last = order[[0, 1, -1]]
             lengths = flow[a, b] * distance + flow[b, a] * distance.T
-            stated: Any = *no_terms, float(costs.trace()), range(m)
-            return _with_conversions(Tour("tsp", *stated, distance=lengths), cells[order])
-        stated = *no_terms, 0.0, range(m)
+            is_closed = bool(flow[a, last] or flow[last, a])
+            if tour := _tour(lengths, linear[cells[order]], is_closed):
+                return _with_conversions(tour, cells[order])
+        stated = _stated(len(grid), 0.0)
         problem = Assignment("qap", *stated, flow=flow, distance=distance, costs=linear[cells])
         found = _with_conversions(problem, cells)
     return found
 
 
+def _tour(lengths: Reals, costs: Reals, is_closed: bool) -> Tour | None:
+    """`costs` are by position and city. An open path is closed through one more city, the last.
+
+    That is the city which a model fixes as the first, and leaves out of its grid.
+    """
+    m, inner = len(costs), costs if is_closed else costs[1:-1]
+    # Costs that depend on the position plus the city come to the same sum in every state.
+    if not np.allclose(inner + inner[0, 0], inner[:, :1] + inner[0], rtol=1e-15, atol=0):
+        return None
+    offset = float(inner[0].sum() + (inner[:, 0] - inner[0, 0]).sum())
+    if not is_closed:
+        lengths = np.pad(lengths, (0, 1))
+        lengths[m, :m], lengths[:m, m] = costs[[0, -1]] - inner[0]
+    return Tour("tsp", *_stated(len(lengths), offset), distance=lengths)
+
+
+def _stated(n: int, offset: float) -> tuple[Any, ...]:
+    return "min", np.zeros(n), sparse.csr_array((n, n)), offset, range(n)
+
+
 def _with_conversions(problem: PermutationProblem, cells: Values) -> Found:
+    m = len(cells)
+
     def to_bits(states: Values) -> Bits:
+        if problem.n > m:  # the path begins after the added city
+            places = states.argmax(axis=-1, keepdims=True) + 1 + np.arange(m)
+            states = np.take_along_axis(states, places % problem.n, axis=-1)
         bits = np.zeros((*states.shape[:-1], cells.size), bool)
-        np.put_along_axis(bits, cells[np.arange(len(cells)), states], True, axis=-1)
+        np.put_along_axis(bits, cells[np.arange(m), states], True, axis=-1)
         return bits
 
-    return problem, to_bits, lambda bits: bits[..., cells].argmax(axis=-1)
+    def from_bits(bits: Any) -> Values:
+        states = bits[..., cells].argmax(axis=-1)
+        return np.insert(states, m, m, axis=-1) if problem.n > m else states
+
+    return problem, to_bits, from_bits
 
 
 def _factors(couplings: Any, grid: Values) -> tuple[Reals, Reals] | None:
@@ -90,12 +117,18 @@ def _factors(couplings: Any, grid: Values) -> tuple[Reals, Reals] | None:
     return (flow, distance) if np.allclose(found, stated, rtol=1e-13, atol=rounding) else None
 
 
-def _cycle(links: Reals) -> Values | None:
-    """The order of positions, if each is linked to the next alone, and all in the same way."""
-    order = depth_first_order(links != 0, 0, directed=False, return_predecessors=False)
+def _chain(links: Reals) -> Values | None:
+    """The order of positions, if each is linked to the next alone, and all in the same way.
+
+    The last may be linked to the first, or not.
+    """
+    is_linked = (links != 0) | (links.T != 0)
+    degrees = is_linked.sum(axis=1)
+    order = depth_first_order(is_linked, degrees.argmin(), return_predecessors=False)
     if len(order) < max(len(links), 3):
         return None
-    cycle, following = np.zeros_like(links), np.roll(order, -1)
-    cycle[order, following] = links[order[0], order[1]]
-    cycle[following, order] = links[order[1], order[0]]
-    return order if (cycle == links).all() else None
+    count = len(order) - (degrees.min() == 1)
+    chain, own, following = np.zeros_like(links), order[:count], np.roll(order, -1)[:count]
+    chain[own, following] = links[order[0], order[1]]
+    chain[following, own] = links[order[1], order[0]]
+    return order if (chain == links).all() else None
