@@ -211,7 +211,7 @@ def two_calls(kind: str, cache: str, device: str) -> Record:
 
 
 def first_call(options: argparse.Namespace) -> Iterator[Record]:
-    """How much longer a first call takes than a second, with the kernel cache empty and then filled."""
+    """How much longer a first call takes than a second, with the kernel cache empty and full."""
     for kind in "general", "qap", "tsp":
         cold, warm = [], []
         for _ in range(5):

@@ -1,7 +1,6 @@
 """OR-Tools' CP-SAT, with a model of its own for each family.
 
-It runs in a process of its own, with limits on memory and time. OR-Tools and highspy each bring a
-copy of HiGHS, and cannot be loaded together.
+It runs in a process of its own, with limits on memory and time.
 """
 
 import multiprocessing

@@ -19,7 +19,8 @@ from .parsing.terms import NO_VARIABLE, OBJECTIVE, Terms, from_terms
 from .parsing.words import in_pieces
 
 _HEADER = re.compile(rb"(?im)^\*[ \t]*#variable= *(\d{1,18})\s+#constraint= *(\d{1,18})")
-_COMMENT = re.compile(rb"\n[ \t]*\*.*")
+_COMMENT = re.compile(rb"([\n;])[ \t]*\*.*")
+_SCIP_CONSTANT = re.compile(rb"(?m)^\*[ \t]*Obj\. (?:scale *: *(?!1\s)|offset *: *(?!-?0\s))\S")
 # Each word is classed by a letter, so that the grammar can be checked on a string of them:
 # number, variable, relation, end, objective, soft, and x for any other.
 _CLASS = re.compile(
@@ -47,6 +48,11 @@ def read(file: ProblemFile) -> Problem:
     header = _HEADER.search(file.text, 0, 2**16)
     variables, promised = map(int, header.groups()) if header else (0, 0)
     check_variables(variables)
+    if _SCIP_CONSTANT.search(file.text, 0, 2**16):
+        file.warnings.append(
+            'its "Obj. scale" and "Obj. offset" are comments, so values leave them out. '
+            "An LP or MPS file would keep them"
+        )
     words, kinds, stream = _scan(file.text)
     check_memory(40 * len(stream) + 200 * variables, "reading it")
     is_number, is_literal = kinds == b"n", kinds == b"v"
@@ -96,7 +102,7 @@ def read(file: ProblemFile) -> Problem:
 
 def _scan(text: bytes) -> tuple[list[str], NDArray[np.bytes_], NDArray[np.int32]]:
     """The distinct words, the class of each, and the text as places in that list."""
-    text = b";" + _COMMENT.sub(b"\n", b"\n" + text)
+    text = b";" + _COMMENT.sub(rb"\1", b"\n" + text)
     # Writers differ in where they put spaces, and the oldest write 3*x1.
     for sign, spaced in {b";": b" ; ", b"=": b"= ", b"<": b" <", b">": b" >", b":": b": "}.items():
         text = text.replace(sign, spaced)

@@ -13,8 +13,8 @@ from .parsing.sheet import is_count, is_number
 from .parsing.words import check_count, numbers
 
 _COMMENT = re.compile(rb"(?:#|%|//|```).*")
-# Below any title. Some copies of the library give the best-known value beside the size.
-_SIZE = re.compile(rb'(?m)^[ \t"]*\+?(\d{1,18})(?:\.0*)?(?:[ \t,;|"]+[\d.]+)?[ \t,;|"]*$')
+# Below any title. Some copies of the library give the best-known value and a bound beside the size.
+_SIZE = re.compile(rb'(?m)^[ \t"]*\+?(\d{1,18})(?:\.0*)?(?:[ \t,;|"]+[\d.]+){0,2}[ \t,;|"]*$')
 
 
 def read(file: ProblemFile) -> Problem:
@@ -39,7 +39,7 @@ def fits(file: ProblemFile, suffix: str) -> bool:
     with suppress(ValueError):
         rows = [row.cells for row in islice(file.sheet.data(), 3)]
         widths = [sum(map(is_number, cells)) for cells in rows]
-        has_size = widths[0] == 1 or (widths[0] == 2 and min(widths[1:]) > 3)
+        has_size = widths[0] == 1 or (widths[0] in (2, 3) and min(widths[1:]) > 3)
         # A 1 by 1 matrix, perhaps with labels; or the OR-Library's layout.
         is_other = widths in ([1], [1, 1], [1, 2], [1, 2, 3])
         if has_size and is_count(rows[0][0].rstrip(",")) and not is_other:

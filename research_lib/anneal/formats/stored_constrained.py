@@ -34,6 +34,7 @@ def to_fields(problem: Problem) -> dict[str, Any]:
         "quadratic": _entries(quadratic),
         "matrix": _entries(rows.matrix),
         "limits": [rows.low.tolist(), rows.high.tolist()],
+        "constants": np.broadcast_to(rows.constants, len(rows)).tolist(),
         "names": listed(rows.names),
         "products": rows.products.tolist(),
         "soft": [[row, weight, power] for row, (weight, power) in rows.soft.items()],
@@ -51,16 +52,16 @@ def from_fields(fields: dict[str, Any]) -> Problem:
     linear, low, high, is_spin = np.array(
         [fields[name] for name in ("linear", "low", "high", "is_spin")], np.float64
     )
-    least, most = np.array(fields["limits"], np.float64)
+    least, most, constants = np.array([*fields["limits"], fields["constants"]], np.float64)
     n, m = len(linear), len(least)
     products = np.array(fields["products"], np.int64).reshape(-1, 2)
     soft = {row: (float(weight), power) for row, weight, power in fields["soft"]}
     is_valid = all(type(row) is int and 0 <= row < m and soft[row][1] in (1, 2) for row in soft)
     is_valid = is_valid and bool(((is_spin == 0) | ((low == -1) & (high == 1))).all())
-    if not (is_valid and ((products >= 0) & (products < n)).all()):
-        raise ValueError("a product, a spin or a soft constraint is out of range")
+    if not (is_valid and ((products >= 0) & (products < n)).all() and np.isfinite(constants).all()):
+        raise ValueError("a product, a constant, a spin or a soft constraint is out of range")
     matrix = _matrix(fields["matrix"], m, n + len(products))
-    rows = Constraints(matrix, least, most, unlisted(fields["names"], m), products, soft)
+    rows = Constraints(matrix, least, most, unlisted(fields["names"], m), products, soft, constants)
     labels, quadratic = unlisted(fields["labels"], n), _matrix(fields["quadratic"], n, n)
     return quadratic_program(labels, linear, quadratic, offset, sense, rows, low, high, is_spin > 0)
 

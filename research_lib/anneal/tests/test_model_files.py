@@ -177,13 +177,23 @@ def facts(problem):
 OTHER_MPS = (
     MPS.replace("QUADOBJ\n", "QMATRIX\n    z x[1,a-b] 2\n")
     .replace("\n    MAX", " MAXIMIZE\nOBJNAME profit")
-    .replace(" E curve", "LAZYCONS\n E curve")
+    .replace(" E curve", "LAZYCONS 2\n E curve")
 )
 WIDE_BOUNDS = LP.replace("Bounds", "Bounds\n -3 <= inflow <= 7")
+BY_HAND = (
+    LP.replace("Maximize", "Maximize:")
+    .replace("Subject To", "subject to:")
+    .replace("Binary", "Binary:")
+    .replace("+ z <= 3", "<= 3 - z")
+    .replace("+ z >= 1", "+ z - 1 >= 0")
+    .replace("+ [ -3e+0 x[1,a-b] * inflow\n   + z^2", "- [ 3 * x[1,a-b] * inflow\n   - z^2")
+)
 
 
 @pytest.mark.parametrize(
-    "text", [LP, WIDE_BOUNDS, MPS, OTHER_MPS, QPLIB], ids=["lp", "bounds", "mps", "other", "qplib"]
+    "text",
+    [LP, WIDE_BOUNDS, BY_HAND, MPS, OTHER_MPS, QPLIB],
+    ids=["lp", "bounds", "by hand", "mps", "other", "qplib"],
 )
 def test_names_sense_constants_and_quadratic_terms_are_kept(read, capfd, text):
     problem = read("no-suffix", text)
@@ -220,14 +230,19 @@ def test_a_file_that_is_cut_short_is_refused(read, name):
         ("m.lp", "General", "Semi-continuous", "'z' is semi-continuous"),
         ("m.lp", "End\n", "SOS\n s: S1:: z:1 inflow:2\nEnd\n", "SOS"),
         ("m.lp", "Bounds", " on: inflow = 1 -> z <= 0\nBounds", "line 9: indicator"),
-        ("m.lp", "z <= 3", "z + 1 <= 3", "line 5: a constant on the left"),
+        ("m.lp", "least: ", "least: 0 <= ", "line 6"),
+        ("m.lp", "z >= 1", "z >= inflow >= 1", "line 6"),
+        ("m.lp", "z >= 1", "z >= inflow\n >= 1", "line 6"),
+        ("m.lp", "z >= 1", "z >= inflow\n - z >= -2", "line 6"),  # where does the first row end?
+        ("m.lp", "z >= 1", "z\n + 1 >= 1\n z z <= 1", "line 8"),
+        ("m.lp", "least: ", "least: 3 >= 1 + Rgleast + ", "'Rgleast' is continuous"),
+        ("m.lp", "+ z^2", "+ z^2.5", "not a product"),
         ("m.lp", "+ z^2", "+ w^2", "'w' is neither binary"),
         ("m.lp", "+ z^2", "+ z", "not a product"),
         ("m.lp", "+ z^2", "+ z^3", "not a product"),
         ("m.lp", "+ z^2", "+ z * z * z", "not a product"),
         ("m.lp", "2 inflow + z <=", "2 inflow + 1e-14 z <=", "would be lost"),
         ("m.lp", "3 inflow", "3,5 inflow", "line 3"),
-        ("m.lp", "+ [ -3e", "- [ -3e", "move it inside"),
         ("m.lp", "+ [ -3e", "+ 2 [ -3e", "move it inside"),
         ("m.lp", "End\n", "General Constraints\n g: z = ABS ( inflow )\nEnd", "General Con"),
         ("m.mps", "    MAX", "    MXA", "OBJSENSE must be"),
@@ -238,6 +253,7 @@ def test_a_file_that_is_cut_short_is_refused(read, name):
         ("m.mps", "QUADOBJ", "ENDATA\nQUADOBJ", "after ENDATA"),
         ("m.mps", "z least", "z lost", "z lost"),
         ("m.mps", "QCMATRIX curve", "QCMATRIX lost", '"lost" .* not defined'),
+        ("m.mps", "z least 1", "z least 1 curve", "lacks its last value"),
         ("m.mps", "z z 1", "z z", "QCMATRIX has"),
         ("m.mps", "UP b z", "SC b z", "'z' is semi-continuous"),
         ("m.mps", "ENDATA", "SOS\n S1 SOS s 1\n    s z 1\n    s inflow 2\nENDATA", "SOS"),
@@ -285,14 +301,89 @@ def test_fixed_mps_with_ranges_and_spaces_in_names(read):
     assert [problem.violations([x]).get("my row", 0) for x in range(6)] == [2, 1, 0, 0, 0, 1]
 
 
+def test_a_fault_in_a_free_mps_file_is_not_taken_for_a_name_with_spaces(read):
+    columns = "    X         COST      1\n    X ROW1 1 ROW1 2"
+    with pytest.raises(ValueError, match="duplicate"):
+        read("m.mps", f"ROWS\n N  COST\n L  ROW1\nCOLUMNS\n{columns}\nRHS\nENDATA")
+
+
+def lp_of(rows, bounds=""):
+    return f"min\n x + y\nst\n{rows}\nbounds\n -2 <= x <= 2\n y <= 1\n{bounds}gen\n x y\nend"
+
+
+LP_TERMS = st.tuples(st.integers(-9, 9), st.sampled_from(["", " x", "y", " * x"]))
+LP_SUMS, LP_LIMITS = st.lists(LP_TERMS, min_size=1, max_size=3), st.integers(-9, 9)
+LP_ROWS = st.one_of(
+    st.tuples(LP_SUMS, st.sampled_from(["<=", ">=", "=", "=<"]), LP_SUMS),
+    st.tuples(
+        LP_SUMS, st.sampled_from(["up", "down"]), st.lists(LP_LIMITS, min_size=2, max_size=2)
+    ),
+)
+
+
+@settings(max_examples=80, derandomize=True, deadline=None)
+@given(st.lists(LP_ROWS, min_size=1, max_size=3), st.sampled_from(["", " "]))
+def test_lp_rows_may_have_anything_on_either_side(tmp_path_factory, rows, gap):
+    def written(terms):
+        return gap.join(f"{'+-'[c < 0]}{gap}{abs(c)}{name}" for c, name in terms)
+
+    lines = []
+    for k, (left, sign, right) in enumerate(rows):
+        if sign == "up":
+            parts = min(right), "<=", written([*left, (0, "y")]), "\n<=", max(right)
+        elif sign == "down":
+            parts = max(right), ">=", written([*left, (0, "y")]), ">=", min(right)
+        else:
+            parts = written(left), sign, written(right)
+        lines.append(f"r{k}:" + gap.join(map(str, parts)))
+    path = tmp_path_factory.getbasetemp() / "rows.lp"
+    path.write_text(lp_of("\n".join(lines)))
+    problem = anneal.read(path)
+    for x, y in itertools.product(range(-2, 3), (0, 1)):
+        value = {"": 1, "x": x, "y": y}
+        for k, (left, sign, right) in enumerate(rows):
+            total = sum(c * value[name[-1:]] for c, name in left)
+            if sign not in ("up", "down"):
+                limit = sum(c * value[name[-1:]] for c, name in right)
+                right = [limit, {"=": limit, ">=": math.inf}.get(sign, -math.inf)]
+            amount = max(min(right) - total, total - max(right), 0)
+            assert problem.violations([x, y]).get(f"r{k}", 0) == amount
+
+
+@pytest.mark.parametrize(
+    ("row", "bounds"),
+    [
+        ("r: 0 <= x <= 1", ""),
+        ("r: 1000.2 <= 0.1 x + 1000.2 <= 1000.3", ""),
+        ("r: x>=[x^2]", ""),
+        ("r: x + Rgr = 1", " Rgr <= 1\n"),
+        ("r: x- Rgr = 1", " -1 <= Rgr <= 0\n"),
+    ],
+    ids=["plain", "decimals", "square", "gurobi", "cplex"],
+)
+def test_an_lp_row_with_two_limits(read, row, bounds):
+    problem = read("m.lp", lp_of(f"y >= 0\n- y >= -inf\n{row}", bounds))
+    assert problem.labels == ["x", "y"]
+    broken = [list(problem.violations([x, 0])) for x in range(-1, 3)]
+    assert broken == [["r"], [], [], ["r"]]
+
+
+def test_a_variable_that_is_taken_for_an_exponent_gets_a_warning(read):
+    text = "max\n 3 e1 + 1e2 e2\nst\n e1 + e2 <= 1e3\nbin\n e1 e2\nend"
+    assert read("m.lp", text).value([1, 1]) == 103
+    with pytest.warns(UserWarning, match="write 2 e1"):
+        read("m.lp", text.replace("3 e1", "3e1"))
+
+
 def test_habits_of_other_writers(read):
     """Rows with no name or the same one, lazy rows, a fixed variable, and PuLP's sense."""
-    rows = "st\n x >= 1\n c: x >= 2\nLazy Constraints\n c: x >= 3\n"
+    rows = "st\n x >= 1\n c: x >= 2\nLazy Constraints 2\n c: x >= 3\n"
     problem = read("m.lp", f"min\n x + 7 one\n{rows}bounds\n one = 1\n x <= 5\ngen\n x\nend")
     assert problem.value({"x": 0, "one": 1}) == 7
     assert problem.violations([0, 1]) == {0: 1, ("c", 1): 2, ("c", 2): 3}
     assert (
-        read("m.mps", "*SENSE:Maximize\n" + MPS.replace("OBJSENSE\n    MAX\n", "")).sense == "max"
+        read("m.mps", "* mine\n*SENSE:Maximize\n" + MPS.replace("OBJSENSE\n    MAX\n", "")).sense
+        == "max"
     )
 
 
@@ -383,6 +474,14 @@ def test_opb_agrees_with_its_sums(tmp_path_factory, sense, objective, rows, is_t
             assert problem.violations(state).get(row, 0) == amount
 
 
+def test_opb_comments_add_nothing(read):
+    assert facts(read("m.opb", OPB.replace("1 ;", "1 ; * 2 x3"))) == facts(read("m.opb", OPB))
+    read("m.opb", "*   Obj. scale       : 1\n*   Obj. offset      : 0\n" + OPB)
+    for line in "scale       : -0.1", "offset      : 0.5":
+        with pytest.warns(UserWarning, match="values leave them out"):
+            read("m.opb", f"*   Obj. {line}\n{OPB}")
+
+
 def test_opb_with_no_header_keeps_its_variables_in_order(read):
     assert read("m.opb", OPB.partition("\n")[2]).labels == ["x2", "x10"]
 
@@ -393,8 +492,9 @@ def test_qaplib(read, start):
     assert problem.value([1, 2, 0]) == 5 * 2 + 1 * 4 + 2 * 3 + 7 * 1
 
 
-def test_qaplib_with_the_best_value_beside_the_size(read):
-    assert read("m.dat", "4 16\n" + "1 1 1 1\n" * 8).value([3, 1, 2, 0]) == 16
+@pytest.mark.parametrize("start", ["4 16\n", "4 16 16\n"])
+def test_qaplib_with_the_best_value_beside_the_size(read, start):
+    assert read("m.dat", start + "1 1 1 1\n" * 8).value([3, 1, 2, 0]) == 16
 
 
 @pytest.mark.parametrize(
@@ -474,6 +574,13 @@ def test_stored_knapsacks_assignments_and_tours_are_restored_exactly(tmp_path):
         assert facts(restored(problem, tmp_path)) == facts(problem)
 
 
+def test_a_stored_row_allows_for_the_rounding_of_its_constant(need_module, tmp_path):
+    dimod = need_module("dimod")
+    model = dimod.ConstrainedQuadraticModel()
+    model.add_constraint(0.2 * dimod.Binary("x") + 1000.1 == 1000.3)
+    assert restored(anneal.from_dimod(model), tmp_path).violations([1]) == {}
+
+
 def test_the_stored_sample_of_version_2(read, need_module):
     text = (SAMPLES / "version-2.coo").read_text()
     problem, state = read("p", text), {"x": 1, (1, 2): -1, 7: 3}
@@ -493,6 +600,7 @@ def test_the_stored_sample_of_version_2(read, need_module):
         {"soft": [[2, 1.0, 1]]},
         {"matrix": [[0], [9], [1.0]]},
         {"low": [0]},
+        {"constants": [0.0, math.nan]},
         {"names": ["a", "a"]},
         {"kind": "tsp"},
     ],

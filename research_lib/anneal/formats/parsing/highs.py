@@ -6,7 +6,7 @@ its own, whose name is those of the two factors with `TIMES` between them.
 
 import re
 import tempfile
-from collections.abc import Container
+from collections.abc import Container, Mapping
 from pathlib import Path
 from typing import Any
 
@@ -40,8 +40,16 @@ _COMPLAINT = re.compile(
 )
 
 
-def read_with_highs(text: bytes, suffix: str, binaries: Container[str] = ()) -> Problem:
-    """`binaries` stay within 0 and 1. HiGHS would let stated bounds widen them."""
+def read_with_highs(
+    text: bytes,
+    suffix: str,
+    binaries: Container[str] = (),
+    lower_limits: Mapping[int, float] | None = None,
+) -> Problem:
+    """`binaries` stay within 0 and 1. HiGHS would let stated bounds widen them.
+
+    `lower_limits` are by row, for the LP format, in which HiGHS takes only one limit.
+    """
     model = _parse(text, suffix)
     lp, hessian = model.lp_, model.hessian_
     columns, rows = lp.col_names_, lp.row_names_
@@ -76,6 +84,9 @@ def read_with_highs(text: bytes, suffix: str, binaries: Container[str] = ()) -> 
     names = [
         k if name in ("", f"HiGHS_R{k}") else name.translate(_REVEAL) for k, name in enumerate(rows)
     ]
+    limits = [np.array(lp.row_lower_), np.array(lp.row_upper_)]
+    for row, limit in (lower_limits or {}).items():
+        limits[0][row] = limit
     return from_terms(
         terms,
         sense="max" if lp.sense_.name == "kMaximize" else "min",
@@ -83,7 +94,7 @@ def read_with_highs(text: bytes, suffix: str, binaries: Container[str] = ()) -> 
         labels=labels,
         bounds=bounds,
         names=names,
-        limits=[np.array(lp.row_lower_), np.array(lp.row_upper_)],
+        limits=limits,
     )
 
 
