@@ -69,14 +69,26 @@ def annealing():
     )
 
 
+def constraints():
+    runs = [record for record in recorded("constrained")["quality"] if "problem" in record]
+    ours, theirs = (
+        sum(run["gap"] is not None and run["gap"] <= 0 for run in solver)
+        for solver in (runs, [run["cp_sat"] for run in runs])
+    )
+    return (
+        f"The best known value on {ours} of {len(runs)} public problems in "
+        f"{recorded('constrained')['seconds']} s each, where CP-SAT reaches {theirs}"
+    )
+
+
 def test_the_table_says_what_was_recorded_and_no_more():
     measured = re.findall(r"^\| \[\d\d .*\|(.*)\|$", README, re.MULTILINE)
-    expected = [pausing(), transfer(), selfplay(), dropout(), annealing(), ""]
+    expected = [pausing(), transfer(), selfplay(), dropout(), annealing(), "", constraints()]
     assert [cell.strip() for cell in measured] == expected
 
 
 @pytest.mark.parametrize(
-    "topic", ["annealing", "dropout", "pause", "selfplay", "tiled", "transfer"]
+    "topic", ["annealing", "constrained", "dropout", "pause", "selfplay", "tiled", "transfer"]
 )
 def test_it_was_measured_on_two_cpu_cores(topic):
     assert "| Measured on two CPU cores |" in README
