@@ -220,6 +220,7 @@ def test_no_race_and_no_overrun(under_oclgrind, dense, gpu_shape):
 @each_width(WIDTHS[1])
 def test_nvrtc_compiles_every_kernel(compile_for_cuda, path, widths):
     macros = kernel_macros(make_encoding(77, True, widths)[0], lanes=1) | {"SHARE": 4}
+    macros |= {"LONGEST_SWEEP": 8}
     macros |= {"RANDOM_ORDER": int(widths == WIDTHS[1]), "EXACT": int(widths in WIDTHS[1::2])}
     assert compile_for_cuda(assemble(path, 256, macros)).startswith(b"\x7fELF")
 
