@@ -1,7 +1,8 @@
 """What a search may spend, and when it must stop: the clock, the target, progress and Ctrl-C."""
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from time import perf_counter
 from typing import Any, Protocol
 
@@ -53,7 +54,7 @@ class Budget:
         self.time_limit = self.deadline = float(time_limit)
         self.target = None if target is None else float(target)
         self.sweeps, self.sweeps_done = sweeps, 0
-        # A method adds to "compile" itself. `end_phase` fills in the rest.
+        # `compiling` adds to "compile", and `end_phase` fills in the rest.
         self.timings = dict.fromkeys(["compile", "prepare", "anneal", "evaluate"], 0.0)
         self.interrupt = StopRequest(raises=True)
         self._progress, self._is_reached = progress, False
@@ -113,6 +114,12 @@ class Budget:
         del self._best  # it refers to the method, which would keep its arrays until a collection
         self.end_phase("anneal")
         return reason
+
+    @contextmanager
+    def compiling(self) -> Iterator[None]:
+        began = self.now()
+        yield
+        self.timings["compile"] += self.now() - began
 
     def end_phase(self, phase: str) -> None:
         """Give this phase all the time so far that no phase has been given yet."""

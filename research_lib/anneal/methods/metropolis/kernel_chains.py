@@ -1,7 +1,6 @@
 """Metropolis chains on an OpenCL or CUDA device: the host's side of kernels/."""
 
 from functools import cached_property
-from pathlib import Path
 from time import perf_counter
 from typing import Any
 
@@ -14,10 +13,10 @@ from ....compute.device import Program
 from ... import tuning
 from ...encoding.arrays import LIMITS, MAX_LANES, Encoding, Integers
 from ...model.problem import Bits
+from .. import KERNELS
 from .row_blocks import RowBlocks
 from .thresholds import METROPOLIS, TABLE_BITS, Rule, threshold_table
 
-KERNELS = Path(__file__).parents[2] / "kernels"
 STEP = np.dtype([("temperature", np.float32), ("culls", np.int32)])
 
 _launched: set[object] = set()  # the programs that have run at least once

@@ -2,7 +2,6 @@
 
 from dataclasses import asdict
 from functools import partial
-from time import perf_counter
 from typing import Any
 
 import numpy as np
@@ -56,9 +55,8 @@ class MoveSearch(CyclicMethod):
         self._settings, self._sweeps_before = np.zeros(1, SETTINGS), 0
 
         self._replicas = Replicas(tables, device, count, start.stream)
-        began = perf_counter()
-        self._replicas.compile()
-        budget.timings["compile"] += perf_counter() - began
+        with budget.compiling():
+            self._replicas.compile()
         random = np.random.default_rng([start.stream, 1])
         self._draw = partial(first_states, tables, structure.grids, count, random)
         # With no state given, that of all zeros is worth a look: it is often feasible.

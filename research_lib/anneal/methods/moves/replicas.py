@@ -1,6 +1,5 @@
 """The replicas of kernels/moves.cl on a device."""
 
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -9,9 +8,10 @@ from numpy.typing import NDArray
 from ...._support.memory import check_memory
 from ....compute import KernelDevice
 from ...model.problem import Values
+from .. import KERNELS
 from .tables import Tables, record
 
-KERNEL = Path(__file__).parents[2] / "kernels" / "moves.cl"
+KERNEL = KERNELS / "moves.cl"
 SETTINGS = record(
     "temperature first_scale rise fall objective focus recent persist stiffness",
     "candidates partners most_broken",

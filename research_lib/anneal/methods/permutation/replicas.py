@@ -1,8 +1,6 @@
 """The host's side of a kernel in which each work-item searches permutations by itself."""
 
 from abc import abstractmethod
-from pathlib import Path
-from time import perf_counter
 from typing import Any
 
 import numpy as np
@@ -15,8 +13,8 @@ from ...model.problem import Values
 from ...search.budget import Budget
 from ...search.cycles import CyclicMethod
 from ...search.start import Start
+from .. import KERNELS
 
-KERNELS = Path(__file__).parents[2] / "kernels"
 _RECORD_WORDS = 64  # as in kernels/permutation.h
 
 
@@ -42,11 +40,10 @@ class PermutationReplicas(CyclicMethod):
         self._arguments = arguments
         self._scored = np.full((self._count, self._problem.n), -1), np.zeros((self._count, 2))
 
-        began = perf_counter()
-        self._kernel = self._device.build(KERNELS / kernel).kernel("search")
-        self.advance(0.0, 0, None)  # PoCL finishes compiling at a kernel's first launch
-        self._device.synchronize()
-        budget.timings["compile"] += perf_counter() - began
+        with budget.compiling():
+            self._kernel = self._device.build(KERNELS / kernel).kernel("search")
+            self.advance(0.0, 0, None)  # PoCL finishes compiling at a kernel's first launch
+            self._device.synchronize()
 
     def _launch(self, sweeps: int, *settings: Any) -> None:
         sizes = np.int32(self._problem.n), np.int64(sweeps)

@@ -8,7 +8,8 @@ from numpy.typing import NDArray
 from ....compute import KernelDevice
 from ....compute.device import DeviceArray
 from ...encoding.arrays import LIMITS, MAX_LANES, Integers
-from ...methods.metropolis.kernel_chains import KERNELS, STEP, dense_gpu_shape, width_macros
+from ...methods import KERNELS
+from ...methods.metropolis.kernel_chains import STEP, dense_gpu_shape, width_macros
 from ...methods.metropolis.row_blocks import RowBlocks
 from ...methods.metropolis.thresholds import dense_thresholds, threshold_table
 from ...model.problem import Bits

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from ...._support.checks import LARGEST_SEED, whole_number
 from ....compute import Device, KernelDevice, philox
-from ...methods.metropolis.kernel_chains import KERNELS
+from ...methods import KERNELS
 from ...model.lazy import LazyQubo
 from ...model.limits import check_variables
 from ...model.spans import as_slice, diagonal_of
