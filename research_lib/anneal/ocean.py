@@ -20,7 +20,7 @@ class Betas:
     """
 
     def __init__(self, sweeps: int | None, spacing: str, given: Levels | None, count: int) -> None:
-        self.sweeps, self.spacing, self.given, self._count = sweeps, spacing, given, count
+        self.sweeps, self.spacing, self.given, self.count = sweeps, spacing, given, count
         self.hottest = 0.0 if given is None else float(reciprocal(given).max())
         # `levels` replaces this default, unless there is nothing to anneal.
         self.ends = [0.1, 1.0] if given is None else given[[0, -1]].tolist()
@@ -31,7 +31,7 @@ class Betas:
         if self.given is not None and self.spacing == "custom":
             return reciprocal(self.given)
         spaced, (first, last) = np.linspace if self.spacing == "linear" else np.geomspace, self.ends
-        return reciprocal(spaced(first, last, self._count) if self._count > 1 else np.array([last]))
+        return reciprocal(spaced(first, last, self.count) if self.count > 1 else np.array([last]))
 
 
 def reciprocal(values: Levels) -> Levels:

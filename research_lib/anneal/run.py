@@ -62,6 +62,7 @@ def run(
             schedule=outcome.schedule,
             swap_rates=outcome.swap_rates,
             independent=outcome.independent,
+            algorithm=outcome.algorithm,
         )
 
     result = budget.interrupt.around(search)

@@ -13,11 +13,12 @@ import numpy as np
 from .._support.checks import WrongTypeError, whole_number
 from .._support.extras import need
 from .methods.metropolis.annealing import Annealing
+from .methods.metropolis.small import anneal_small, small_device
 from .model.build import from_dimod
 from .model.constrained import QuadraticProgram
 from .model.cqm import is_cqm
 from .model.result import Result
-from .ocean import SPACINGS, check_betas, check_rule
+from .ocean import SPACINGS, Betas, check_betas, check_rule
 from .run import run
 from .search.budget import Budget
 from .search.start import Start, check_replicas, check_seed
@@ -132,7 +133,6 @@ class Sampler(dimod.Sampler):  # type: ignore[misc]
         self.remove_unknown_kwargs(**kwargs)
         if is_cqm(bqm):
             raise WrongTypeError("bqm is a ConstrainedQuadraticModel: pass it to sample_cqm")
-        problem = from_dimod(bqm)
         betas = check_betas(
             beta_range, beta_schedule_type, beta_schedule, num_sweeps, num_sweeps_per_beta, is_timed
         )
@@ -140,14 +140,20 @@ class Sampler(dimod.Sampler):  # type: ignore[misc]
         seed, reads, starts = check_seed(seed), check_replicas(num_reads, "num_reads"), None
         if interrupt_function is not None and not callable(interrupt_function):
             raise WrongTypeError(f"interrupt_function must be callable, not {interrupt_function!r}")
-        if initial_states is not None or initial_states_generator != "random":
+        rule = check_rule(proposal_acceptance_criteria, randomize_order, are_thermal)
+        is_given = initial_states is not None or initial_states_generator != "random"
+        if not (is_given or interrupt_function or rule.gibbs or rule.random_order):
+            samples = _sample_small(bqm, betas, budget, Start(seed, reads or 1), device)
+            if samples is not None:
+                return _with_timing(samples, budget.timings, began_ns, perf_counter_ns())
+        problem = from_dimod(bqm)
+        if is_given:
             given = dimod.Initialized().parse_initial_states(
                 bqm, initial_states, initial_states_generator, reads, seed % 2**32
             )
             columns = [given.initial_states.variables.index(label) for label in problem.labels]
             starts, reads = given.initial_states.record.sample[:, columns] == 1, given.num_reads
         start = Start(seed, reads or (None if is_timed else 1), starts)
-        rule = check_rule(proposal_acceptance_criteria, randomize_order, are_thermal)
 
         def anneal(budget: Budget, start: Start) -> Result:
             return run(problem, Annealing(betas, rule, independent=True), budget, start, device)
@@ -163,21 +169,13 @@ class Sampler(dimod.Sampler):  # type: ignore[misc]
         wants_last = are_thermal and not is_interrupted
         states = np.concatenate([r.final_states if wants_last else r.states for r in results])
         timing = {phase: sum(r.timings[phase] for r in results) for phase in results[0].timings}
-        info = {"beta_range": betas.ends, "beta_schedule_type": betas.spacing}
         samples = dimod.SampleSet.from_samples(
             (np.ascontiguousarray(states), problem.labels),
             bqm.vartype,
             energy=problem.value(states),
-            info=info | {"seed": seed, "device": results[0].device},
+            info=_info(betas, seed, results[0].device),
         )
-        sampling_ns = max(1, round(1e9 * timing.get("anneal", 0)))
-        samples.info["timing"] = {
-            **timing,
-            "preprocessing_ns": searched_ns - began_ns - sampling_ns,
-            "sampling_ns": sampling_ns,
-            "postprocessing_ns": perf_counter_ns() - searched_ns,
-        }
-        return _return_or_raise(samples, results[-1])
+        return _return_or_raise(_with_timing(samples, timing, began_ns, searched_ns), results[-1])
 
     def sample_cqm(
         self,
@@ -273,6 +271,43 @@ class Sampler(dimod.Sampler):  # type: ignore[misc]
             info=info | {"constraint_labels": list(cqm.constraint_labels)},
         )
         return _return_or_raise(samples, result)
+
+
+def _sample_small(bqm: Any, betas: Betas, budget: Budget, start: Start, device: str) -> Any:
+    """None if the model or the search is not small. Building a `Problem` would take too long."""
+    n, reads = len(bqm.variables) if isinstance(bqm, dimod.BQM) else 0, start.replicas or 1
+    if (chosen := small_device(n, reads, budget, device)) is None or bqm.dtype == object:
+        return None
+    labels, couplings = list(bqm.variables), np.zeros((n, n))
+    linear, (rows, columns, biases), offset = bqm.to_numpy_vectors(sort_labels=False)
+    couplings[rows, columns] = biases
+    is_thermal, low = betas.given is not None, -(bqm.vartype is dimod.SPIN)
+    levels = betas.levels(np.empty(0)) if is_thermal else (betas.spacing, betas.count)
+    terms = linear, couplings
+    found = anneal_small(chosen, budget, terms, low, reads, start.seed, levels, not is_thermal)
+    if found is None or not math.isfinite(offset):
+        return None
+    if not is_thermal:
+        betas.ends = [1 / float(found.levels[0]), 1 / float(found.levels[-1])]
+    states, energies = found.states[+is_thermal], found.energies[+is_thermal] + offset
+    info = _info(betas, start.seed, str(chosen))
+    return dimod.SampleSet.from_samples((states, labels), bqm.vartype, energies, info)
+
+
+def _info(betas: Betas, seed: int, device: str) -> dict[str, Any]:
+    ocean = {"beta_range": betas.ends, "beta_schedule_type": betas.spacing}
+    return ocean | {"seed": seed, "device": device}
+
+
+def _with_timing(samples: Any, seconds: dict[str, float], began_ns: int, searched_ns: int) -> Any:
+    sampling_ns = max(1, round(1e9 * seconds.get("anneal", 0)))
+    samples.info["timing"] = {
+        **seconds,
+        "preprocessing_ns": searched_ns - began_ns - sampling_ns,
+        "sampling_ns": sampling_ns,
+        "postprocessing_ns": perf_counter_ns() - searched_ns,
+    }
+    return samples
 
 
 def _return_or_raise(samples: Any, result: Result) -> Any:

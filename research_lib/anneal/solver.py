@@ -15,6 +15,7 @@ from .model.problem import Problem, States, check_problem
 from .model.result import Result
 from .run import run
 from .run_constrained import run_constrained
+from .run_small import run_small
 from .search.budget import Budget
 from .search.start import check_start
 
@@ -35,6 +36,7 @@ def solve(
     independent: bool | None = None,
     tempering: bool | int = False,
     progress: bool | None = None,
+    algorithm: str = "auto",
 ) -> Result:
     """Search for a problem's best state, by simulated annealing.
 
@@ -111,6 +113,12 @@ def solve(
         return run_constrained(problem, levels, budget, start, device)
     if wanted.rungs > 1:
         return run(problem, Tempering(wanted, Rule(), wanted.rungs), budget, start, device)
+    if (sweeps is None and schedule is None and not independent) or algorithm not in ("auto", "annealing"):
+        from .methods import portfolio
+        portfolio.LAST = portfolio.Portfolio(algorithm)
+        return run(problem, portfolio.LAST, budget, start, device)
+    if independent is not False and (small := run_small(problem, wanted, budget, start, device)):
+        return small
     is_given = schedule is not None
     rule = Rule(exact_sparse=is_given, exact_dense=wanted.ends_steady)
     method = Annealing(wanted, rule, is_given if independent is None else independent)

@@ -166,17 +166,20 @@ def check_device(device: KernelDevice) -> None:
         raise DeviceUnavailableError(f"{device} gave a wrong answer to a test kernel")
 
 
+def is_auto(device: str | Device) -> bool:
+    return not isinstance(device, Device) and str(device).lower() == "auto"
+
+
 def first_with_room(device: str | Device, load: Callable[[Device], T]) -> tuple[Device, T]:
     """Call `load` on the device. For "auto", go on to the next while it raises MemoryError."""
     chosen = get_device(device)
-    is_auto = not isinstance(device, Device) and str(device).lower() == "auto"
     working = _working(0, [])
     tried = []
     while True:
         try:
             return chosen, load(chosen)
         except MemoryError as error:
-            if not is_auto or chosen is _HOST:
+            if not is_auto(device) or chosen is _HOST:
                 raise
             tried.append(chosen)
             chosen = next((other for other in working if other not in tried), _HOST)
@@ -185,7 +188,7 @@ def first_with_room(device: str | Device, load: Callable[[Device], T]) -> tuple[
 
 def cpu_first(device: str | Device) -> Device:
     """Like `get_device`, for branching work in float64, which a GPU does badly."""
-    if not isinstance(device, Device) and str(device).lower() == "auto":
+    if is_auto(device):
         return _cpu_for_auto(bool(forks.inherited))
     chosen = get_device(device)
     if isinstance(chosen, KernelDevice) and not chosen.has_float64:

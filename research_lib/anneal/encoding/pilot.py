@@ -46,18 +46,20 @@ def pilot(candidates: Iterable[D], wants_schedule: bool = True) -> tuple[D, Leve
         # decides then lies in their low digits, which rounding has dropped.
         least_spread = max(encoding.largest, tuning.SPREAD_OVER_NOISE * encoding.noise)
         if encoding.is_finest or np.ptp(energies) > least_spread:
-            return candidate, _schedule(candidate, minima) * encoding.unit
+            return candidate, schedule_at(candidate, minima, getattr(candidate, "scales", None)) * encoding.unit
         del candidate, encoding  # so that two encodings are never held at once
     raise AssertionError("the last encoding is always the finest")
 
 
-def _schedule(descents: Descents, minima: Bits) -> Levels:
+def schedule_at(descents: Descents, minima: Bits, scales=None) -> Levels:
     n, stiffness = descents.encoding.n, descents.encoding.stiffness
     sampled = spread_sample(np.arange(n), descents.sample_size)
     stiffest = np.argpartition(-stiffness, min(n - 1, _STIFFEST))[:_STIFFEST]
     variables = np.append(sampled, stiffest)
     fields = descents.sample_fields(minima, variables).astype(np.float64)
     costs = np.where(minima[:, variables], -fields, fields)
+    if scales is not None:
+        costs /= scales[variables]
     stiff_cost = float(np.median(costs[:, len(sampled) :]))
     return derive_schedule(costs[:, : len(sampled)], minima[:, sampled], stiff_cost)
 

@@ -12,18 +12,20 @@ typedef struct {
     Fields accepted, doubtful; // the lanes whose cost is below both thresholds, and between them
 } Verdict;
 
-#if TEMPERED
-
-// Lanes at different temperatures cannot share one scaled table.
 typedef VECTOR(float) Floats;
 typedef struct __attribute__((packed)) {
     Floats values;
 } UnalignedFloats;
+
+#if TEMPERED
+
+// Lanes at different temperatures cannot share one scaled table.
 typedef struct {
     Floats temperatures;
 } Thresholds;
 
-FUNCTION void start_thresholds(Thresholds *t, const Schedule schedule, int first_replica) {
+FUNCTION void start_thresholds(Thresholds *t, const Schedule schedule, int first_replica,
+                               GLOBAL const float *scales) {
     for (int lane = 0; lane < LANES; lane++)
         LANE(t->temperatures, lane) = schedule.steps[first_replica + lane].temperature;
 }
@@ -35,12 +37,61 @@ FUNCTION Floats limits(Thresholds *t, GLOBAL const float *entries) {
 }
 
 // The two comparisons are added before they are narrowed, as narrowing costs more than they do.
-FUNCTION Verdict compare(Thresholds *t, const Sweep now, Fields cost, u32 slot) {
+FUNCTION Verdict compare(Thresholds *t, const Sweep now, int position, Fields cost, u32 slot) {
     const Floats wide = CONVERT(cost, Floats);
     const Floats lowest = limits(t, LOWEST(now.schedule.table) + slot);
     const Floats highest = EXACT ? limits(t, HIGHEST(now.schedule.table) + slot) : lowest;
     const Fields below = CONVERT(BELOW(wide, lowest) + BELOW(wide, highest), Fields);
     const Verdict verdict = {BELOW(below, (FIELD)-1), -(below & (FIELD)1)};
+    return verdict;
+}
+
+#elif SCALED
+
+// Each variable has its own multiple of the temperature. Small thresholds are found in 16 bits.
+typedef VECTOR(i16) Shorts;
+typedef VECTOR(int) Ints;
+typedef struct __attribute__((packed)) {
+    Shorts values;
+} UnalignedShorts;
+typedef struct {
+    i16 entries[TABLE_LENGTH]; // 2,048 times the lowest
+    GLOBAL const float *scales;
+    float temperature, factor; // the sweep's, and that times 32 << shift
+    i16 shift;                 // the bits after the point in a threshold; -1 if none would do
+} Thresholds;
+
+FUNCTION void start_thresholds(Thresholds *t, const Schedule schedule, int first_replica,
+                               GLOBAL const float *scales) {
+    t->scales = scales;
+    for (int k = 0; k < TABLE_LENGTH; k++) {
+        const float entry = LOWEST(schedule.table)[k];
+        t->entries[k] = (i16)(2048 * (entry < -1 ? -1 : entry));
+    }
+}
+
+// The factor comes to between 256 and 512, so that scales from 1/32 to 64 fit 16 bits well.
+FUNCTION int scale_if_worth_it(Thresholds *t, const Schedule schedule, int sweep, int n) {
+    t->temperature = schedule.steps[sweep].temperature;
+    t->shift = t->temperature > 0 && t->temperature < 16 ? 0 : -1;
+    t->factor = 32 * t->temperature;
+    while (t->shift >= 0 && t->shift < 15 && t->factor < 256) t->factor *= 2, t->shift++;
+    return 1;
+}
+
+FUNCTION Verdict compare(Thresholds *t, const Sweep now, int position, Fields cost, u32 slot) {
+    const float scale = t->scales[position];
+    Verdict verdict = {0, 0};
+    if (sizeof(FIELD) <= 2 && t->shift >= 0) {
+        const Ints entries = CONVERT(((const UnalignedShorts *)(t->entries + slot))->values, Ints);
+        const Shorts factor = (i16)min((int)(t->factor * scale), 32767);
+        const Shorts limit = CONVERT(entries * CONVERT(factor, Ints) >> 16, Shorts) >> t->shift;
+        verdict.accepted = ~CONVERT(BELOW(limit, CONVERT(cost, Shorts)), Fields);
+    } else {
+        GLOBAL const float *entries = LOWEST(now.schedule.table) + slot;
+        const Floats limit = t->temperature * scale * ((GLOBAL const UnalignedFloats *)entries)->values;
+        verdict.accepted = CONVERT(BELOW(CONVERT(cost, Floats), limit), Fields);
+    }
     return verdict;
 }
 
@@ -51,7 +102,8 @@ typedef struct {
     float scaled_for;                       // the temperature that all are scaled for, or -1
 } Thresholds;
 
-FUNCTION void start_thresholds(Thresholds *t, const Schedule schedule, int first_replica) {
+FUNCTION void start_thresholds(Thresholds *t, const Schedule schedule, int first_replica,
+                               GLOBAL const float *scales) {
     t->scaled_for = -1;
 }
 
@@ -75,7 +127,7 @@ FUNCTION Fields is_below(Thresholds *t, const Sweep now, Fields cost, u32 slot, 
     return BELOW(cost, ((const UnalignedFields *)(t->columns[highest] + slot))->values);
 }
 
-FUNCTION Verdict compare(Thresholds *t, const Sweep now, Fields cost, u32 slot) {
+FUNCTION Verdict compare(Thresholds *t, const Sweep now, int position, Fields cost, u32 slot) {
     const Fields accepted = is_below(t, now, cost, slot, 0);
     const Verdict verdict = {accepted, is_below(t, now, cost, slot, EXACT) ^ accepted};
     return verdict;
@@ -107,7 +159,7 @@ OUT_OF_LINE void settle(FIELD *accepted, const FIELD *costs, u32 doubtful, const
 
 FUNCTION Fields accepting_lanes(Thresholds *t, const Sweep now, int position, Fields cost) {
     const u32 slot = table_slot(now.key, position) + now.first_replica % MAX_LANES;
-    const Verdict verdict = compare(t, now, cost, slot);
+    const Verdict verdict = compare(t, now, position, cost, slot);
     const u32 doubtful = EXACT ? lane_bits(verdict.doubtful) : 0;
     if (__builtin_expect(!doubtful, 1)) return verdict.accepted;
     Fields copies[2] = {verdict.accepted, cost}; // copies, so that the originals can stay in registers

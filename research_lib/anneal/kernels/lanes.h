@@ -21,6 +21,7 @@
 typedef VECTOR(i8) Masks;
 typedef VECTOR(COUPLING) Couplings;
 typedef VECTOR(FIELD) Fields;
+typedef VECTOR(ROW_SUM) RowSums; // of up to four couplings
 typedef VECTOR(i64) Energies;
 
 // For loads that start anywhere in the table.

@@ -3,7 +3,6 @@
 #include "lanes.h"
 
 #define BATCH 4
-typedef VECTOR(ROW_SUM) RowSums;
 typedef struct {
     GLOBAL const Couplings *rows[BATCH];
     int count;

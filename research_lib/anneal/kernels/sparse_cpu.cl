@@ -19,14 +19,14 @@ typedef struct {
 
 // The edge's coupling, in the lanes where the neighbour is 1. If all couplings are UNIFORM, as in
 // an unweighted graph, it is enough to add up the masks.
-FUNCTION Fields edge_term(const Replicas r, u64 edge) {
+FUNCTION RowSums edge_term(const Replicas r, u64 edge) {
     GLOBAL const i8 *bytes = (GLOBAL const i8 *)r.state;
 #if LOOK_AHEAD
     // For states too large for the cache. The host pads the list of neighbours.
     __builtin_prefetch(bytes + r.neighbour[edge + LOOK_AHEAD]);
 #endif
-    const Fields mask = CONVERT(*(GLOBAL const Masks *)(bytes + r.neighbour[edge]), Fields);
-    return UNIFORM ? mask : mask & (FIELD)r.coupling[edge];
+    const RowSums mask = CONVERT(*(GLOBAL const Masks *)(bytes + r.neighbour[edge]), RowSums);
+    return UNIFORM ? mask : mask & (ROW_SUM)r.coupling[edge];
 }
 
 FUNCTION Fields gather_field(const Replicas r, int i) {
@@ -35,10 +35,13 @@ FUNCTION Fields gather_field(const Replicas r, int i) {
     const u64 end = r.row_start[i + 1];
 #pragma unroll 1
     for (; edge + 4 <= end; edge += 4)
-        sum += (edge_term(r, edge) + edge_term(r, edge + 1)) +
-               (edge_term(r, edge + 2) + edge_term(r, edge + 3));
-#pragma unroll 1
-    for (; edge < end; edge++) sum += edge_term(r, edge);
+        sum += CONVERT((edge_term(r, edge) + edge_term(r, edge + 1)) +
+                       (edge_term(r, edge + 2) + edge_term(r, edge + 3)), Fields);
+    RowSums rest = 0;
+    if (edge < end) rest = edge_term(r, edge);
+    if (edge + 1 < end) rest += edge_term(r, edge + 1);
+    if (edge + 2 < end) rest += edge_term(r, edge + 2);
+    sum += CONVERT(rest, Fields);
     return r.bias[i] + (UNIFORM ? sum * (FIELD)(-(UNIFORM)) : sum);
 }
 
@@ -74,10 +77,11 @@ OUT_OF_LINE void measure_replicas(const Replicas r) {
     *r.energy = *r.best_energy = twice / 2;
 }
 
-OUT_OF_LINE void anneal_replicas(const Replicas r, int first_replica, const Schedule schedule) {
+OUT_OF_LINE void anneal_replicas(const Replicas r, int first_replica, const Schedule schedule,
+                                 GLOBAL const float *scales) {
     Energies energy = *r.energy;
     Thresholds thresholds;
-    start_thresholds(&thresholds, schedule, first_replica);
+    start_thresholds(&thresholds, schedule, first_replica, scales);
 
     for (int sweep = 0; sweep < schedule.sweeps; sweep++) {
         if (!TEMPERED && schedule.steps[sweep].culls) energy = cull(r, energy);
@@ -113,8 +117,13 @@ KERNEL measure(ARGUMENTS) {
     measure_replicas(r);
 }
 
+#if SCALED
+KERNEL anneal(ARGUMENTS, SCHEDULE_ARGUMENTS, GLOBAL const float *scales) {
+#else
 KERNEL anneal(ARGUMENTS, SCHEDULE_ARGUMENTS) {
+    GLOBAL const float *scales = 0;
+#endif
     const Replicas r = OWN_REPLICAS((i64)GROUP_ID * n);
     const Schedule schedule = SCHEDULE;
-    anneal_replicas(r, GROUP_ID * LANES, schedule);
+    anneal_replicas(r, GROUP_ID * LANES, schedule, scales);
 }

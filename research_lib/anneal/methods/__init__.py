@@ -1,4 +1,4 @@
-"""Ways to search, a file or a folder each. search/method.py has their protocol."""
+"""Ways to search, a file or a folder each. search/method.py and search/race.py have their protocols."""
 
 from pathlib import Path
 

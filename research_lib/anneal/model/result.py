@@ -121,6 +121,7 @@ class Result(Summary):
     schedule: NDArray[np.float64] = field(default_factory=lambda: np.empty(0))
     swap_rates: NDArray[np.float64] = field(default_factory=lambda: np.empty(0))
     independent: bool = True
+    algorithm: str = "annealing"
 
     @cached_property
     def values(self) -> NDArray[np.float64]:

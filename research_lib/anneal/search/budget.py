@@ -63,6 +63,11 @@ class Budget:
         return perf_counter() - self._began
 
     @property
+    def is_plain(self) -> bool:
+        """Whether there is no clock, target or bar to look after."""
+        return self.time_limit == math.inf and self.target is None and not self._progress
+
+    @property
     def share_spent(self) -> float:
         """Of the sweeps if they are given, so that the run repeats, and else of the time."""
         return self.sweeps_done / self.sweeps if self.sweeps else self._share_of_time
@@ -121,6 +126,11 @@ class Budget:
         yield
         self.timings["compile"] += self.now() - began
 
+    def allow_for(self, compiling: float) -> None:
+        """A first compilation, of so many seconds, must not leave the search with no time at all."""
+        late = min(self.now() + self.time_limit / 4, self.deadline + compiling)
+        self.deadline = max(self.deadline, late)
+
     def end_phase(self, phase: str) -> None:
         """Give this phase all the time so far that no phase has been given yet."""
         self.timings[phase] += self.now() - sum(self.timings.values())
@@ -133,7 +143,5 @@ class Budget:
         self.end_phase("prepare")
         self._ready, limit = self.now(), self.time_limit
         # Reading the replicas back and valuing the best takes up to a quarter as long as preparing.
-        deadline = limit - min(self.timings["prepare"], limit) / 4
-        # A first compilation must not leave the search with no time at all.
-        late = min(self._ready + limit / 4, deadline + self.timings["compile"])
-        self.deadline = max(deadline, late)
+        self.deadline = limit - min(self.timings["prepare"], limit) / 4
+        self.allow_for(self.timings["compile"])

@@ -25,6 +25,7 @@ class Outcome:
     swap_rates: NDArray[np.float64] = field(default_factory=lambda: np.empty(0))
     independent: bool = True
     order: Integers | None = None  # in which the result lists the replicas
+    algorithm: str = "annealing"
 
 
 class Method(Protocol):

@@ -1,5 +1,6 @@
 """Metropolis chains on an OpenCL or CUDA device: the host's side of kernels/."""
 
+import copy
 from functools import cached_property
 from time import perf_counter
 from typing import Any
@@ -44,8 +45,8 @@ def width_macros(
 
 def kernel_macros(encoding: Encoding, lanes: int, rule: Rule = METROPOLIS) -> dict[str, object]:
     couplings, fields = encoding.couplings.dtype, encoding.bias.dtype
-    # Sparse kernels sum no rows, so the largest coupling must not cost them another build.
-    largest = encoding.largest if encoding.is_dense else LIMITS[couplings]
+    # Where it makes no difference, the largest coupling must not cost another build.
+    largest = encoding.largest if encoding.is_dense or couplings != fields else LIMITS[couplings]
     outgrows_cache = lanes > 1 and 4 * lanes * encoding.n > tuning.CACHE_BYTES
     return width_macros(couplings, fields, largest, lanes) | {
         "PARTIAL": f"i{min(64, 16 * fields.itemsize)}",
@@ -53,6 +54,7 @@ def kernel_macros(encoding: Encoding, lanes: int, rule: Rule = METROPOLIS) -> di
         "UNIFORM": 0 if encoding.is_dense else _uniform_value(encoding.couplings.data),
         "LOOK_AHEAD": tuning.LOOK_AHEAD if outgrows_cache else 0,
         "TEMPERED": 0,
+        "SCALED": 0,
         "EXACT": int(rule.exact_dense if encoding.is_dense else rule.exact_sparse),
         "RANDOM_ORDER": int(rule.random_order),
     }
@@ -77,6 +79,7 @@ class KernelChains:
         device: KernelDevice,
         gpu_shape: bool | None = None,
         rule: Rule = METROPOLIS,
+        scales: NDArray[np.float32] | None = None,
     ) -> None:
         self._device, self._is_dense = device, encoding.is_dense
         self._gpu_shape = device.is_gpu if gpu_shape is None else gpu_shape
@@ -92,15 +95,26 @@ class KernelChains:
         if self._gpu_shape or device.is_gpu or rule.random_order:
             lanes = 1
         self._per_group = 1 if self._is_dense else lanes  # the replicas of one work-group
-        self._macros = kernel_macros(encoding, lanes, rule)
+        self._macros = kernel_macros(encoding, lanes, rule) | {"SCALED": int(scales is not None)}
         self._group_size = min(256, device.max_group_size) if self._gpu_shape else 1
         if self._is_dense:
             self._load_dense(encoding)
         else:
             self._load_sparse(encoding)
+        self._set_scales(scales)
 
         self.compile_seconds = 0.0
         self._program = self._build(tempered=False)
+
+    def _set_scales(self, scales: NDArray[np.float32] | None) -> None:
+        self._scales = () if scales is None else (self._device.upload(scales[self.order]),)
+
+    def copy(self, scales: NDArray[np.float32] | None = None) -> "KernelChains":
+        """The same problem, for other replicas, and perhaps with other scales. `start` it first."""
+        other = copy.copy(self)
+        if scales is not None:
+            KernelChains._set_scales(other, scales)
+        return other
 
     def _build(self, tempered: bool) -> Program:
         began = perf_counter()
@@ -139,6 +153,12 @@ class KernelChains:
         # Sorting the rows by length keeps a CPU's branches predictable and a GPU's lanes busy.
         degrees = np.minimum(np.diff(couplings.indptr), 2**16 - 1).astype(np.uint16)
         self.order = np.argsort(degrees, kind="stable")
+        if self._macros["SCALED"]:
+            # In a lattice's own order, each variable would wait for the flip of the one before.
+            places = np.arange(-(-self._n // 256) * 256)
+            places = places & ~255 | places * 37 & 255
+            places = places[places < self._n]
+            self.order = places[np.argsort(degrees[places], kind="stable")]
         if self._gpu_shape:
             colours = _colour(couplings, device)
             self.order = self.order[np.argsort(colours[self.order], kind="stable")]
@@ -205,7 +225,7 @@ class KernelChains:
     def _anneal(self, program: Program, steps: NDArray[Any], count: int) -> None:
         arrays = self._table, self._device.upload(steps.view(np.int32))
         scalars = self._seed, np.int64(self._sweeps_done), np.int32(count)
-        program.kernel("anneal")(self._groups, *self._arguments, *arrays, *scalars)
+        program.kernel("anneal")(self._groups, *self._arguments, *arrays, *scalars, *self._scales)
         self._sweeps_done += count
 
     def states(self, best: bool) -> Bits:

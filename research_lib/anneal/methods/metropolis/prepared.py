@@ -23,12 +23,13 @@ from .thresholds import METROPOLIS, Rule
 class ChainDescents:
     """The pilot's view of an encoding on one device. It also times a sweep."""
 
-    def __init__(self, encoding: Encoding, device: Device, rule: Rule = METROPOLIS) -> None:
+    def __init__(self, encoding: Encoding, device: Device, rule: Rule = METROPOLIS, scales=None) -> None:
+        self.scales = scales
         self.encoding, self.sample_size = encoding, 256 if encoding.is_dense else 512
         self.sample_fields = encoding.fields
         self.chains: KernelChains | NumpyChains
         if isinstance(device, KernelDevice):
-            self.chains = KernelChains(encoding, device, rule=rule)
+            self.chains = KernelChains(encoding, device, rule=rule, scales=scales)
         else:
             self.chains = NumpyChains(encoding, rule)
 
@@ -37,7 +38,8 @@ class ChainDescents:
         began = perf_counter()
         energies = self.chains.run(np.zeros(sweeps, np.float32))
         self.sweep_seconds = (perf_counter() - began) / sweeps
-        return energies, self.chains.states(best=False)
+        self.spread, self.minima = int(np.ptp(energies)), self.chains.states(best=False)
+        return energies, self.minima
 
 
 class ChainMethod(Method):

@@ -38,4 +38,5 @@ class Tempering(ChainMethod):
 
     def outcome(self) -> Outcome:
         samples = self._chains.states(best=False) if self._samples is None else self._samples
-        return Outcome(samples, self._levels, self._ladder.swap_rates, False, self._ladder.order)
+        ladder = self._ladder
+        return Outcome(samples, self._levels, ladder.swap_rates, False, ladder.order, "tempering")

@@ -1,0 +1,57 @@
+"""Phase dynamics: the host's side of kernels/phases.cl."""
+
+from collections.abc import Iterator
+
+import numpy as np
+from scipy import sparse
+
+from ..._support.memory import check_memory
+from ...compute.device import NoRoomError
+from .. import tuning
+from ..encoding.arrays import MAX_LANES, Encoding, Integers
+from ..search.pace import Pace
+from ..search.race import Found
+from .elimination.graph import spin_fields
+from .loading import load_kernel
+from .shared import Shared
+
+_FULL_TURN, _USUAL_WEIGHT = 2**16, 256
+
+
+def phases(shared: Shared, pace: Pace) -> Iterator[Found]:
+    device, n, groups = shared.device, shared.encoding.n, shared.groups(MAX_LANES)
+    size = 8 * groups * MAX_LANES * n + 40 * shared.encoding.couplings.nnz
+    check_memory(size, "phase dynamics", NoRoomError)
+    kernel = load_kernel(device, shared.budget, "phases.cl", "turn")
+    edges = list_edges(shared.encoding)
+    problem = np.int32(n), np.int32(len(edges)), device.upload(edges)
+    states = device.empty((groups, n, MAX_LANES), np.int8)
+    pace.sweep_seconds = tuning.PHASE_SECONDS_PER_EDGE * (n + len(edges))
+    for sweeps in pace.lengths(tuning.FIRST_PHASE_SWEEPS):
+        first = shared.random.integers(_FULL_TURN, size=(groups, n + 1, MAX_LANES), dtype=np.uint16)
+        first[:, n] = 0
+        angles, seed, swept = device.upload(first), np.uint64(shared.seed()), 0
+        for done in pace.launches(sweeps):
+            steps = np.ceil((1 - done) * tuning.FIRST_TURN * _FULL_TURN).astype(np.int32)
+            counts = np.array([len(done), swept % 2**30], np.int32)
+            kernel(groups, *problem, angles, device.upload(steps), *counts, seed, states)
+            device.synchronize()
+            swept += len(done)
+            if done[-1] < 1:
+                yield shared.nothing_new(len(done))
+        yield shared.descend(np.concatenate(device.download(states), axis=1).T != 0, len(done))
+
+
+def list_edges(encoding: Encoding) -> Integers:
+    """Rows of (first, second, weight). A field is an edge to variable n.
+
+    Every variable's first edge comes before any second one. Like the colour classes of the original,
+    that keeps an edge from waiting for the one before it.
+    """
+    # A positive field prefers 0, as a negative coupling to a variable at 0 would.
+    graph = sparse.hstack([sparse.triu(encoding.couplings), -spin_fields(encoding)[:, None]], "csr")
+    pairs, sizes = graph.tocoo(), np.abs(graph.data)
+    usual = sizes.mean(dtype=float) if sizes.size else 1
+    weights = np.rint((pairs.data / usual).clip(-tuning.HEAVIEST, tuning.HEAVIEST) * _USUAL_WEIGHT)
+    order = np.argsort(np.arange(graph.nnz) - graph.indptr[pairs.row], kind="stable")
+    return np.column_stack([pairs.row, pairs.col, weights]).astype(np.int32)[order]
