@@ -1,10 +1,13 @@
-"""One short anneal of a small problem, which skips the stages of run.py."""
+"""Short searches of a small problem, which skip the stages of run.py."""
+
+from dataclasses import replace
 
 import numpy as np
 
 from ..compute import Device
-from .encoding.schedule import LEVELS
-from .methods.metropolis.small import anneal_small, small_device
+from ..compute.opencl import OpenCLDevice
+from . import tuning
+from .methods.metropolis.small import SmallAnneal, Terms, cpu_for
 from .methods.metropolis.temperatures import Schedule
 from .model.objective import Convention
 from .model.problem import Problem
@@ -12,27 +15,76 @@ from .model.result import Result
 from .search.budget import Budget
 from .search.start import Start
 
+_MOST_DENSE_VARIABLES = 256  # past this, finding the couplings that are not 0 takes too long
+
 
 def run_small(
     problem: Problem, schedule: Schedule, budget: Budget, start: Start, device: str | Device
 ) -> Result | None:
-    """None if the problem or the search is not small."""
-    if start.replicas is None or start.given is not None:
+    """A run of `budget.sweeps`. None if it is not small, or needs a clock, a target or a bar."""
+    if budget.sweeps is None or not budget.is_plain or start.given is not None:
         return None
-    if (chosen := small_device(problem.n, start.replicas, budget, device)) is None:
+    if (pairs := _count_pairs(problem)) is None:
         return None
-    convention = Convention.of(problem)
-    couplings = problem.couplings.toarray() if problem.is_sparse else problem.couplings
+    # By default the replicas of a sparse problem help each other, which they cannot do here.
+    if start.replicas is None and 2 * pairs < tuning.DENSE_SHARE_IF_FEW * problem.n**2:
+        return None
+    anneal = SmallAnneal(start.replicas or tuning.FEW_REPLICAS, budget.sweeps, start.seed)
+    if schedule.given is not None:
+        anneal = replace(anneal, levels=schedule.levels(schedule.given))
+    if not anneal.is_short(problem.n, pairs) or not (cpu := cpu_for(problem.n, device, budget)):
+        return None
+    return _run(problem, anneal, budget, start, cpu)
+
+
+def try_for_target(
+    problem: Problem, budget: Budget, start: Start, device: str | Device
+) -> Result | None:
+    """None unless the target is easy, and is met in about the time that preparing a race takes."""
+    if budget.target is None or start.given is not None or start.replicas is not None:
+        return None
+    if budget.time_limit < tuning.FIRST_TRY_FROM_SECONDS or (pairs := _count_pairs(problem)) is None:
+        return None
+    sweeps = int(min(tuning.FIRST_TRY_SWEEPS, tuning.FIRST_TRY_WORK / (1 + 8 * problem.n + 2 * pairs)))
+    if sweeps < tuning.FIRST_TRY_SWEEPS / 5 or not (cpu := cpu_for(problem.n, device, budget)):
+        return None
+    sign = Convention.of(problem).sign
+    # Where no edge is cut, the energy of the spins is not 0.
+    shift = -sign * problem.couplings.sum(dtype=float) / 2 if problem.kind == "maxcut" else 0
+    target = sign * (budget.target - problem.offset) + shift
+    anneal = SmallAnneal(cpu.compute_units, sweeps, start.seed, target=target)
+    result = _run(problem, anneal, budget, start, cpu)
+    if result is None or sign * (result.value - budget.target) > 0:
+        return None
+    return replace(result, stop_reason="target", method="sparse, in one launch", independent=False)
+
+
+def _count_pairs(problem: Problem) -> int | None:
+    if problem.is_sparse:
+        return problem.couplings.nnz
+    return int(np.count_nonzero(problem.couplings)) if problem.n <= _MOST_DENSE_VARIABLES else None
+
+
+def _terms(problem: Problem, convention: Convention) -> Terms:
+    couplings = problem.couplings
+    if problem.is_sparse:
+        rows = np.repeat(np.arange(problem.n), np.diff(couplings.indptr))
+        values, columns = couplings.data, couplings.indices
+    else:
+        rows, columns = np.nonzero(couplings)
+        values = couplings[rows, columns].astype(np.float64)
     # A cut changes by half as much as the Ising energy with the same weights.
     factor = convention.term_sign * convention.step / convention.weight
-    terms = factor * problem.linear, factor * couplings
-    levels = ("derived", LEVELS) if schedule.given is None else schedule.levels(schedule.given)
-    found = anneal_small(
-        chosen, budget, terms, 1 - convention.weight, start.replicas, start.seed, levels
-    )
-    if found is None:
+    return Terms(factor * problem.linear, factor * values, rows, columns, 1 - convention.weight)
+
+
+def _run(
+    problem: Problem, anneal: SmallAnneal, budget: Budget, start: Start, cpu: OpenCLDevice
+) -> Result | None:
+    convention = Convention.of(problem)
+    if not (found := anneal.run(_terms(problem, convention), cpu, budget)):
         return None
-    states, final_states = convention.states(found.states > 0)
+    states, final_states = (convention.states(rows > 0) for rows in found.states)
     state = states[found.energies[0].argmin()]
     value = problem.value(state)
     start.note_end(final_states)
@@ -44,11 +96,11 @@ def run_small(
         states=states,
         final_states=final_states,
         stop_reason="sweeps",
-        history=np.array([[budget.now(), value]]),
+        history=np.array([[budget.now(), value]] * 2),
         timings=budget.timings,
-        device=str(chosen),
-        method="dense, float64 couplings, float64 fields, exact",
-        sweeps=budget.sweeps or 0,
+        device=str(cpu),
+        method="sparse, float64 couplings, float64 fields, exact",
+        sweeps=found.sweeps,
         seed=start.seed,
         schedule=found.levels,
     )

@@ -13,7 +13,7 @@ import numpy as np
 from .._support.checks import WrongTypeError, whole_number
 from .._support.extras import need
 from .methods.metropolis.annealing import Annealing
-from .methods.metropolis.small import anneal_small, small_device
+from .methods.metropolis.small import SmallAnneal, Terms, cpu_for
 from .model.build import from_dimod
 from .model.constrained import QuadraticProgram
 from .model.cqm import is_cqm
@@ -143,7 +143,7 @@ class Sampler(dimod.Sampler):  # type: ignore[misc]
         rule = check_rule(proposal_acceptance_criteria, randomize_order, are_thermal)
         is_given = initial_states is not None or initial_states_generator != "random"
         if not (is_given or interrupt_function or rule.gibbs or rule.random_order):
-            samples = _sample_small(bqm, betas, budget, Start(seed, reads or 1), device)
+            samples = _sample_small(bqm, betas, budget, Start(seed, reads), device)
             if samples is not None:
                 return _with_timing(samples, budget.timings, began_ns, perf_counter_ns())
         problem = from_dimod(bqm)
@@ -275,23 +275,25 @@ class Sampler(dimod.Sampler):  # type: ignore[misc]
 
 def _sample_small(bqm: Any, betas: Betas, budget: Budget, start: Start, device: str) -> Any:
     """None if the model or the search is not small. Building a `Problem` would take too long."""
-    n, reads = len(bqm.variables) if isinstance(bqm, dimod.BQM) else 0, start.replicas or 1
-    if (chosen := small_device(n, reads, budget, device)) is None or bqm.dtype == object:
+    if not isinstance(bqm, dimod.BQM) or bqm.dtype == object or not budget.is_plain:
         return None
-    labels, couplings = list(bqm.variables), np.zeros((n, n))
-    linear, (rows, columns, biases), offset = bqm.to_numpy_vectors(sort_labels=False)
-    couplings[rows, columns] = biases
-    is_thermal, low = betas.given is not None, -(bqm.vartype is dimod.SPIN)
+    if betas.sweeps is None:  # an endless run
+        return None
+    is_thermal = betas.given is not None
     levels = betas.levels(np.empty(0)) if is_thermal else (betas.spacing, betas.count)
-    terms = linear, couplings
-    found = anneal_small(chosen, budget, terms, low, reads, start.seed, levels, not is_thermal)
-    if found is None or not math.isfinite(offset):
+    anneal = SmallAnneal(start.replicas or 1, betas.sweeps, start.seed, levels, not is_thermal)
+    n, pairs = bqm.num_variables, bqm.num_interactions
+    if not anneal.is_short(n, pairs) or not (chosen := cpu_for(n, device, budget)):
+        return None
+    linear, (rows, columns, biases), offset = bqm.to_numpy_vectors(sort_labels=False)
+    terms = Terms(linear, biases, rows, columns, low=-(bqm.vartype is dimod.SPIN))
+    if not math.isfinite(offset) or not (found := anneal.run(terms, chosen, budget)):
         return None
     if not is_thermal:
         betas.ends = [1 / float(found.levels[0]), 1 / float(found.levels[-1])]
     states, energies = found.states[+is_thermal], found.energies[+is_thermal] + offset
     info = _info(betas, start.seed, str(chosen))
-    return dimod.SampleSet.from_samples((states, labels), bqm.vartype, energies, info)
+    return dimod.SampleSet.from_samples((states, list(bqm.variables)), bqm.vartype, energies, info)
 
 
 def _info(betas: Betas, seed: int, device: str) -> dict[str, Any]:

@@ -15,7 +15,7 @@ from .model.problem import Problem, States, check_problem
 from .model.result import Result
 from .run import run
 from .run_constrained import run_constrained
-from .run_small import run_small
+from .run_small import run_small, try_for_target
 from .search.budget import Budget
 from .search.start import check_start
 
@@ -114,6 +114,8 @@ def solve(
     if wanted.rungs > 1:
         return run(problem, Tempering(wanted, Rule(), wanted.rungs), budget, start, device)
     if (sweeps is None and schedule is None and not independent) or algorithm not in ("auto", "annealing"):
+        if algorithm == "auto" and (met := try_for_target(problem, budget, start, device)):
+            return met
         from .methods import portfolio
         portfolio.LAST = portfolio.Portfolio(algorithm)
         return run(problem, portfolio.LAST, budget, start, device)

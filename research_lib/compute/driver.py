@@ -31,6 +31,10 @@ class DriverDevice(KernelDevice):
         forks.check(self.back_end)
         return array.get()
 
+    def argument(self, array: NDArray[Any]) -> DeviceArray:
+        """Like `upload`, and quicker, but it serves only kernels and `download`."""
+        return self.upload(array)
+
     @contextmanager
     def borrow(
         self, out: NDArray[Any], inputs: Sequence[NDArray[Any]]

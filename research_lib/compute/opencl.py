@@ -82,7 +82,7 @@ def _in_foreign_queue(queue: Any) -> "OpenCLDevice":
 
 
 class _Borrowed(NamedTuple):
-    """A host array as a kernel's argument. It is far quicker to make than a pyopencl array."""
+    """A buffer as a kernel's argument. It is far quicker to make than a pyopencl array."""
 
     data: Any
     shape: tuple[int, ...]
@@ -180,6 +180,20 @@ class OpenCLDevice(DriverDevice):
 
     def upload(self, array: NDArray[Any]) -> DeviceArray:
         return self._wrap(array, self._cl.mem_flags.COPY_HOST_PTR)
+
+    def argument(self, array: NDArray[Any]) -> DeviceArray:
+        if self._has_foreign_queue or not array.size:
+            return self.upload(array)
+        self._check_fits(array.nbytes)
+        flags, contiguous = self._cl.mem_flags.COPY_HOST_PTR, np.ascontiguousarray(array)
+        data = self._cl.Buffer(self.queue.context, flags, hostbuf=contiguous)
+        return _Borrowed(data, array.shape, array.dtype, array.size)
+
+    def download(self, array: DeviceArray) -> NDArray[Any]:
+        if not isinstance(array, _Borrowed):
+            return super().download(array)
+        self._cl.enqueue_copy(self.queue, host := np.empty(array.shape, array.dtype), array.data)
+        return host
 
     def share(self, array: NDArray[Any]) -> DeviceArray:
         aligned = array.ctypes.data % (self.handle.mem_base_addr_align // 8) == 0

@@ -1,8 +1,11 @@
 """The encoded problem, and the integer arrays that it is made of."""
 
 import math
+import os
+from collections.abc import Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
-from typing import Any, TypeAlias
+from typing import Any, TypeAlias, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
@@ -12,6 +15,7 @@ from ..model.objective import Convention
 from ..model.problem import Bits, Matrix
 from ..model.spans import in_parts
 
+T = TypeVar("T")
 Integers: TypeAlias = NDArray[np.signedinteger[Any]]
 
 # The widest vector of a kernel, as in kernels/metropolis.h. Dense rows are padded to a multiple.
@@ -55,10 +59,12 @@ class Encoding(BaseEncoding):
 
     def fields(self, states: Bits, variables: Integers) -> Integers:
         """The fields of these variables, with a row for each state."""
-        rows, bits = self.couplings[variables], states.astype(self.bias.dtype)
+        bits, bias = states.astype(self.bias.dtype), self.bias[variables]
         if self.is_dense:
-            return np.einsum("ij,kj->ki", rows[:, : self.n], bits) + self.bias[variables]
-        return (rows @ bits.T).T + self.bias[variables]
+            return np.einsum("ij,kj->ki", self.couplings[variables, : self.n], bits) + bias
+        if 8 * len(variables) > self.n:  # picking out the rows would take longer
+            return (self.couplings @ bits.T)[variables].T + bias
+        return (self.couplings[variables] @ bits.T).T + bias
 
     def __str__(self) -> str:
         layout = "dense" if self.is_dense else "sparse"
@@ -98,6 +104,18 @@ def aligned_zeros(shape: tuple[int, int], dtype: np.dtype[Any]) -> Integers:
 def dense_row_sums(rows: Integers) -> tuple[Integers, Integers]:
     """Each row's sum, and its sum of sizes. A few rows at a time, so that no large copy is made."""
     total = np.int32 if rows.itemsize <= 2 and rows.shape[1] < 2**16 else np.int64
-    sums = [np.einsum("ij->i", block, dtype=total) for block in in_parts(rows, 32)]
-    sizes = [np.einsum("ij->i", np.abs(block), dtype=total) for block in in_parts(rows, 32)]
-    return np.concatenate(sums, dtype=np.int64), np.concatenate(sizes, dtype=np.int64)
+
+    def add_up(block: Integers) -> list[Integers]:
+        return [np.einsum("ij->i", part, dtype=total) for part in (block, np.abs(block))]
+
+    found = on_all_cores(add_up, [(block,) for block in in_parts(rows, 64)])
+    sums, sizes = np.concatenate(found, axis=1, dtype=np.int64)
+    return sums, sizes
+
+
+def on_all_cores(work: Callable[..., T], jobs: Sequence[tuple[Any, ...]]) -> list[T]:
+    """NumPy lets other threads run while it computes. A few jobs are not worth starting them."""
+    if len(jobs) < 24:
+        return [work(*job) for job in jobs]
+    with ThreadPoolExecutor(min(8, os.cpu_count() or 1)) as threads:
+        return list(threads.map(work, *zip(*jobs, strict=True)))

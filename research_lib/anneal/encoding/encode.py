@@ -20,6 +20,8 @@ from .arrays import LIMITS, Encoding, Integers, aligned_zeros, narrowest, padded
 def encodings(objective: Objective, dense: bool | None = None) -> Iterator[Encoding]:
     """Yield the exact encoding, or ever finer rounded ones. Each is made when it is asked for."""
     size = objective.n + (objective.couplings.nnz if objective.is_sparse else 0)
+    if dense is False and not objective.is_sparse:
+        size += np.count_nonzero(objective.couplings)
     check_memory(80 * size, f"solving a problem of {objective.n:,} variables")
     terms = _Terms(objective, dense)
     samples = terms.sample, spread_sample(objective.linear)
@@ -70,7 +72,8 @@ class _Terms:
         self.dense = share >= least if dense is None else dense
 
         if sparse.issparse(matrix) or not self.dense:
-            matrix = sparse.csr_array(matrix, dtype=np.float64)
+            if not sparse.issparse(matrix):
+                matrix = sparse.csr_array(matrix, dtype=np.float64)
             self.pairs = matrix + matrix.T
             self.sample = spread_sample(self.pairs.data)
             self.largest = largest(self.pairs.data)
@@ -115,13 +118,16 @@ class _Terms:
             # float32 is twice as fast, and ample for rounding to 16 bits.
             is_coarse = not exact and dtype.itemsize <= 2 and 1e-30 < unit < 1e30
             work = np.float32 if is_coarse else float
-            cuts = map(as_slice, in_parts(range(n), tuning.SYMMETRY_TILE))
-            for rows, columns in combinations_with_replacement(cuts, 2):
+
+            def fill(rows: slice, columns: slice) -> None:
                 # Copied before it is transposed, as reading columns in place thrashes the cache.
                 tile = self.matrix[columns, rows].copy().T.astype(work, order="C")
                 tile += self.matrix[rows, columns]
                 couplings[rows, columns] = tile = whole(tile).astype(dtype) * weight
                 couplings[columns, rows] = tile.T
+
+            cuts = map(as_slice, in_parts(range(n), tuning.SYMMETRY_TILE))
+            arrays.on_all_cores(fill, list(combinations_with_replacement(cuts, 2)))
             sums, sizes = arrays.dense_row_sums(couplings[:n])
         else:
             values = whole(self.pairs.data).astype(dtype) * weight

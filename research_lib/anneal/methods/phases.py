@@ -24,17 +24,17 @@ def phases(shared: Shared, pace: Pace) -> Iterator[Found]:
     check_memory(size, "phase dynamics", NoRoomError)
     kernel = load_kernel(device, shared.budget, "phases.cl", "turn")
     edges = list_edges(shared.encoding)
-    problem = np.int32(n), np.int32(len(edges)), device.upload(edges)
+    problem = np.int32(n), np.int32(len(edges)), device.argument(edges)
     states = device.empty((groups, n, MAX_LANES), np.int8)
     pace.sweep_seconds = tuning.PHASE_SECONDS_PER_EDGE * (n + len(edges))
     for sweeps in pace.lengths(tuning.FIRST_PHASE_SWEEPS):
         first = shared.random.integers(_FULL_TURN, size=(groups, n + 1, MAX_LANES), dtype=np.uint16)
         first[:, n] = 0
-        angles, seed, swept = device.upload(first), np.uint64(shared.seed()), 0
+        angles, seed, swept = device.argument(first), np.uint64(shared.seed()), 0
         for done in pace.launches(sweeps):
             steps = np.ceil((1 - done) * tuning.FIRST_TURN * _FULL_TURN).astype(np.int32)
             counts = np.array([len(done), swept % 2**30], np.int32)
-            kernel(groups, *problem, angles, device.upload(steps), *counts, seed, states)
+            kernel(groups, *problem, angles, device.argument(steps), *counts, seed, states)
             device.synchronize()
             swept += len(done)
             if done[-1] < 1:

@@ -6,7 +6,8 @@ from functools import partial
 import numpy as np
 
 from ..._support.memory import check_memory
-from ...compute import Device, KernelDevice
+from ...compute import Device
+from ...compute.driver import DriverDevice
 from .. import tuning
 from ..encoding.arrays import Encoding, Integers
 from ..encoding.pilot import pilot, schedule_at
@@ -48,12 +49,13 @@ class Portfolio(Method):
 
     def __init__(self, algorithm: str) -> None:
         self._algorithm = algorithm
+        self._expanded: tuple[Bits | None, Bits] = None, np.empty(0, np.bool_)
         self.dense = OTHERS[algorithm][1] if algorithm in OTHERS else None
 
     def prepare(
         self, encodings: Iterator[Encoding], device: Device, start: Start, budget: Budget
     ) -> Encoding:
-        assert isinstance(device, KernelDevice)
+        assert isinstance(device, DriverDevice)
 
         def load(whole: Encoding) -> ChainDescents:
             self._reduction = reduction = reduce_if_worth_it(whole, device, budget)
@@ -127,7 +129,9 @@ class Portfolio(Method):
         return self._pool.energies + self._reduction.offset
 
     def best_states(self) -> Bits:
-        return self._reduction.expand(self._pool.states())
+        if (states := self._pool.states()) is not self._expanded[0]:
+            self._expanded = states, self._reduction.expand(states)
+        return self._expanded[1].copy()
 
     def outcome(self) -> Outcome:
         return Outcome(self.best_states(), self._levels, independent=False, algorithm=self._pool.finder)

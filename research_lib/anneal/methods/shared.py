@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from ...compute import KernelDevice
+from ...compute.driver import DriverDevice
 from ..encoding.arrays import Encoding, Integers
 from ..encoding.pilot import random_states
 from ..model.problem import Bits
@@ -26,7 +26,7 @@ class Shared:
     """`chains` are loaded with the problem, and each entrant that wants some takes a `copy`."""
 
     encoding: Encoding
-    device: KernelDevice
+    device: DriverDevice
     budget: Budget
     pool: BestStates
     chains: KernelChains

@@ -34,7 +34,7 @@ def tabu(shared: Shared, pace: Pace) -> Iterator[Found]:
     macros |= {"DENSE": str(int(encoding.is_dense))} | tuning.TABU
     kernel = load_kernel(device, shared.budget, "tabu.cl", "search", **macros)
     lists = (np.zeros(1),) * 2 if encoding.is_dense else (graph.indptr, graph.indices)
-    problem = [np.int32(n), np.int32(width), *(device.upload(a.astype(np.int32)) for a in lists)]
+    problem = [np.int32(n), np.int32(width), *(device.argument(a.astype(np.int32)) for a in lists)]
     problem.append(device.share(graph if encoding.is_dense else graph.data))
     numbers = np.zeros((replicas, 3, width), field_type)
     numbers[:, 0] = np.iinfo(field_type).max  # so that the padding never flips
@@ -50,7 +50,7 @@ def tabu(shared: Shared, pace: Pace) -> Iterator[Found]:
         progress = np.zeros(replicas, PROGRESS)
         progress["random"] = shared.random.integers(1, 2**63, (replicas, 4))
         progress["best_energy"], progress["tenure"] = np.iinfo(np.int64).max, 1
-        arrays = _, states, records = [*map(device.upload, (numbers, first, progress.view("i8")))]
+        arrays = _, states, records = [*map(device.argument, (numbers, first, progress.view("i8")))]
         made = 0
         for done in pace.launches(moves):
             kernel(replicas, *problem, *arrays, np.int64(len(done)))

@@ -32,7 +32,7 @@ class Pace:
         """Short near the start, to meet an easy target soon, and near the end, to end on time."""
         if self._budget.sweeps is not None:
             return tuning.TURN_SECONDS
-        return max(tuning.SHORTEST_TURN, min(tuning.TURN_SECONDS, self.spent, self.seconds_left) / 2)
+        return max(tuning.SHORTEST_TURN, min(tuning.TURN_SECONDS, self.spent, self.seconds_left / 3))
 
     def lengths(self, sweeps: int, long: float = math.inf, sweep: int = 1) -> Iterator[int]:
         """Ever longer runs, so that there is always an answer. The last takes the time left.
@@ -66,7 +66,8 @@ class Pace:
             left, step = sweeps - done, 1.0
             if (seconds_left := self.seconds_left) < hurries_from:
                 step = max(1.0, left / max(1.0, seconds_left / seconds))
-            count = math.ceil(min(left / step, self.launch_seconds / seconds, 2**16))
+            count = math.ceil(min(self.launch_seconds / seconds, 2**16))
+            count = math.ceil(left / step) if left / step < 1.5 * count else count
             ends, began = np.minimum(done + step * np.arange(1, count + 1), sweeps), self.spent
             done = sweeps if ends[-1] > sweeps - 1e-6 else ends[-1]
             ends[-1] = done

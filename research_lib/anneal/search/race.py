@@ -20,6 +20,7 @@ class Found:
     states: Callable[[], Bits]
     sweeps: int = 0
     ends_run: bool = False  # until it does, the next launch keeps the best of these states
+    lasts: bool = False  # whether the next run keeps them too
     is_own: bool = True  # False if the run started from what others had found
 
 
@@ -96,6 +97,6 @@ def race(
             running = dict(zip(running, weights(list(running)), strict=True))
         if budget.report(energies(), found.sweeps):
             return "target"
-        if budget.now() > budget.deadline - tuning.SHORTEST_TURN:
+        if budget.now() > budget.deadline - tuning.SHORTEST_TURN / 4:
             return "time_limit"
     return "sweeps" if budget.sweeps_done == budget.sweeps else "time_limit"

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from ...._support.memory import check_memory
-from ....compute import KernelDevice
+from ....compute.driver import DriverDevice
 from ....compute.device import DeviceArray, NoRoomError
 from ...encoding.arrays import Encoding, Integers, dense_row_sums
 
@@ -19,18 +19,18 @@ def spin_fields(encoding: Encoding) -> Integers:
     return 2 * encoding.bias.astype(np.int64) + sums
 
 
-def upload_problem(encoding: Encoding, device: KernelDevice) -> tuple[Any, ...]:
+def upload_problem(encoding: Encoding, device: DriverDevice) -> tuple[Any, ...]:
     graph = encoding.couplings
     arrays = [graph.indptr.astype(np.int32), graph.indices.astype(np.int32)]
     arrays += [graph.data.astype(np.int64), spin_fields(encoding)]
-    return np.int32(encoding.n), *map(device.upload, arrays)
+    return np.int32(encoding.n), *map(device.argument, arrays)
 
 
 def room_bytes(encoding: Encoding, groups: int) -> int:
     return groups * (100 * encoding.n + 16 * encoding.couplings.nnz) + 24 * encoding.couplings.nnz
 
 
-def make_room(encoding: Encoding, device: KernelDevice, groups: int) -> list[DeviceArray]:
+def make_room(encoding: Encoding, device: DriverDevice, groups: int) -> list[DeviceArray]:
     """Nodes, ends, weights and removals, for each group."""
     check_memory(room_bytes(encoding, groups), "removing variables", NoRoomError)
     nodes, edges = groups * (encoding.n + 1), groups * (encoding.couplings.nnz // 2 + 1)

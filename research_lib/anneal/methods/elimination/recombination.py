@@ -6,7 +6,7 @@ renormalisation of Houdayer and Martin (1999), with exact reductions in place of
 """
 
 import math
-from collections.abc import Generator, Iterator
+from collections.abc import Iterator
 from dataclasses import replace
 from itertools import count
 
@@ -44,7 +44,7 @@ def recombination(shared: Shared, pace: Pace) -> Iterator[Found]:
         for found in anneal(chains, shared.temperatures, pace, sweeps, culls=False):
             yield shared.nothing_new(found.sweeps) if not by_sweeps else found
         population = Population(children, found.energies, found.states(), shared.random)
-        yield from population.evolve(pace, rival=int(shared.pool.energies[0]))
+        yield from population.evolve(pace, math.inf if by_sweeps else shared.pool.energies[0])
         yield population.found(ends_run=True)
         if by_sweeps:
             return
@@ -74,10 +74,10 @@ class Children:
         """A child for each row of `parents`, and its energy less that of the first in the row."""
         device, count = self._device, len(parents)
         used, rows = np.unique(parents, return_inverse=True)
-        arrays = map(device.upload, (states[used].view(np.int8), rows.astype(np.int32)))
+        arrays = map(device.argument, (states[used].view(np.int8), rows.astype(np.int32)))
         children = device.empty((count, states.shape[1]), np.int8)
         changes = device.empty(count, np.int64)
-        more = np.int32(parents.shape[1]), device.upload(seeds), np.int32(count), children, changes
+        more = np.int32(parents.shape[1]), device.argument(seeds), np.int32(count), children, changes
         self._kernel(self.groups, *self._arguments, *arrays, *more)
         return device.download(children).view(np.bool_), device.download(changes)
 
@@ -100,24 +100,27 @@ class Population:
     def evolve(self, pace: Pace, rival: float) -> Iterator[Found]:
         """Until it stops gaining, or gains too slowly to catch up with the `rival` energy."""
         while len(self._states) > 1:
-            gain = yield from self._generation(pace)
-            if gain * tuning.GENERATIONS_TO_CATCH_UP <= max(0, self._energies.mean() - rival):
+            needed = max(0, self._energies.mean() - rival) / tuning.GENERATIONS_TO_CATCH_UP
+            gains = np.empty(0)
+            for changes in self._generation(pace):
+                yield self.found()
+                gains = np.append(gains, -changes)
+                if len(gains) >= tuning.PARENTS and gains.mean() < needed / 2:
+                    return
+            if gains.mean() <= needed:
                 return
 
-    def _generation(self, pace: Pace) -> Generator[Found, None, float]:
-        """Each state, the best first, gives way to its child. Return the mean gain."""
+    def _generation(self, pace: Pace) -> Iterator[Integers]:
+        """Each state, the best first, gives way to its child. Yield each launch's changes."""
         size, children, old = len(self._states), self._children, self._states.copy()
         places = np.arange(size)[:, None] + np.arange(min(size, tuning.PARENTS))
         parents = self._random.permutation(size)[places % size]
         parents = parents[np.argsort(self._energies[parents[:, 0]], kind="stable")]
-        seeds = self._random.integers(1, 2**63, (size, 4))
-        done, gain = 0, 0.0
+        seeds, done = self._random.integers(1, 2**63, (size, 4)), 0
         while done < size:
             turns = math.ceil(pace.launch_seconds / children.seconds / children.groups)
             part = slice(done, done := done + turns * children.groups)
             rows = parents[part, 0]
             self._states[rows], changes = children.make(old, parents[part], seeds[part])
             self._energies[rows] += changes
-            gain -= changes.sum(dtype=float)
-            yield self.found()
-        return gain / size
+            yield changes

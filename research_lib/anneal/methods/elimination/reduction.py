@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 from scipy import sparse
 
-from ....compute import KernelDevice
+from ....compute.driver import DriverDevice
 from ... import tuning
 from ...encoding.arrays import Encoding, Integers, narrowest
 from ...model.problem import Bits
@@ -32,12 +32,12 @@ class NoReduction:
 class Reduction(NoReduction):
     """Removes variables that their fields decide, or that have up to three couplings and fields."""
 
-    def __init__(self, whole: Encoding, device: KernelDevice, budget: Budget) -> None:
+    def __init__(self, whole: Encoding, device: DriverDevice, budget: Budget) -> None:
         self.whole, self._device, n = whole, device, whole.n
         reduce = load_kernel(device, budget, "reduce.cl", "reduce")
         self._expand = load_kernel(device, budget, "reduce.cl", "expand")
         nodes, ends, weights, self._removals = room = make_room(whole, device, groups=1)
-        start = map(device.upload, (np.arange(1, n + 1, dtype=np.int32), np.zeros(n, np.int8)))
+        start = map(device.argument, (np.arange(1, n + 1, dtype=np.int32), np.zeros(n, np.int8)))
         reduce(1, *upload_problem(whole, device), *room, *start, totals := device.empty(3, np.int64))
         edges, self._removed, self.offset = device.download(totals).tolist()
 
@@ -57,7 +57,7 @@ class Reduction(NoReduction):
     def expand(self, states: Bits) -> Bits:
         nodes = np.zeros((len(states), 1 + self.whole.n), np.int8)
         nodes[:, 1 + self._kept] = states
-        on_device = self._device.upload(nodes)
+        on_device = self._device.argument(nodes)
         n, removed = np.int32([self.whole.n, self._removed])
         self._expand(len(states), n, self._removals, removed, on_device)
         return self._device.download(on_device)[:, 1:] != 0
@@ -74,7 +74,7 @@ def _encode(whole: Encoding, fields: Integers, pairs: Integers, couplings: Integ
     return replace(whole, couplings=graph, bias=bias, stiffness=stiffness, largest=largest)
 
 
-def reduce_if_worth_it(whole: Encoding, device: KernelDevice, budget: Budget) -> NoReduction:
+def reduce_if_worth_it(whole: Encoding, device: DriverDevice, budget: Budget) -> NoReduction:
     if whole.is_dense or whole.n < tuning.FEWEST_TO_REDUCE:
         return NoReduction(whole)
     fields, degrees = spin_fields(whole), np.diff(whole.couplings.indptr)

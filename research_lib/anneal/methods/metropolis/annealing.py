@@ -135,8 +135,10 @@ class Annealing(ChainMethod):
             count = self._launch_size(now, deadline, sweep_seconds)
             # Launch sizes depend on timing. So that the answer does not, a target stops the search
             # only after a multiple of this many sweeps.
-            interval = count if sweeps == math.inf else max(32, 2 ** done.bit_length() // 16)
-            count = int(min(count, sweeps - done, interval - done % interval))
+            interval = max(32, 2 ** done.bit_length() // 16)
+            if sweeps < math.inf and budget.target is not None:
+                count = min(count, interval - done % interval)
+            count = int(min(count, sweeps - done))
             numbers = np.arange(done, done + count)
             by_count = numbers / (sweeps - 1) if sweeps > 1 else np.ones(1)
             ends = now + np.arange(1, count + 1) * sweep_seconds

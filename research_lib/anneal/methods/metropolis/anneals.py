@@ -30,8 +30,9 @@ def annealing(
 ) -> Iterator[Found]:
     """The `chains` are at their start. Each run melts them again."""
     pace.sweep_seconds, is_dense = shared.sweep_seconds, shared.encoding.is_dense
-    for sweeps in pace.lengths(tuning.FIRST_ANNEAL_SWEEPS, tuning.LONG_ANNEAL * shared.encoding.n):
-        yield from anneal(chains, temperatures, pace, sweeps, culls=not is_dense, ends_run=True)
+    for sweeps in pace.lengths(tuning.FIRST_RACE_SWEEPS, tuning.LONG_ANNEAL * shared.encoding.n):
+        for found in anneal(chains, temperatures, pace, sweeps, not is_dense, ends_run=True):
+            yield replace(found, lasts=True)
 
 
 def anneal(

@@ -9,8 +9,8 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy import sparse
 
-from ....compute import KernelDevice
 from ....compute.device import Program
+from ....compute.driver import DriverDevice
 from ... import tuning
 from ...encoding.arrays import LIMITS, MAX_LANES, Encoding, Integers
 from ...model.problem import Bits
@@ -43,24 +43,35 @@ def width_macros(
     }
 
 
+def _plain_macros(
+    couplings: np.dtype[Any], fields: np.dtype[Any], largest: int, lanes: int
+) -> dict[str, object]:
+    return width_macros(couplings, fields, largest, lanes) | {
+        "PARTIAL": f"i{min(64, 16 * fields.itemsize)}",
+        "PARTIAL_TERMS": 256 if fields.itemsize == 1 else 65536,
+        **dict.fromkeys(["UNIFORM", "LOOK_AHEAD", "TEMPERED", "SCALED", "RANDOM_ORDER"], 0),
+    }
+
+
+def sparse_macros(dtype: np.dtype[Any]) -> dict[str, object]:
+    """For couplings and fields of one type."""
+    return _plain_macros(dtype, dtype, LIMITS[dtype], MAX_LANES)
+
+
 def kernel_macros(encoding: Encoding, lanes: int, rule: Rule = METROPOLIS) -> dict[str, object]:
     couplings, fields = encoding.couplings.dtype, encoding.bias.dtype
     # Where it makes no difference, the largest coupling must not cost another build.
     largest = encoding.largest if encoding.is_dense or couplings != fields else LIMITS[couplings]
     outgrows_cache = lanes > 1 and 4 * lanes * encoding.n > tuning.CACHE_BYTES
-    return width_macros(couplings, fields, largest, lanes) | {
-        "PARTIAL": f"i{min(64, 16 * fields.itemsize)}",
-        "PARTIAL_TERMS": 256 if fields.itemsize == 1 else 65536,
+    return _plain_macros(couplings, fields, largest, lanes) | {
         "UNIFORM": 0 if encoding.is_dense else _uniform_value(encoding.couplings.data),
         "LOOK_AHEAD": tuning.LOOK_AHEAD if outgrows_cache else 0,
-        "TEMPERED": 0,
-        "SCALED": 0,
         "EXACT": int(rule.exact_dense if encoding.is_dense else rule.exact_sparse),
         "RANDOM_ORDER": int(rule.random_order),
     }
 
 
-def dense_gpu_shape(n: int, device: KernelDevice) -> tuple[int, int]:
+def dense_gpu_shape(n: int, device: DriverDevice) -> tuple[int, int]:
     """The work-items of a group, and the variables of each: a power of two, for few builds."""
     group_size = device.max_group_size if n > 2048 else min(256, device.max_group_size)
     return group_size, 1 << ((n - 1) // group_size).bit_length()
@@ -76,7 +87,7 @@ class KernelChains:
     def __init__(
         self,
         encoding: Encoding,
-        device: KernelDevice,
+        device: DriverDevice,
         gpu_shape: bool | None = None,
         rule: Rule = METROPOLIS,
         scales: NDArray[np.float32] | None = None,
@@ -86,7 +97,7 @@ class KernelChains:
         self._gpu_shape &= not rule.random_order  # only the sparse CPU shape can draw an order
         self._n, self._field_type = encoding.n, encoding.bias.dtype
         self._side = encoding.couplings.shape[0]
-        self._table = device.upload(threshold_table(rule))
+        self._table = device.argument(threshold_table(rule))
         self._colour_arguments: tuple[Any, ...] = ()
 
         lanes = MAX_LANES
@@ -107,7 +118,7 @@ class KernelChains:
         self._program = self._build(tempered=False)
 
     def _set_scales(self, scales: NDArray[np.float32] | None) -> None:
-        self._scales = () if scales is None else (self._device.upload(scales[self.order]),)
+        self._scales = () if scales is None else (self._device.argument(scales[self.order]),)
 
     def copy(self, scales: NDArray[np.float32] | None = None) -> "KernelChains":
         """The same problem, for other replicas, and perhaps with other scales. `start` it first."""
@@ -144,7 +155,7 @@ class KernelChains:
         self._macros |= blocks.macros
         couplings = blocks.share(encoding.couplings)
         window = np.array([self._side, self._side, 0, 0], np.int32)
-        self._problem: tuple[Any, ...] = *window, *couplings, self._device.upload(bias)
+        self._problem: tuple[Any, ...] = *window, *couplings, self._device.argument(bias)
         if self._gpu_shape:
             self._group_size, self._macros["SHARE"] = dense_gpu_shape(self._side, self._device)
 
@@ -163,16 +174,21 @@ class KernelChains:
             colours = _colour(couplings, device)
             self.order = self.order[np.argsort(colours[self.order], kind="stable")]
             starts = np.append(0, np.cumsum(np.bincount(colours))).astype(np.int32)
-            self._colour_arguments = np.int32(len(starts) - 1), device.upload(starts)
+            self._colour_arguments = np.int32(len(starts) - 1), device.argument(starts)
             if self._n > 2048:
                 self._group_size = device.max_group_size
         self._rank = np.empty(self._n, np.uint32)
         self._rank[self.order] = np.arange(self._n, dtype=np.uint32)
-        rows = couplings[self.order]
+        lengths = np.diff(couplings.indptr)[self.order]
+        row_start = np.append(np.uint32(0), np.cumsum(lengths, dtype=np.uint32))
+        # The edges in their new order. SciPy's own indexing takes several times as long.
+        edges = np.repeat(couplings.indptr[self.order] - row_start[:-1].view(np.int32), lengths)
+        edges += np.arange(len(edges), dtype=edges.dtype)
+        neighbours = np.zeros(len(edges) + tuning.LOOK_AHEAD, np.uint32)
         offsets = self._rank * np.uint32(self._per_group)
-        neighbours = np.append(offsets.take(rows.indices), np.zeros(tuning.LOOK_AHEAD, np.uint32))
-        arrays = rows.indptr.astype(np.uint32), neighbours, rows.data, encoding.bias[self.order]
-        self._problem = np.int32(self._n), *map(device.upload, arrays)
+        offsets.take(couplings.indices.take(edges), out=neighbours[: len(edges)], mode="clip")
+        arrays = row_start, neighbours, couplings.data.take(edges), encoding.bias[self.order]
+        self._problem = np.int32(self._n), *map(device.argument, arrays)
 
     def natural_replicas(self) -> int:
         replicas = self._device.compute_units * self._per_group
@@ -190,9 +206,9 @@ class KernelChains:
             if not self._is_dense:
                 bits = bits.take(self.order, axis=0)
             np.negative(bits.view(np.int8), out=own[: self._n, : bits.shape[1]])
-        self._now, self._best = device.upload(masks), device.upload(masks)
-        self._energies = device.empty(self._groups * per_group, np.int64)
-        self._best_energies = device.empty(self._groups * per_group, np.int64)
+        self._now, self._best = device.argument(masks), device.argument(masks)
+        self._energies = device.argument(np.zeros(self._groups * per_group, np.int64))
+        self._best_energies = device.argument(np.zeros(self._groups * per_group, np.int64))
         extra = self._colour_arguments
         if self._is_dense:
             extra = (device.empty((self._groups, self._side), self._field_type),)
@@ -206,8 +222,8 @@ class KernelChains:
         if culls is not None and not self._is_dense:
             steps["culls"] = culls
         # The CPU shape culls as it goes. The GPU shape needs a launch between the sweeps.
-        cuts = np.flatnonzero(steps["culls"] * self._gpu_shape)
-        for k, part in enumerate(np.split(steps, cuts)):
+        parts = np.split(steps, np.flatnonzero(steps["culls"])) if self._gpu_shape else [steps]
+        for k, part in enumerate(parts):
             if k:
                 arguments = np.int32(self._n), np.int32(self._replicas), self._now, self._energies
                 self._program.kernel("cull")(-(-self._replicas // MAX_LANES), *arguments)
@@ -223,7 +239,7 @@ class KernelChains:
         return now[: self._replicas], best[: self._replicas]
 
     def _anneal(self, program: Program, steps: NDArray[Any], count: int) -> None:
-        arrays = self._table, self._device.upload(steps.view(np.int32))
+        arrays = self._table, self._device.argument(steps.view(np.int32))
         scalars = self._seed, np.int64(self._sweeps_done), np.int32(count)
         program.kernel("anneal")(self._groups, *self._arguments, *arrays, *scalars, *self._scales)
         self._sweeps_done += count
@@ -236,13 +252,13 @@ class KernelChains:
         return (columns != 0).T[: self._replicas]
 
 
-def _colour(graph: sparse.csr_array, device: KernelDevice) -> NDArray[np.int32]:
+def _colour(graph: sparse.csr_array, device: DriverDevice) -> NDArray[np.int32]:
     """Colours such that no two neighbours share one."""
     n, group_size = graph.shape[0], 64
     colour_round = device.build(KERNELS / "colour.cl", group_size).kernel("colour_round")
     priority = np.random.default_rng(0).permutation(n)
-    arrays = [device.upload(a.astype(np.int32)) for a in (graph.indptr, graph.indices, priority)]
-    before, after = device.upload(np.full(n, -1, np.int32)), device.empty(n, np.int32)
+    arrays = [device.argument(a.astype(np.int32)) for a in (graph.indptr, graph.indices, priority)]
+    before, after = device.argument(np.full(n, -1, np.int32)), device.empty(n, np.int32)
     while (colours := device.download(before)).min() < 0:
         for _ in range(8):
             colour_round(-(-n // group_size), np.int32(n), *arrays, before, after)

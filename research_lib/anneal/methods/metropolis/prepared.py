@@ -6,7 +6,9 @@ from time import perf_counter
 import numpy as np
 
 from ...._support.memory import check_memory
-from ....compute import Device, KernelDevice
+from ....compute import Device
+from ....compute.driver import DriverDevice
+from ... import tuning
 from ...encoding.arrays import Encoding, Integers
 from ...encoding.pilot import pilot
 from ...encoding.schedule import in_steps
@@ -28,7 +30,7 @@ class ChainDescents:
         self.encoding, self.sample_size = encoding, 256 if encoding.is_dense else 512
         self.sample_fields = encoding.fields
         self.chains: KernelChains | NumpyChains
-        if isinstance(device, KernelDevice):
+        if isinstance(device, DriverDevice):
             self.chains = KernelChains(encoding, device, rule=rule, scales=scales)
         else:
             self.chains = NumpyChains(encoding, rule)
@@ -37,7 +39,8 @@ class ChainDescents:
         self.chains.start(starts, seed=0)
         began = perf_counter()
         energies = self.chains.run(np.zeros(sweeps, np.float32))
-        self.sweep_seconds = (perf_counter() - began) / sweeps
+        seconds = perf_counter() - began
+        self.sweep_seconds = max(seconds - tuning.LAUNCH_SECONDS, seconds / 4) / sweeps
         self.spread, self.minima = int(np.ptp(energies)), self.chains.states(best=False)
         return energies, self.minima
 
@@ -64,7 +67,7 @@ class ChainMethod(Method):
         self._temperatures = in_steps(self._levels, encoding.unit)
         usual = chains.natural_replicas()
         if budget.sweeps is not None:  # the answer must then not depend on the number of cores
-            usual = 16 if encoding.is_dense or encoding.n > 2**17 else 64
+            usual = tuning.FEW_REPLICAS if encoding.is_dense or encoding.n > 2**17 else 64
         self._replicas = replicas = start.replicas or -(-usual // self._rungs) * self._rungs
         self._sweep_seconds = chosen.sweep_seconds * max(1, replicas / chains.natural_replicas())
         size = replicas * (encoding.n + 32) * (6 + encoding.bias.itemsize * encoding.is_dense)
