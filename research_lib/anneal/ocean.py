@@ -6,7 +6,7 @@ import numpy as np
 
 from .._support.checks import WrongTypeError, whole_number
 from .encoding.schedule import LEVELS, Levels
-from .methods.metropolis.thresholds import Rule
+from .methods.metropolis.thresholds import SEARCHING, Rule
 from .model.numbers import as_real
 
 SPACINGS = ("linear", "geometric", "custom")
@@ -89,7 +89,7 @@ def check_rule(criteria: Any, randomize_order: Any, are_thermal: bool) -> Rule:
     # One who chooses betas, an order or a rule gets Ocean's chain, with no proposal skipped.
     if are_thermal or gibbs or random_order:
         return Rule(skips=False, gibbs=gibbs, random_order=random_order)
-    return Rule(exact_sparse=False, exact_dense=False)
+    return SEARCHING
 
 
 def _numbers(name: str, values: Any) -> Levels:

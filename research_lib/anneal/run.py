@@ -55,7 +55,7 @@ def run(
             stop_reason=reason,
             history=best.history(budget.now(), value),
             timings=budget.timings,
-            device=str(chosen),
+            device=str(chosen) + (f" and {outcome.helped_by}" if outcome.helped_by else ""),
             method=str(encoding),
             sweeps=budget.sweeps_done,
             seed=start.seed,

@@ -55,6 +55,7 @@ def run_constrained(
             method=method.description,
             sweeps=budget.sweeps_done,
             seed=start.seed,
+            algorithm="moves",
             schedule=np.empty(0) if schedule is None else schedule,
         )
 

@@ -43,16 +43,19 @@ def try_for_target(
     """None unless the target is easy, and is met in about the time that preparing a race takes."""
     if budget.target is None or start.given is not None or start.replicas is not None:
         return None
-    if budget.time_limit < tuning.FIRST_TRY_FROM_SECONDS or (pairs := _count_pairs(problem)) is None:
+    if (
+        budget.time_limit < tuning.FIRST_TRY_FROM_SECONDS
+        or (pairs := _count_pairs(problem)) is None
+    ):
         return None
-    sweeps = int(min(tuning.FIRST_TRY_SWEEPS, tuning.FIRST_TRY_WORK / (1 + 8 * problem.n + 2 * pairs)))
-    if sweeps < tuning.FIRST_TRY_SWEEPS / 5 or not (cpu := cpu_for(problem.n, device, budget)):
+    terms = 8 * problem.n + 2 * pairs
+    if terms > tuning.FIRST_TRY_TERMS or not (cpu := cpu_for(problem.n, device, budget)):
         return None
     sign = Convention.of(problem).sign
     # Where no edge is cut, the energy of the spins is not 0.
     shift = -sign * problem.couplings.sum(dtype=float) / 2 if problem.kind == "maxcut" else 0
     target = sign * (budget.target - problem.offset) + shift
-    anneal = SmallAnneal(cpu.compute_units, sweeps, start.seed, target=target)
+    anneal = SmallAnneal(cpu.compute_units, tuning.FIRST_TRY_SWEEPS, start.seed, target=target)
     result = _run(problem, anneal, budget, start, cpu)
     if result is None or sign * (result.value - budget.target) > 0:
         return None

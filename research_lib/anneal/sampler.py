@@ -12,6 +12,8 @@ import numpy as np
 
 from .._support.checks import WrongTypeError, whole_number
 from .._support.extras import need
+from ..compute import Device
+from .devices import faster_device
 from .methods.metropolis.annealing import Annealing
 from .methods.metropolis.small import SmallAnneal, Terms, cpu_for
 from .model.build import from_dimod
@@ -155,8 +157,13 @@ class Sampler(dimod.Sampler):  # type: ignore[misc]
             starts, reads = given.initial_states.record.sample[:, columns] == 1, given.num_reads
         start = Start(seed, reads or (None if is_timed else 1), starts)
 
-        def anneal(budget: Budget, start: Start) -> Result:
+        def anneal_on(budget: Budget, device: str | Device, start: Start = start) -> Result:
             return run(problem, Annealing(betas, rule, independent=True), budget, start, device)
+
+        chosen = faster_device(problem, start.replicas, budget, device, anneal_on)
+
+        def anneal(budget: Budget, start: Start) -> Result:
+            return anneal_on(budget, chosen, start)
 
         results: list[Result] = []
         try:

@@ -1,15 +1,18 @@
 """`solve`: checks its arguments, and chooses the method."""
 
 import math
+from typing import Any
 
 from numpy.typing import ArrayLike
 
 from .._support.checks import whole_number
-from ..compute import Device
+from ..compute import Device, get_device
+from .devices import cpu_and_gpu, faster_device
 from .methods.metropolis.annealing import Annealing
 from .methods.metropolis.temperatures import Schedule
 from .methods.metropolis.tempering import Tempering
 from .methods.metropolis.thresholds import Rule
+from .methods.portfolio.method import SEARCHES, Portfolio
 from .model.constrained import ConstrainedProblem
 from .model.problem import Problem, States, check_problem
 from .model.result import Result
@@ -38,8 +41,10 @@ def solve(
     progress: bool | None = None,
     algorithm: str = "auto",
 ) -> Result:
-    """Search for a problem's best state, by simulated annealing.
+    """Search for a problem's best state.
 
+    By default it simplifies the problem exactly, and then several methods race for the time.
+    `sweeps`, `schedule`, `independent` and `tempering` ask for plain simulated annealing.
     Ctrl-C returns the best so far, with ``stop_reason == "interrupted"``.
 
     Parameters
@@ -56,8 +61,8 @@ def solve(
     seed : int or None, default 0
         None draws a fresh one, which the result records.
     device : str or Device, default "auto"
-        "cuda", "opencl", "numpy", or a card such as "cuda:1". "auto" takes the best that works,
-        which for a problem with constraints is the CPU.
+        "cuda", "opencl", "numpy", or a card such as "cuda:1". "auto" races on the CPU, with a GPU
+        annealing beside it. For plain annealing it takes the faster of the two.
     replicas : int, optional
         Chains that run side by side. By default they fill the device. With `sweeps` the default
         is 64, or 16 on a dense or a very large problem, or 4 with constraints.
@@ -77,6 +82,9 @@ def solve(
         constraints.
     progress : bool, optional
         Whether to show a bar. By default one appears after a second, in terminals and notebooks.
+    algorithm : {"auto", "annealing", "evolution", "phases", "recombination", "tabu"}
+        One method, in place of the race. With `sweeps` it repeats. All but annealing need OpenCL on
+        a CPU. The result's ``algorithm`` says which method found the answer.
 
     Returns
     -------
@@ -106,22 +114,49 @@ def solve(
     check_problem(problem)
     start = check_start(problem, seed, replicas, initial)
     wanted = Schedule(schedule, tempering, problem.n, start.replicas)
+    annealing_options = {"schedule": schedule is not None, "independent": independent}
+    algorithm = _check_algorithm(algorithm, problem, annealing_options | {"tempering": tempering})
     if isinstance(problem, ConstrainedProblem):
         if tempering:
             raise ValueError("tempering takes no constraints, integers or permutations")
         levels = None if wanted.given is None else wanted.levels(wanted.given)
         return run_constrained(problem, levels, budget, start, device)
-    if wanted.rungs > 1:
-        return run(problem, Tempering(wanted, Rule(), wanted.rungs), budget, start, device)
-    if (sweeps is None and schedule is None and not independent) or algorithm not in ("auto", "annealing"):
-        if algorithm == "auto" and (met := try_for_target(problem, budget, start, device)):
-            return met
-        from .methods import portfolio
-        portfolio.LAST = portfolio.Portfolio(algorithm)
-        return run(problem, portfolio.LAST, budget, start, device)
-    if independent is not False and (small := run_small(problem, wanted, budget, start, device)):
+
+    is_plain = sweeps is not None or tempering or any(annealing_options.values())
+    if not is_plain or algorithm not in ("auto", "annealing"):
+        with budget.compiling():  # the first call tests the devices
+            cpu, gpu = cpu_and_gpu(device)
+        if cpu is not None:
+            met = try_for_target(problem, budget, start, cpu) if algorithm == "auto" else None
+            second = gpu if algorithm in ("auto", "annealing") else None
+            return met or run(problem, Portfolio(algorithm, second), budget, start, cpu)
+        if algorithm not in ("auto", "annealing"):
+            raise ValueError(
+                f'algorithm="{algorithm}" needs OpenCL on a CPU, and {get_device(device)} only '
+                "anneals: `research-lib doctor` lists the devices"
+            )
+    may_be_small = not tempering and independent is not False
+    if may_be_small and (small := run_small(problem, wanted, budget, start, device)):
         return small
-    is_given = schedule is not None
-    rule = Rule(exact_sparse=is_given, exact_dense=wanted.ends_steady)
-    method = Annealing(wanted, rule, is_given if independent is None else independent)
-    return run(problem, method, budget, start, device)
+
+    def anneal(budget: Budget, device: str | Device) -> Result:
+        if wanted.rungs > 1:
+            return run(problem, Tempering(wanted, Rule(), wanted.rungs), budget, start, device)
+        is_given = schedule is not None
+        rule = Rule(exact_sparse=is_given, exact_dense=wanted.ends_steady)
+        method = Annealing(wanted, rule, is_given if independent is None else independent)
+        return run(problem, method, budget, start, device)
+
+    return anneal(budget, faster_device(problem, start.replicas, budget, device, anneal))
+
+
+def _check_algorithm(algorithm: Any, problem: Problem, annealing_options: dict[str, Any]) -> str:
+    names = ["auto", *SEARCHES]
+    if not isinstance(algorithm, str) or (algorithm := algorithm.lower()) not in names:
+        raise ValueError(f"algorithm must be one of {', '.join(names)}, not {algorithm!r}")
+    if algorithm != "auto" and problem.is_constrained:
+        raise ValueError('with constraints, integers or a permutation, algorithm must be "auto"')
+    for name, is_given in annealing_options.items():
+        if is_given and algorithm not in ("auto", "annealing"):
+            raise ValueError(f'{name} is for annealing, and algorithm is "{algorithm}"')
+    return algorithm

@@ -124,55 +124,102 @@ MOST_BROKEN = 2
 RACE_NARROWS = 0.08
 RACE_ENDS = 0.28
 
-RUNS_END_BY = 0.985
+# The race. A turn is one launch, of up to so many seconds. Runs end by this share of the time
+# limit, less a share of the time spent preparing, for gathering the states. Refit these and the
+# next three groups on all, with --seconds 0.2 and 2.
 TURN_SECONDS = 0.02
 SHORTEST_TURN = 0.002
+RUNS_END_BY = 0.985
+GATHERING_SHARE = 0.25
+# In sweeps: annealing's first run, and the shortest that is worth starting. Long runs double once
+# they are so many to the time spent.
+FIRST_RACE_SWEEPS = 64
+SHORTEST_RUN = 8
 RUNS_BEFORE_GROWTH = 8
-LEAST_WEIGHT = 0.02
-MOST_STALL = 5
-FIRST_RUN_WEIGHT = 0.5
-FOLLOWER_WEIGHT = 0.4
+
+# Annealing is alone for these seconds, and then for as long as so many of its sweeps take.
 RACE_OPENS = 0.01
-FEWEST_TO_REDUCE = 64
+JOINS_AFTER_SWEEPS = {
+    "recombination": 64,
+    "annealing": 500,
+    "evolution": 2000,
+    "tabu": 3000,
+    "phases": 4000,
+}
+
+# Shares of the leader's time: for an entrant in its first run, and for one that keeps up. One that
+# is far behind gets the least, or up to MOST_STALL times that while the leader gains nothing.
+FIRST_RUN_WEIGHT = 0.33
+FOLLOWER_WEIGHT = 0.4
+LEAST_WEIGHT = 0.02
+MOST_STALL = 4
+
+# What a step costs, within a factor of three. They size first launches, until the clock knows
+# better. To refit, divide a run's seconds by its sweeps and its size.
+LAUNCH_SECONDS = 2e-4
+SWEEP_SECONDS_PER_TERM = 1e-9
 REDUCING_SECONDS_PER_TERM = 2.5e-7
+CHILD_SECONDS_PER_TERM = 3e-8
+PHASE_SECONDS_PER_EDGE = 3e-9
+MOVE_SECONDS_PER_VARIABLE = 6e-10
+
+# The replicas of a run with `sweeps`: of plain annealing where few serve, and of the other methods.
+FEW_REPLICAS = 16
+REPLICAS_WITH_SWEEPS = {"evolution": 16, "phases": 64, "recombination": 64, "tabu": 4}
+
+# Reductions are made from this many variables, if this share can be removed at once.
+FEWEST_TO_REDUCE = 64
 SHARE_TO_REDUCE = 0.02
+
+# A variable's temperature grows with this power of the total size of its couplings. Where there are
+# fields, and the temperatures span this factor, one for all is raced too. Refit on hubs,
+# sparse-qubo and independent-set.
+SCALE_POWER = 0.9
+UNEVEN = 3
+
+# Recombination: the first population, its sweeps, the most bytes of a later one, and a child's
+# parents (at most 8). A run is sized for the usual generations, and is given up if it would need
+# too many to catch up. Refit on lattice, lattice-with-fields and large-lattice.
 FIRST_POPULATION = 64
 FIRST_POPULATION_SWEEPS = 64
-USUAL_GENERATIONS = 4
 POPULATION_BYTES = 2**24
 PARENTS = 6
-CHILD_SECONDS_PER_TERM = 3e-8
+USUAL_GENERATIONS = 4
 GENERATIONS_TO_CATCH_UP = 20
-SCALE_POWER = 0.9
-LONG_ANNEAL = 1
-UNEVEN = 3
-EVEN = 1
-PHASE_SECONDS_PER_EDGE = 3e-9
+
+# Evolution. Members lie this share of the first distances apart. A child's anneal starts between
+# these points of the schedule. Refit on spin-glass and wide-range.
+NICHES = 16
+NICHE_RADIUS = 0.45
+FIRST_CHILD_SWEEPS = 256
+CHILD_STARTS = (0.28, 0.52)
+SHARE_OF_COPIES = 0.3
+CHILDREN_BEFORE_RESTART = 500
+
+# Phase dynamics: the first step, as a share of a full turn, and how many usual steps the heaviest
+# edge may take. Refit on cube and lattice, with --algorithm phases.
 FIRST_PHASE_SWEEPS = 256
 FIRST_TURN = 25 / 360
 HEAVIEST = 4
-SPRING_HOLD = 0.2
-BIFURCATION_SECONDS_PER_COUPLING = 2.5e-11
-FIRST_BIFURCATION_STEPS = 128
-LONG_BIFURCATION = 4
-BIFURCATION_STEP = 1.25
-MOVE_SECONDS_PER_VARIABLE = 6e-10
+
+# Tabu search. A walk ends after so many moves with no gain, and tries up to so many pairs a move.
+# After so many walks that fail, the next starts from a worse state. Refit on penalty.
 FIRST_TABU_MOVES = 4096
-TABU = {"PATIENCE": 1000, "MOST_PAIRS": 16, "MOST_FAILURES": 20}
-FIRST_CHILD_SWEEPS = 256
-NICHES = 16
-CHILD_HEAT = (0.48, 0.72)
-NICHE_RADIUS = 0.45
-CHILDREN_BEFORE_RESTART = 500
-SHARE_OF_COPIES = 0.3
-JOINS_AFTER_SWEEPS = {"recombination": 64, "evolution": 2000, "tabu": 3000, "phases": 4000, "annealing": 500}
-TABU = {"PATIENCE": 120, "MOST_PAIRS": 16, "MOST_FAILURES": 100}
-MOST_SMALL_WORK = 2_000_000
+TABU_PATIENCE = 120
+TABU_PAIRS = 16
+TABU_FAILURES = 100
+
+# Searches of one launch. Each bound keeps the launch to about 15 ms: one in proposals, and one in
+# the terms of a sweep. To refit, compare the parts "small" and "speed" of benchmarks/annealing.py.
 MOST_SMALL_VARIABLES = 2048
-LAUNCH_SECONDS = 2e-4
-FIRST_TRY_WORK = 2.5e7
-FIRST_RACE_SWEEPS = 64
+MOST_SMALL_WORK = 2_000_000
+FIRST_TRY_TERMS = 80_000
 FIRST_TRY_SWEEPS = 496
 FIRST_TRY_FROM_SECONDS = 0.1
-FEW_REPLICAS = 16
-FIRST_TRY_WORK = 3e7
+
+# GPUs. These are modelled, not measured: on a slow card, the seconds that a group takes to wait for
+# its work-items, and that one of those takes for a term. A watchdog waits 2 s or more.
+GPU_WAIT_SECONDS = 2e-6
+GPU_TERM_SECONDS = 2e-8
+LONGEST_GPU_LAUNCH = 0.25
+GPU_STATE_BYTES = 2**27  # of the default replicas, which the host must also hold

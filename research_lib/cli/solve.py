@@ -27,6 +27,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("--time-limit", type=float, metavar="S", help="seconds (default 2, or none with --sweeps)")
     add("--target", type=float, metavar="V", help="stop at a feasible state of this value")
     add("--sweeps", type=int, metavar="N", help="a repeatable search of this length")
+    names = "auto (default: a race), annealing, evolution, phases, recombination or tabu"
+    add("--algorithm", default="auto", metavar="NAME", help=names)
     add_shared_arguments(parser)
 
 
@@ -71,12 +73,12 @@ def _solve(arguments: argparse.Namespace) -> "Result":
         raise ValueError(f"--{given[0]} needs a FILE")
     else:
         problem = replace(_built_in(), sense=arguments.sense or "min")
-    return anneal.solve(problem, **pick(arguments, "time_limit", "target", *SEARCHING))
+    return anneal.solve(problem, **pick(arguments, "time_limit", "target", "algorithm", *SEARCHING))
 
 
 def _print(result: "Result", is_json: bool) -> None:
     if is_json:
-        facts = pick(result, "seconds", "device", "sweeps", "independent")
+        facts = pick(result, "seconds", "device", "sweeps", "independent", "algorithm")
         facts |= {"feasible": result.feasible, "violations": _with_text_keys(result.violations)}
         facts |= {"format": result.problem.format, "replicas": len(result.states)}
         print(as_json(result, result.problem, facts))

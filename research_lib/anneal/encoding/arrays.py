@@ -5,6 +5,7 @@ import os
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any, TypeAlias, TypeVar
 
 import numpy as np
@@ -56,6 +57,13 @@ class Encoding(BaseEncoding):
     @property
     def is_dense(self) -> bool:
         return not sparse.issparse(self.couplings)
+
+    @cached_property
+    def spin_fields(self) -> Integers:
+        """Twice each variable's field where all the others are half way between 0 and 1."""
+        n, graph = self.n, self.couplings
+        sums = dense_row_sums(graph[:n])[0] if self.is_dense else graph @ np.ones(n, np.int64)
+        return 2 * self.bias.astype(np.int64) + sums
 
     def fields(self, states: Bits, variables: Integers) -> Integers:
         """The fields of these variables, with a row for each state."""

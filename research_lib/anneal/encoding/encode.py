@@ -21,7 +21,7 @@ def encodings(objective: Objective, dense: bool | None = None) -> Iterator[Encod
     """Yield the exact encoding, or ever finer rounded ones. Each is made when it is asked for."""
     size = objective.n + (objective.couplings.nnz if objective.is_sparse else 0)
     if dense is False and not objective.is_sparse:
-        size += np.count_nonzero(objective.couplings)
+        size += int(np.count_nonzero(objective.couplings))
     check_memory(80 * size, f"solving a problem of {objective.n:,} variables")
     terms = _Terms(objective, dense)
     samples = terms.sample, spread_sample(objective.linear)

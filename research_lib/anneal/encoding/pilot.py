@@ -12,7 +12,7 @@ from .. import tuning
 from ..model.problem import Bits
 from ..model.spans import spread_sample
 from .arrays import BaseEncoding, Integers
-from .schedule import Levels, derive_schedule
+from .schedule import Levels, Scales, derive_schedule
 
 _STIFFEST = 16  # how many of the most strongly coupled variables are sampled as well
 
@@ -21,6 +21,7 @@ class Descents(Protocol):
     """One encoding of a problem, ready to run on a device or over ranks."""
 
     sample_size: int  # of how many variables `sample_fields` can afford to give the fields
+    scales: Scales | None
 
     @property
     def encoding(self) -> BaseEncoding: ...
@@ -46,12 +47,12 @@ def pilot(candidates: Iterable[D], wants_schedule: bool = True) -> tuple[D, Leve
         # decides then lies in their low digits, which rounding has dropped.
         least_spread = max(encoding.largest, tuning.SPREAD_OVER_NOISE * encoding.noise)
         if encoding.is_finest or np.ptp(energies) > least_spread:
-            return candidate, schedule_at(candidate, minima, getattr(candidate, "scales", None)) * encoding.unit
+            return candidate, schedule_at(candidate, minima, candidate.scales) * encoding.unit
         del candidate, encoding  # so that two encodings are never held at once
     raise AssertionError("the last encoding is always the finest")
 
 
-def schedule_at(descents: Descents, minima: Bits, scales=None) -> Levels:
+def schedule_at(descents: Descents, minima: Bits, scales: Scales | None) -> Levels:
     n, stiffness = descents.encoding.n, descents.encoding.stiffness
     sampled = spread_sample(np.arange(n), descents.sample_size)
     stiffest = np.argpartition(-stiffness, min(n - 1, _STIFFEST))[:_STIFFEST]

@@ -10,6 +10,7 @@ from .. import tuning
 from ..model.problem import Bits
 
 Levels: TypeAlias = NDArray[np.float64]
+Scales: TypeAlias = NDArray[np.float32]  # each variable's multiple of the temperature
 
 LEVELS = 128  # of a derived schedule
 _FEWEST_DIFFERING = 16  # variables; fewer are too small a sample

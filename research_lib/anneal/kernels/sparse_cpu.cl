@@ -58,7 +58,11 @@ FUNCTION Energies cull(const Replicas r, Energies energy) {
     i64 energies[LANES];
     int ranking[LANES];
     for (int lane = 0; lane < LANES; lane++) energies[lane] = LANE(energy, lane);
-    rank_replicas(energies, LANES, ranking);
+    for (int lane = 0; lane < LANES; lane++) {
+        int rank = 0;
+        for (int other = 0; other < LANES; other++) rank += IS_AHEAD(energies, other, lane);
+        ranking[rank] = lane;
+    }
     for (int k = 0; k < CULLED(LANES); k++)
         LANE(energy, ranking[LANES - 1 - k]) = energies[ranking[k]];
     for (int i = 0; i < r.n; i++) {

@@ -20,36 +20,36 @@ FUNCTION FIELD gather_field(int i, GLOBAL const i8 *state, PROBLEM) {
     return field;
 }
 
-KERNEL measure(PROBLEM, REPLICAS) {
+KERNEL measure(PROBLEM, REPLICAS WAVE) {
     SHARED i64 parts[GROUP_SIZE];
-    GLOBAL const i8 *state = states + (i64)GROUP_ID * n;
+    GLOBAL const i8 *state = states + (i64)REPLICA * n;
     i64 part = 0;
     for (int i = ITEM_ID; i < n; i += GROUP_SIZE) {
         const FIELD field = gather_field(i, state, n, row_start, neighbour, coupling, bias);
         part += ((i64)bias[i] + field) & state[i];
     }
     const i64 twice = group_sum(part, parts);
-    if (ITEM_ID == 0) energies[GROUP_ID] = best_energies[GROUP_ID] = twice / 2;
+    if (ITEM_ID == 0) energies[REPLICA] = best_energies[REPLICA] = twice / 2;
 }
 
-KERNEL anneal(PROBLEM, REPLICAS, SCHEDULE_ARGUMENTS) {
+KERNEL anneal(PROBLEM, REPLICAS, SCHEDULE_ARGUMENTS WAVE) {
     const Schedule schedule = SCHEDULE;
     SHARED i64 parts[GROUP_SIZE];
-    GLOBAL i8 *state = states + (i64)GROUP_ID * n, *best_state = best_states + (i64)GROUP_ID * n;
-    i64 energy = energies[GROUP_ID], best_energy = best_energies[GROUP_ID];
+    GLOBAL i8 *state = states + (i64)REPLICA * n, *best_state = best_states + (i64)REPLICA * n;
+    i64 energy = energies[REPLICA], best_energy = best_energies[REPLICA];
 
     for (int sweep = 0; sweep < sweeps; sweep++) {
-        const Words key = sweep_key(schedule, sweep, GROUP_ID / MAX_LANES);
-        const float temperature = TEMPERATURE(steps, sweep, GROUP_ID);
+        const Words key = sweep_key(schedule, sweep, REPLICA / MAX_LANES);
+        const float temperature = TEMPERATURE(steps, sweep, REPLICA);
         i64 change = 0;
         for (int colour = 0; colour < colours; colour++) {
             const int end = colour_start[colour + 1];
             for (int i = colour_start[colour] + ITEM_ID; i < end; i += GROUP_SIZE) {
-                const u32 entry = table_slot(key, i) + GROUP_ID % MAX_LANES;
+                const u32 entry = table_slot(key, i) + REPLICA % MAX_LANES;
                 const FIELD field = gather_field(i, state, n, row_start, neighbour, coupling, bias);
                 const FIELD cost = FLIP_COST(field, state[i]);
                 if (cost < threshold(temperature, HIGHEST(table)[entry]) &&
-                    is_accepted(cost, schedule, sweep, GROUP_ID, i, entry)) {
+                    is_accepted(cost, schedule, sweep, REPLICA, i, entry)) {
                     state[i] = ~state[i];
                     change += cost;
                 }
@@ -66,8 +66,8 @@ KERNEL anneal(PROBLEM, REPLICAS, SCHEDULE_ARGUMENTS) {
     }
     BARRIER();
     if (ITEM_ID == 0) {
-        energies[GROUP_ID] = energy;
-        best_energies[GROUP_ID] = best_energy;
+        energies[REPLICA] = energy;
+        best_energies[REPLICA] = best_energy;
     }
 }
 
@@ -75,12 +75,11 @@ KERNEL anneal(PROBLEM, REPLICAS, SCHEDULE_ARGUMENTS) {
 KERNEL cull(int n, int replicas, GLOBAL i8 *states, GLOBAL i64 *energies) {
     SHARED int ranking[MAX_LANES];
     const int first = GROUP_ID * MAX_LANES, size = min(MAX_LANES, replicas - first);
-    if (ITEM_ID == 0) {
-        i64 own_energies[MAX_LANES];
-        int own_ranking[MAX_LANES];
-        for (int k = 0; k < size; k++) own_energies[k] = energies[first + k];
-        rank_replicas(own_energies, size, own_ranking);
-        for (int k = 0; k < size; k++) ranking[k] = first + own_ranking[k];
+    for (int k = ITEM_ID; k < size; k += GROUP_SIZE) {
+        int rank = 0;
+        for (int other = 0; other < size; other++)
+            rank += IS_AHEAD(energies + first, other, k);
+        ranking[rank] = first + k;
     }
     BARRIER();
     for (int k = 0; k < CULLED(size); k++) {
@@ -88,4 +87,18 @@ KERNEL cull(int n, int replicas, GLOBAL i8 *states, GLOBAL i64 *energies) {
         if (ITEM_ID == 0) energies[loser] = energies[winner];
         for (int i = ITEM_ID; i < n; i += GROUP_SIZE) states[loser * n + i] = states[winner * n + i];
     }
+}
+
+// These two change between the host's bits and the masks here, which are in `order`. The host's
+// variable i of replica r is at i * variable_stride + r * replica_stride.
+KERNEL to_masks(int n, GLOBAL const int *order, GLOBAL const i8 *bits, i64 variable_stride,
+                i64 replica_stride, GLOBAL i8 *states, GLOBAL i8 *best_states WAVE) {
+    const i64 own = (i64)REPLICA * n;
+    for (int i = ITEM_ID; i < n; i += GROUP_SIZE)
+        states[own + i] = best_states[own + i] = -bits[order[i] * variable_stride + REPLICA * replica_stride];
+}
+
+KERNEL to_bits(int n, GLOBAL const int *order, GLOBAL const i8 *states, GLOBAL i8 *bits WAVE) {
+    const i64 own = (i64)REPLICA * n;
+    for (int i = ITEM_ID; i < n; i += GROUP_SIZE) bits[own + order[i]] = -states[own + i];
 }

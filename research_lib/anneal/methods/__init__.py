@@ -1,4 +1,4 @@
-"""Ways to search, a file or a folder each. search/method.py and search/race.py have their protocols."""
+"""Ways to search, a file or a folder each. search/ has their protocols."""
 
 from pathlib import Path
 

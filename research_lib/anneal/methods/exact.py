@@ -63,6 +63,7 @@ def solve_exact(problem: Problem) -> Result:
         timings={"search": seconds},
         device="numpy",
         method=f"all {count:,} states",
+        algorithm="exact",
     )
 
 

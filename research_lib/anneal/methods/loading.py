@@ -11,7 +11,7 @@ _launched: set[Kernel] = set()
 
 
 def load_kernel(
-    device: KernelDevice, budget: Budget, file: str, name: str, **macros: object
+    device: KernelDevice, budget: Budget, file: str, name: str, **macros: Any
 ) -> Kernel:
     with budget.compiling():
         kernel = device.build(KERNELS / file, **macros).kernel(name)

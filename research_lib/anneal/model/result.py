@@ -83,7 +83,7 @@ class Result(Summary):
     final_states : ndarray of int8
         Where each replica ended. At a fixed temperature these are samples.
     stop_reason : str
-        "time_limit", "sweeps", "target", "interrupted", or "exhausted" if all states were tried.
+        "time_limit", "sweeps", "target", "interrupted", or "exhausted" if the state is optimal.
     history : ndarray
         Rows of (seconds since the call, best feasible value so far), for ``plots.history``.
         The last row holds `value`.
@@ -103,6 +103,9 @@ class Result(Summary):
         With tempering, the share of swaps accepted between each temperature and the next.
     independent : bool
         Whether each row of `states` is a run of its own. If not, rows may be copies of each other.
+    algorithm : str
+        Which method found the best state: a name that `solve` takes, "tempering", "reduction" if
+        nothing was left to search, "exact" from `solve_exact`, or "moves" with constraints.
 
     Examples
     --------
@@ -162,6 +165,7 @@ class Result(Summary):
             ("problem", str(self.problem)),
             ("stopped at", REASONS[self.stop_reason] if self.feasible else self._infeasible_reason),
             ("search", (work if self.sweeps else "") + self.method),
+            *[("found by", self.algorithm)] * (self.algorithm not in ("exact", "moves")),
             *swap_row(self.swap_rates),
             ("device", self.device),
             seconds_row(self.timings),

@@ -127,7 +127,7 @@ class Budget:
         self.timings["compile"] += self.now() - began
 
     def allow_for(self, compiling: float) -> None:
-        """A first compilation, of so many seconds, must not leave the search with no time at all."""
+        """A first compilation, of so many seconds, must not leave the search with no time."""
         late = min(self.now() + self.time_limit / 4, self.deadline + compiling)
         self.deadline = max(self.deadline, late)
 

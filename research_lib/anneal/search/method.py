@@ -26,6 +26,7 @@ class Outcome:
     independent: bool = True
     order: Integers | None = None  # in which the result lists the replicas
     algorithm: str = "annealing"
+    helped_by: Device | None = None  # a second device that took part
 
 
 class Method(Protocol):

@@ -28,32 +28,43 @@ class Pace:
         return self.share * (tuning.RUNS_END_BY * budget.deadline - budget.now())
 
     @property
+    def has_time(self) -> bool:
+        """For another run. There is always time for the first."""
+        return not self.spent or self.seconds_left > tuning.SHORTEST_RUN * self.sweep_seconds
+
+    def note_run(self, sweeps: int, began: float) -> None:
+        if self._budget.sweeps is None:  # or else launches would differ from run to run
+            self.sweep_seconds = (self.spent - began) / sweeps
+
+    @property
     def launch_seconds(self) -> float:
         """Short near the start, to meet an easy target soon, and near the end, to end on time."""
         if self._budget.sweeps is not None:
             return tuning.TURN_SECONDS
-        return max(tuning.SHORTEST_TURN, min(tuning.TURN_SECONDS, self.spent, self.seconds_left / 3))
+        return max(
+            tuning.SHORTEST_TURN, min(tuning.TURN_SECONDS, self.spent, self.seconds_left / 3)
+        )
 
     def lengths(self, sweeps: int, long: float = math.inf, sweep: int = 1) -> Iterator[int]:
         """Ever longer runs, so that there is always an answer. The last takes the time left.
 
-        Past `long` sweeps, the best of many runs beats one long one, so they grow more slowly.
+        Past `long` sweeps, the best of many runs beats one long one, so they grow more slowly. An
+        entrant that counts in smaller steps says how many make a `sweep`.
         """
         if self._budget.sweeps is not None:
             yield self._budget.sweeps * sweep
             return
         # Small steps meet a target sooner. Large ones leave more time for the last run.
         growth = 4 if self._budget.target is None else 2
-        while True:
+        while self.has_time:
             began, left = self.spent, self.seconds_left
             if left < (1 + (growth if sweeps < long else 1)) * sweeps * self.sweep_seconds:
                 sweeps = max(1, int(left / self.sweep_seconds))
             yield sweeps
-            seconds = self.spent - began
-            self.sweep_seconds = seconds / sweeps
+            self.note_run(sweeps, began)
             if sweeps < long:
                 sweeps *= growth
-            elif tuning.RUNS_BEFORE_GROWTH * seconds < self.spent:
+            elif tuning.RUNS_BEFORE_GROWTH * sweeps * self.sweep_seconds < self.spent:
                 sweeps *= 2
 
     def launches(self, sweeps: int) -> Iterator[Floats]:

@@ -6,10 +6,9 @@ import numpy as np
 from scipy import sparse
 from scipy.sparse.csgraph import connected_components
 
-from .. import tuning
-from ..encoding.arrays import Encoding, Integers
+from ..encoding.arrays import Encoding
 from ..model.problem import Bits
-from .race import Entrant, Found
+from .race import Found
 
 
 class BestStates:
@@ -20,47 +19,45 @@ class BestStates:
 
     def __init__(self, encoding: Encoding, name: str, first: Found) -> None:
         self._encoding, self._rows, self.finder = encoding, len(first.energies), name
-        self._offers: dict[Entrant | None, Found] = {}
+        self._offers: dict[object, Found] = {None: first}
         self._energies = np.empty(0, np.int64)
         self._states = np.empty((0, encoding.n), np.bool_)
-        self._offers[None] = first
         self.energies = np.sort(first.energies)
 
-    def offer(self, entrant: Entrant, found: Found) -> None:
-        if found.energies.min() < self.energies[0]:
-            self.finder = entrant.name
-        self._offers[entrant] = found
-        # While an easy target may still be met, states that last are not worth fetching.
-        is_due = found.ends_run and not (found.lasts and entrant.pace.spent < tuning.RACE_OPENS)
-        if is_due and found.energies.min() <= self.energies[-1]:
+    def offer(self, name: str, source: object, found: Found) -> None:
+        """An offer replaces the one before it from the same `source`."""
+        self._offers[source] = found
+        if found.ends_run:
+            if self._members is not None:
+                self._offers[self] = self._join_components(self._members, found)
             self._gather()
-            self._join_components(entrant.name)
-        elif is_due:
-            del self._offers[entrant]
         offered = (offer.energies for offer in self._offers.values())
-        self.energies = np.sort(np.concatenate([self._energies, *offered]))[: self._rows]
+        energies = np.sort(np.concatenate([self._energies, *offered]))[: self._rows]
+        self.finder = name if energies[0] < self.energies[0] else self.finder
+        self.energies = energies
 
     @property
     def best(self) -> tuple[int, Bits]:
         return int(self.energies[0]), self.states()[0]
 
     def states(self) -> Bits:
-        """In the order of `energies`. It is the same array until they change: do not write to it."""
+        """In the order of `energies`. It is one array until they change: do not write to it."""
         self._gather()
         return self._states
 
     def _gather(self) -> None:
-        offers, self._offers = list(self._offers.values()), {}
-        parts = [(self._energies, lambda: self._states), *((o.energies, o.states) for o in offers)]
-        energies = np.concatenate([part for part, _ in parts])
+        offers = [Found(self._energies, lambda: self._states), *self._offers.values()]
+        self._offers = {}
+        energies = np.concatenate([offer.energies for offer in offers])
         kept = np.argsort(energies, kind="stable")[: self._rows]
         if kept.max() < len(self._energies):
             return
         merged, first = np.empty((len(kept), self._encoding.n), np.bool_), 0
-        for part, states in parts:
-            if (is_own := (first <= kept) & (kept < first + len(part))).any():
-                merged[is_own] = states()[kept[is_own] - first]
-            first += len(part)
+        for offer in offers:
+            end = first + len(offer.energies)
+            if (is_own := (first <= kept) & (kept < end)).any():
+                merged[is_own] = offer.states()[kept[is_own] - first]
+            first = end
         self._energies, self._states = energies[kept], merged
 
     @cached_property
@@ -70,17 +67,15 @@ class BestStates:
             return None
         # The graph is symmetric, so its strong components are the plain ones, found sooner.
         count, labels = connected_components(self._encoding.couplings, connection="strong")
-        marks = np.ones(len(labels), np.int64), (labels, np.arange(len(labels)))
-        return sparse.csr_array(marks) if count > 1 else None
+        # Joining costs about a hundred sweeps, and variables on their own need none.
+        if count == 1 or np.count_nonzero(np.bincount(labels) > 1) < 2:
+            return None
+        return sparse.csr_array((np.ones(len(labels), np.int64), (labels, np.arange(len(labels)))))
 
-    def _join_components(self, name: str) -> None:
-        """Make a state that takes each component from the row that has it best."""
-        if (members := self._members) is None:
-            return
-        states, encoding = self._states, self._encoding
+    def _join_components(self, members: sparse.csr_array, found: Found) -> Found:
+        """A state that takes each component from the best state or the new one that has it best."""
+        states, encoding = np.vstack([self._states[:1], found.states()]), self._encoding
         fields = encoding.fields(states, np.arange(encoding.n)).astype(np.int64)
         twice = members @ (states * (fields + encoding.bias)).T
-        if (energy := twice.min(axis=1).sum() // 2) < self._energies[0]:
-            joined = states[members.T @ twice.argmin(axis=1), np.arange(encoding.n)]
-            self.finder = name if energy < self.energies[0] else self.finder
-            self._offers[None] = Found(np.array([energy]), lambda: joined[None])
+        joined = states[members.T @ twice.argmin(axis=1), np.arange(encoding.n)]
+        return Found(np.array([twice.min(axis=1).sum() // 2]), lambda: joined[None])

@@ -92,7 +92,9 @@ def race(
         entrant.pace.spent += seconds
         entrant.next_turn += seconds / running[entrant]
         energy = int(found.energies.min())
-        if found.is_own and (found.ends_run or energy < min(e.standing[0] for e in entrants) < math.inf):
+        if found.is_own and (
+            found.ends_run or energy < min(e.standing[0] for e in entrants) < math.inf
+        ):
             entrant.note_run(energy)
             running = dict(zip(running, weights(list(running)), strict=True))
         if budget.report(energies(), found.sweeps):

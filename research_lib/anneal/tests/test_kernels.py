@@ -9,13 +9,11 @@ from scipy import sparse, stats
 from research_lib import anneal, compute
 from research_lib.anneal import tuning
 from research_lib.anneal.encoding.arrays import LIMITS, Encoding
-from research_lib.anneal.methods.metropolis import kernel_chains
+from research_lib.anneal.methods import KERNELS
+from research_lib.anneal.methods.metropolis import gpu
 from research_lib.anneal.methods.metropolis.chains import NumpyChains
-from research_lib.anneal.methods.metropolis.kernel_chains import (
-    KERNELS,
-    KernelChains,
-    kernel_macros,
-)
+from research_lib.anneal.methods.metropolis.kernel_chains import KernelChains
+from research_lib.anneal.methods.metropolis.macros import kernel_macros
 from research_lib.anneal.methods.metropolis.thresholds import TABLE_BITS, Rule, threshold_table
 from research_lib.compute.source import assemble
 
@@ -196,7 +194,7 @@ def test_culling_copies_the_best_of_each_32_over_its_worst(kernel_device, gpu_sh
 
 def test_a_clique_takes_more_colours_than_one_mask_holds(kernel_device):
     clique = sparse.csr_array(1 - np.eye(70))
-    assert sorted(kernel_chains._colour(clique, kernel_device)) == list(range(70))
+    assert sorted(gpu.colour(clique, kernel_device)) == list(range(70))
 
 
 @pytest.mark.parametrize(
@@ -216,7 +214,11 @@ def test_no_race_and_no_overrun(under_oclgrind, dense, gpu_shape):
     assert complaints == ""
 
 
-@pytest.mark.parametrize("path", sorted(KERNELS.glob("*.cl")), ids=lambda path: path.name)
+ONLY_FOR_CPUS = {"first_try", "phases", "recombine", "reduce", "small", "tabu"}
+FOR_CUDA = sorted(path for path in KERNELS.glob("*.cl") if path.stem not in ONLY_FOR_CPUS)
+
+
+@pytest.mark.parametrize("path", FOR_CUDA, ids=lambda path: path.name)
 @each_width(WIDTHS[1])
 def test_nvrtc_compiles_every_kernel(compile_for_cuda, path, widths):
     macros = kernel_macros(make_encoding(77, True, widths)[0], lanes=1) | {"SHARE": 4}

@@ -7,81 +7,30 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy import sparse
 
 from ....compute.device import Program
 from ....compute.driver import DriverDevice
 from ... import tuning
 from ...encoding.arrays import LIMITS, MAX_LANES, Encoding, Integers
+from ...encoding.schedule import Scales
 from ...model.problem import Bits
 from .. import KERNELS
+from . import gpu
+from .macros import kernel_macros
 from .row_blocks import RowBlocks
-from .thresholds import METROPOLIS, TABLE_BITS, Rule, threshold_table
+from .thresholds import METROPOLIS, Rule, threshold_table
 
 STEP = np.dtype([("temperature", np.float32), ("culls", np.int32)])
 
 _launched: set[object] = set()  # the programs that have run at least once
 
 
-def _uniform_value(couplings: Integers) -> int:
-    """The value that all couplings have, or 0. Small ones only, as each needs its own build."""
-    first = int(couplings[0]) if len(couplings) else 0
-    return first if abs(first) <= 2 and (couplings == first).all() else 0
-
-
-def width_macros(
-    couplings: np.dtype[Any], fields: np.dtype[Any], largest: int, lanes: int
-) -> dict[str, object]:
-    return {
-        "ROW_SUM": "COUPLING" if 4 * largest <= LIMITS[couplings] else "FIELD",
-        "COUPLING": f"i{8 * couplings.itemsize}",
-        "FIELD": f"i{8 * fields.itemsize}",
-        "FIELD_LIMIT": f"{LIMITS[fields]}.0f",
-        "TABLE_BITS": TABLE_BITS,
-        "LANES": lanes,
-        "EXACT": 0,
-    }
-
-
-def _plain_macros(
-    couplings: np.dtype[Any], fields: np.dtype[Any], largest: int, lanes: int
-) -> dict[str, object]:
-    return width_macros(couplings, fields, largest, lanes) | {
-        "PARTIAL": f"i{min(64, 16 * fields.itemsize)}",
-        "PARTIAL_TERMS": 256 if fields.itemsize == 1 else 65536,
-        **dict.fromkeys(["UNIFORM", "LOOK_AHEAD", "TEMPERED", "SCALED", "RANDOM_ORDER"], 0),
-    }
-
-
-def sparse_macros(dtype: np.dtype[Any]) -> dict[str, object]:
-    """For couplings and fields of one type."""
-    return _plain_macros(dtype, dtype, LIMITS[dtype], MAX_LANES)
-
-
-def kernel_macros(encoding: Encoding, lanes: int, rule: Rule = METROPOLIS) -> dict[str, object]:
-    couplings, fields = encoding.couplings.dtype, encoding.bias.dtype
-    # Where it makes no difference, the largest coupling must not cost another build.
-    largest = encoding.largest if encoding.is_dense or couplings != fields else LIMITS[couplings]
-    outgrows_cache = lanes > 1 and 4 * lanes * encoding.n > tuning.CACHE_BYTES
-    return _plain_macros(couplings, fields, largest, lanes) | {
-        "UNIFORM": 0 if encoding.is_dense else _uniform_value(encoding.couplings.data),
-        "LOOK_AHEAD": tuning.LOOK_AHEAD if outgrows_cache else 0,
-        "EXACT": int(rule.exact_dense if encoding.is_dense else rule.exact_sparse),
-        "RANDOM_ORDER": int(rule.random_order),
-    }
-
-
-def dense_gpu_shape(n: int, device: DriverDevice) -> tuple[int, int]:
-    """The work-items of a group, and the variables of each: a power of two, for few builds."""
-    group_size = device.max_group_size if n > 2048 else min(256, device.max_group_size)
-    return group_size, 1 << ((n - 1) // group_size).bit_length()
-
-
 class KernelChains:
     """Runs the kernel that suits the encoding (dense or sparse) and the device (CPU or GPU).
 
     `NumpyChains` describes the methods. A kernel's shape is how it shares out its work, and tests
-    pass `gpu_shape` to run either shape on any device.
+    pass `gpu_shape` to run either shape on any device. The sparse CPU shape also takes `scales`:
+    each variable's multiple of the temperature.
     """
 
     def __init__(
@@ -90,7 +39,7 @@ class KernelChains:
         device: DriverDevice,
         gpu_shape: bool | None = None,
         rule: Rule = METROPOLIS,
-        scales: NDArray[np.float32] | None = None,
+        scales: Scales | None = None,
     ) -> None:
         self._device, self._is_dense = device, encoding.is_dense
         self._gpu_shape = device.is_gpu if gpu_shape is None else gpu_shape
@@ -112,20 +61,23 @@ class KernelChains:
             self._load_dense(encoding)
         else:
             self._load_sparse(encoding)
-        self._set_scales(scales)
+        self.set_scales(scales)
+        self._most_sweeps = 2**31
+        if self._gpu_shape:
+            self._macros["IN_WAVES"] = 1
+            colours = int(self._colour_arguments[0]) if self._colour_arguments else None
+            terms = self._n + encoding.couplings.size
+            self._most_sweeps = gpu.sweeps_in_a_launch(self._n, terms, colours, self._group_size)
 
         self.compile_seconds = 0.0
         self._program = self._build(tempered=False)
 
-    def _set_scales(self, scales: NDArray[np.float32] | None) -> None:
+    def set_scales(self, scales: Scales | None) -> None:
         self._scales = () if scales is None else (self._device.argument(scales[self.order]),)
 
-    def copy(self, scales: NDArray[np.float32] | None = None) -> "KernelChains":
-        """The same problem, for other replicas, and perhaps with other scales. `start` it first."""
-        other = copy.copy(self)
-        if scales is not None:
-            KernelChains._set_scales(other, scales)
-        return other
+    def copy(self) -> "KernelChains":
+        """The same problem, for other replicas. `start` them first."""
+        return copy.copy(self)
 
     def _build(self, tempered: bool) -> Program:
         began = perf_counter()
@@ -157,64 +109,75 @@ class KernelChains:
         window = np.array([self._side, self._side, 0, 0], np.int32)
         self._problem: tuple[Any, ...] = *window, *couplings, self._device.argument(bias)
         if self._gpu_shape:
-            self._group_size, self._macros["SHARE"] = dense_gpu_shape(self._side, self._device)
+            shape = gpu.dense_gpu_shape(self._side, self._field_type, self._device)
+            self._group_size, self._macros["SHARE"] = shape
 
     def _load_sparse(self, encoding: Encoding) -> None:
-        device, couplings = self._device, encoding.couplings
-        # Sorting the rows by length keeps a CPU's branches predictable and a GPU's lanes busy.
-        degrees = np.minimum(np.diff(couplings.indptr), 2**16 - 1).astype(np.uint16)
-        self.order = np.argsort(degrees, kind="stable")
+        device, couplings, n = self._device, encoding.couplings, self._n
+        lengths, order = np.diff(couplings.indptr), np.arange(n)
         if self._macros["SCALED"]:
             # In a lattice's own order, each variable would wait for the flip of the one before.
-            places = np.arange(-(-self._n // 256) * 256)
-            places = places & ~255 | places * 37 & 255
-            places = places[places < self._n]
-            self.order = places[np.argsort(degrees[places], kind="stable")]
+            order = np.arange(-(-n // 256) * 256)
+            order = order & ~255 | order * 37 & 255
+            order = order[order < n]
+        # Sorting the rows by length keeps a CPU's branches predictable and a GPU's lanes busy.
+        self.order = _sorted_by(np.minimum(lengths, 2**16 - 1), order)
         if self._gpu_shape:
-            colours = _colour(couplings, device)
-            self.order = self.order[np.argsort(colours[self.order], kind="stable")]
+            colours = gpu.colour(couplings, device)
+            self.order = _sorted_by(colours, self.order)
             starts = np.append(0, np.cumsum(np.bincount(colours))).astype(np.int32)
             self._colour_arguments = np.int32(len(starts) - 1), device.argument(starts)
-            if self._n > 2048:
+            self._ordering = np.int32(n), device.argument(self.order.astype(np.int32))
+            if n > 2048:
                 self._group_size = device.max_group_size
-        self._rank = np.empty(self._n, np.uint32)
-        self._rank[self.order] = np.arange(self._n, dtype=np.uint32)
-        lengths = np.diff(couplings.indptr)[self.order]
+        self._rank = np.empty(n, np.uint32)
+        self._rank[self.order] = np.arange(n, dtype=np.uint32)
+        lengths = lengths[self.order]
         row_start = np.append(np.uint32(0), np.cumsum(lengths, dtype=np.uint32))
-        # The edges in their new order. SciPy's own indexing takes several times as long.
+        # The edges in their new order. SciPy's own indexing takes longer.
         edges = np.repeat(couplings.indptr[self.order] - row_start[:-1].view(np.int32), lengths)
         edges += np.arange(len(edges), dtype=edges.dtype)
         neighbours = np.zeros(len(edges) + tuning.LOOK_AHEAD, np.uint32)
         offsets = self._rank * np.uint32(self._per_group)
-        offsets.take(couplings.indices.take(edges), out=neighbours[: len(edges)], mode="clip")
-        arrays = row_start, neighbours, couplings.data.take(edges), encoding.bias[self.order]
-        self._problem = np.int32(self._n), *map(device.argument, arrays)
+        neighbours[: len(edges)] = offsets[couplings.indices[edges]]
+        arrays = row_start, neighbours, couplings.data[edges], encoding.bias[self.order]
+        self._problem = np.int32(n), *map(device.argument, arrays)
 
     def natural_replicas(self) -> int:
-        replicas = self._device.compute_units * self._per_group
-        if self._gpu_shape and not self._is_dense:  # culling works on whole sets of MAX_LANES
-            return max(1, replicas // MAX_LANES) * MAX_LANES
-        return replicas
+        if not self._gpu_shape:
+            return self._device.compute_units * self._per_group
+        replicas = gpu.groups_at_once(self._device, self._group_size)
+        if self._is_dense:
+            return replicas
+        # Culling works on whole sets of MAX_LANES.
+        return max(1, min(replicas, tuning.GPU_STATE_BYTES // self._n) // MAX_LANES) * MAX_LANES
 
     def start(self, states: Bits, seed: int) -> None:
         device, per_group = self._device, self._per_group
         self._replicas, self._seed, self._sweeps_done = len(states), np.uint64(seed), 0
         self._groups = -(-len(states) // per_group)
-        masks = np.zeros((self._groups, self._side, per_group), np.int8)
-        for group, own in enumerate(masks):
-            bits = states[group * per_group : (group + 1) * per_group].T
-            if not self._is_dense:
-                bits = bits.take(self.order, axis=0)
-            np.negative(bits.view(np.int8), out=own[: self._n, : bits.shape[1]])
-        self._now, self._best = device.argument(masks), device.argument(masks)
-        self._energies = device.argument(np.zeros(self._groups * per_group, np.int64))
-        self._best_energies = device.argument(np.zeros(self._groups * per_group, np.int64))
+        if self._colour_arguments:  # a GPU has too many replicas for the host to put in order
+            by_column = states.T.flags.c_contiguous
+            bits = device.argument((states.T if by_column else states).view(np.int8))
+            strides = np.array([len(states), 1] if by_column else [1, self._n], np.int64)
+            self._now, self._best = (device.empty(states.shape, np.int8) for _ in range(2))
+            self._launch("to_masks", *self._ordering, bits, *strides, self._now, self._best)
+        else:
+            masks = np.zeros((self._groups, self._side, per_group), np.int8)
+            for group, own in enumerate(masks):
+                bits = states[group * per_group : (group + 1) * per_group].T
+                if not self._is_dense:
+                    bits = bits.take(self.order, axis=0)
+                np.negative(bits.view(np.int8), out=own[: self._n, : bits.shape[1]])
+            self._now, self._best = device.argument(masks), device.argument(masks)
+        zeros = np.zeros(self._groups * per_group, np.int64)
+        self._energies, self._best_energies = device.argument(zeros), device.argument(zeros)
         extra = self._colour_arguments
         if self._is_dense:
             extra = (device.empty((self._groups, self._side), self._field_type),)
         replicas = self._now, self._best, self._energies, self._best_energies
         self._arguments = *self._problem, *extra, *replicas
-        self._program.kernel("measure")(self._groups, *self._arguments)
+        self._launch("measure", *self._arguments)
 
     def run(self, temperatures: NDArray[np.float32], culls: Bits | None = None) -> Integers:
         steps = np.zeros(len(temperatures), STEP)
@@ -227,40 +190,47 @@ class KernelChains:
             if k:
                 arguments = np.int32(self._n), np.int32(self._replicas), self._now, self._energies
                 self._program.kernel("cull")(-(-self._replicas // MAX_LANES), *arguments)
-            if len(part):
-                self._anneal(self._program, part, len(part))
+            for first in range(0, len(part), self._most_sweeps):
+                launched = part[first : first + self._most_sweeps]
+                self._anneal(self._program, launched, len(launched))
         return self._device.download(self._best_energies)[: self._replicas]
 
     def hold(self, temperatures: NDArray[np.float32], sweeps: int) -> tuple[Integers, Integers]:
         steps = np.zeros(self._groups * self._per_group, STEP)
         steps["temperature"][: self._replicas] = temperatures
-        self._anneal(self._tempered_program, steps, sweeps)
+        for done in range(0, sweeps, self._most_sweeps):
+            self._anneal(self._tempered_program, steps, min(sweeps - done, self._most_sweeps))
         now, best = map(self._device.download, (self._energies, self._best_energies))
         return now[: self._replicas], best[: self._replicas]
 
     def _anneal(self, program: Program, steps: NDArray[Any], count: int) -> None:
         arrays = self._table, self._device.argument(steps.view(np.int32))
         scalars = self._seed, np.int64(self._sweeps_done), np.int32(count)
-        program.kernel("anneal")(self._groups, *self._arguments, *arrays, *scalars, *self._scales)
+        self._launch("anneal", *self._arguments, *arrays, *scalars, *self._scales, program=program)
         self._sweeps_done += count
 
+    def _launch(self, name: str, *arguments: Any, program: Program | None = None) -> None:
+        kernel = (program or self._program).kernel(name)
+        if not self._gpu_shape:
+            return kernel(self._groups, *arguments)
+        wave = gpu.groups_at_once(self._device, self._group_size)
+        for first in range(0, self._groups, wave):
+            kernel(min(wave, self._groups - first), *arguments, np.int32(first))
+
     def states(self, best: bool) -> Bits:
-        masks = self._device.download(self._best if best else self._now)
+        on_device = self._best if best else self._now
+        if self._colour_arguments:
+            bits = self._device.empty((self._replicas, self._n), np.int8)
+            self._launch("to_bits", *self._ordering, on_device, bits)
+            return self._device.download(bits).view(np.bool_)
+        masks = self._device.download(on_device)
         masks = masks[:, : self._n] if self._is_dense else masks.take(self._rank, axis=1)
         # Left with a column for each replica: a real transpose would cost more than many sweeps.
         columns = masks[..., 0].T if self._per_group == 1 else np.concatenate(masks, axis=1)
         return (columns != 0).T[: self._replicas]
 
 
-def _colour(graph: sparse.csr_array, device: DriverDevice) -> NDArray[np.int32]:
-    """Colours such that no two neighbours share one."""
-    n, group_size = graph.shape[0], 64
-    colour_round = device.build(KERNELS / "colour.cl", group_size).kernel("colour_round")
-    priority = np.random.default_rng(0).permutation(n)
-    arrays = [device.argument(a.astype(np.int32)) for a in (graph.indptr, graph.indices, priority)]
-    before, after = device.argument(np.full(n, -1, np.int32)), device.empty(n, np.int32)
-    while (colours := device.download(before)).min() < 0:
-        for _ in range(8):
-            colour_round(-(-n // group_size), np.int32(n), *arrays, before, after)
-            before, after = after, before
-    return colours
+def _sorted_by(keys: Integers, order: Integers) -> Integers:
+    """NumPy sorts 16-bit keys in linear time."""
+    keys = keys.astype(np.uint16) if keys.max(initial=0) < 2**16 else keys
+    return order[np.argsort(keys[order], kind="stable")]

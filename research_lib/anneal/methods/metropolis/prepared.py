@@ -11,7 +11,7 @@ from ....compute.driver import DriverDevice
 from ... import tuning
 from ...encoding.arrays import Encoding, Integers
 from ...encoding.pilot import pilot
-from ...encoding.schedule import in_steps
+from ...encoding.schedule import Scales, in_steps
 from ...model.problem import Bits
 from ...search.budget import Budget
 from ...search.method import Method
@@ -25,7 +25,13 @@ from .thresholds import METROPOLIS, Rule
 class ChainDescents:
     """The pilot's view of an encoding on one device. It also times a sweep."""
 
-    def __init__(self, encoding: Encoding, device: Device, rule: Rule = METROPOLIS, scales=None) -> None:
+    def __init__(
+        self,
+        encoding: Encoding,
+        device: Device,
+        rule: Rule = METROPOLIS,
+        scales: Scales | None = None,
+    ) -> None:
         self.scales = scales
         self.encoding, self.sample_size = encoding, 256 if encoding.is_dense else 512
         self.sample_fields = encoding.fields

@@ -20,7 +20,7 @@ from ...encoding.schedule import LEVELS, Levels
 from ...model.blocks import Floats
 from ...search.budget import Budget
 from ..loading import load_kernel
-from .kernel_chains import sparse_macros
+from .macros import sparse_macros
 from .thresholds import threshold_table
 
 # Powers of the temperature in which derived levels are evenly spaced.
@@ -90,8 +90,8 @@ class SmallAnneal:
             room, table = room + (MAX_LANES // 4 + 2) * n + 2 * pairs + 128, [_table(device)]
         kernel = load_kernel(device, budget, file, "search", **macros)
         settings = [n, pairs, terms.low, self.replicas, self.sweeps, self.skips, count, len(given)]
-        settings += [power, self.target or 0, unit, room]
-        numbers = np.concatenate([settings, given, *terms[:4]], dtype=np.float64)
+        more = [power, self.target or 0, unit, room]
+        numbers = np.concatenate([settings, more, given, *terms[:4]], dtype=np.float64)
         results = self.replicas * 2 * (n + 1)
         output = np.empty(results + groups * room + 1)
         output[-1] = 0

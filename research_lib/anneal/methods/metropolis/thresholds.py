@@ -36,6 +36,7 @@ class Rule:
 
 
 METROPOLIS = Rule()
+SEARCHING = Rule(exact_sparse=False, exact_dense=False)
 
 
 @cache

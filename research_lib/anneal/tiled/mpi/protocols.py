@@ -6,6 +6,7 @@ from numpy.typing import NDArray
 from ...._support.phases import PhaseRecorder
 from ....trace import now
 from ...encoding.arrays import LIMITS, Integers
+from ...encoding.schedule import Scales
 from ...methods.metropolis.thresholds import dense_thresholds
 from ...model.problem import Bits
 from ...model.spans import as_slice
@@ -34,6 +35,7 @@ class Stretches:
         self._bias = np.full(grid.side, LIMITS[loaded.bias.dtype], loaded.bias.dtype)
         self._bias[: grid.n] = loaded.bias
         self.encoding, self.sample_size = loaded, grid.n  # for the pilot
+        self.scales: Scales | None = None
         self.restart_clock()
 
     def restart_clock(self) -> None:

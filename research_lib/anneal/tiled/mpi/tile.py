@@ -9,7 +9,9 @@ from ....compute import KernelDevice
 from ....compute.device import DeviceArray
 from ...encoding.arrays import LIMITS, MAX_LANES, Integers
 from ...methods import KERNELS
-from ...methods.metropolis.kernel_chains import STEP, dense_gpu_shape, width_macros
+from ...methods.metropolis.gpu import dense_gpu_shape
+from ...methods.metropolis.kernel_chains import STEP
+from ...methods.metropolis.macros import width_macros
 from ...methods.metropolis.row_blocks import RowBlocks
 from ...methods.metropolis.thresholds import dense_thresholds, threshold_table
 from ...model.problem import Bits
@@ -89,7 +91,8 @@ class KernelTile:
         shape, proposers, self._adders = "cpu", 1, 1
         if self._gpu_shape:
             shape, self._adders = "gpu", min(_GPU_GROUP_SIZE, device.max_group_size)
-            proposers, macros["SHARE"] = dense_gpu_shape(max(map(len, loaded.stretches)), device)
+            longest = max(map(len, loaded.stretches))
+            proposers, macros["SHARE"] = dense_gpu_shape(longest, loaded.bias.dtype, device)
         self._blocks = blocks = RowBlocks(device, list(loaded.bands.values()))
         dense = device.build(KERNELS / f"dense_{shape}.cl", proposers, **macros, **blocks.macros)
         adding = device.build(KERNELS / f"tile_{shape}.cl", self._adders, **macros)

@@ -1,16 +1,18 @@
 """Tabu search: the host's side of kernels/tabu.cl."""
 
 from collections.abc import Iterator
+from functools import partial
 
 import numpy as np
 
-from ..._support.memory import check_memory
-from ...compute.device import NoRoomError
-from .. import tuning
-from ..encoding.arrays import padded
-from ..search.pace import Pace
-from ..search.race import Found
-from .loading import load_kernel
+from ...._support.memory import check_memory
+from ....compute.device import DeviceArray, NoRoomError
+from ... import tuning
+from ...encoding.arrays import padded
+from ...model.problem import Bits
+from ...search.pace import Pace
+from ...search.race import Found
+from ..loading import load_kernel
 from .shared import Shared
 
 PROGRESS = np.dtype(
@@ -30,8 +32,12 @@ def tabu(shared: Shared, pace: Pace) -> Iterator[Found]:
     n, width, graph = encoding.n, padded(encoding.n), encoding.couplings
     field_type = np.promote_types(encoding.bias.dtype, np.int32)  # which also counts moves
     check_memory(8 * replicas * width * field_type.itemsize, "tabu search", NoRoomError)
-    macros = {"FIELD": f"i{8 * field_type.itemsize}", "COUPLING": f"i{8 * graph.dtype.itemsize}"}
-    macros |= {"DENSE": str(int(encoding.is_dense))} | tuning.TABU
+    macros: dict[str, object] = {
+        "FIELD": f"i{8 * field_type.itemsize}",
+        "COUPLING": f"i{8 * graph.dtype.itemsize}",
+    }
+    macros |= {"DENSE": int(encoding.is_dense), "PATIENCE": tuning.TABU_PATIENCE}
+    macros |= {"MOST_PAIRS": tuning.TABU_PAIRS, "MOST_FAILURES": tuning.TABU_FAILURES}
     kernel = load_kernel(device, shared.budget, "tabu.cl", "search", **macros)
     lists = (np.zeros(1),) * 2 if encoding.is_dense else (graph.indptr, graph.indices)
     problem = [np.int32(n), np.int32(width), *(device.argument(a.astype(np.int32)) for a in lists)]
@@ -40,22 +46,24 @@ def tabu(shared: Shared, pace: Pace) -> Iterator[Found]:
     numbers[:, 0] = np.iinfo(field_type).max  # so that the padding never flips
     numbers[:, 0, :n] = encoding.bias
 
+    def best_of(states: DeviceArray) -> Bits:
+        return device.download(states)[:, _BEST, :n] != 0
+
     # The kernel counts moves, so that a large problem can stop within a sweep.
     pace.sweep_seconds = tuning.MOVE_SECONDS_PER_VARIABLE * (width + 128)
-    for run, moves in enumerate(pace.lengths(tuning.FIRST_TABU_MOVES, 0, sweep=n)):
+    for run, moves in enumerate(pace.lengths(tuning.FIRST_TABU_MOVES, 1000 * n, sweep=n)):
+        is_fresh = run % 2 == 0 and (run > 0 or pace.share < 1)  # alone, it heeds `initial`
+        starts = shared.random_states(replicas) if is_fresh else shared.pool.states()
+        is_own = is_fresh or shared.pool.finder == "tabu"
         first = np.zeros((replicas, 3, width), np.int8)
-        is_own = run % 3 < 2 and pace.share < 1 or run % 3 == 1
-        starts = shared.random_states(replicas) if is_own else shared.pool.states()
         first[:, _BASE, :n] = np.resize(starts, (replicas, n))
         progress = np.zeros(replicas, PROGRESS)
         progress["random"] = shared.random.integers(1, 2**63, (replicas, 4))
         progress["best_energy"], progress["tenure"] = np.iinfo(np.int64).max, 1
-        arrays = _, states, records = [*map(device.argument, (numbers, first, progress.view("i8")))]
+        arrays = _, states, records = [*map(device.argument, (numbers, first, progress))]
         made = 0
         for done in pace.launches(moves):
             kernel(replicas, *problem, *arrays, np.int64(len(done)))
-            energies = device.download(records).view(PROGRESS)["best_energy"]
+            energies = device.download(records)["best_energy"]
             sweeps, made = (made + len(done)) // n - made // n, made + len(done)
-            yield Found(
-                energies, lambda: device.download(states)[:, _BEST, :n] != 0, sweeps, done[-1] == 1, is_own
-            )
+            yield Found(energies, partial(best_of, states), sweeps, done[-1] == 1, is_own=is_own)

@@ -1,22 +1,21 @@
 """What the entrants of one race have in common."""
 
-from collections.abc import Callable
 from dataclasses import dataclass
-from functools import cached_property, partial
-from typing import Any
+from functools import partial
 
 import numpy as np
 from numpy.typing import NDArray
 
-from ...compute.driver import DriverDevice
-from ..encoding.arrays import Encoding, Integers
-from ..encoding.pilot import random_states
-from ..model.problem import Bits
-from ..search.budget import Budget
-from ..search.pool import BestStates
-from ..search.race import Found
-from .elimination.graph import spin_fields
-from .metropolis.kernel_chains import KernelChains
+from ....compute.driver import DriverDevice
+from ... import tuning
+from ...encoding.arrays import MAX_LANES, Encoding
+from ...encoding.pilot import random_states
+from ...model.problem import Bits
+from ...search.budget import Budget
+from ...search.pool import BestStates
+from ...search.race import Found
+from ..metropolis.kernel_chains import KernelChains
+from ..metropolis.prepared import ChainDescents
 
 _DESCENT = np.zeros(6, np.float32)
 
@@ -30,16 +29,23 @@ class Shared:
     budget: Budget
     pool: BestStates
     chains: KernelChains
+    descents: ChainDescents  # the pilot's
     temperatures: NDArray[np.float32]  # the derived schedule, in the encoding's steps
-    sweep_seconds: float  # of the chains, roughly
-    spread: int  # of the energies of quick descents
     replicas: int | None  # None leaves it to each entrant
     random: np.random.Generator
 
-    @cached_property
+    @property
     def is_mirrored(self) -> bool:
         """Whether every state has the energy of its mirror image, as in a cut."""
-        return not spin_fields(self.encoding).any()
+        return not self.encoding.spin_fields.any()
+
+    def sweep_seconds(self, replicas: int | None = None) -> float:
+        """Of the chains, roughly. With a budget of sweeps it must not depend on the machine."""
+        replicas = replicas or len(self.pool.energies)
+        if self.budget.sweeps is not None:
+            terms = self.encoding.n + self.encoding.couplings.size
+            return tuning.SWEEP_SECONDS_PER_TERM * terms * max(1, replicas / MAX_LANES)
+        return self.descents.sweep_seconds * max(1, replicas / self.chains.natural_replicas())
 
     def groups(self, replicas_in_group: int) -> int:
         """One for each core, unless the replicas are given."""

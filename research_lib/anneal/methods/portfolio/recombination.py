@@ -19,10 +19,10 @@ from ...encoding.arrays import Integers
 from ...model.problem import Bits
 from ...search.pace import Pace
 from ...search.race import Found
+from ..elimination.graph import make_room, upload_problem
 from ..loading import load_kernel
-from ..metropolis.anneals import anneal
-from ..shared import Shared
-from .graph import make_room, upload_problem
+from .anneals import anneal
+from .shared import Shared
 
 
 def recombination(shared: Shared, pace: Pace) -> Iterator[Found]:
@@ -38,18 +38,20 @@ def recombination(shared: Shared, pace: Pace) -> Iterator[Found]:
         check_memory(8 * size * n, f"a population of {size:,} states", NoRoomError)
         chains = shared.chains.copy()
         chains.start(shared.random_states(size), shared.seed())
-        pace.sweep_seconds = shared.sweep_seconds * max(1, size / chains.natural_replicas())
+        pace.sweep_seconds = shared.sweep_seconds(size)
         if not by_sweeps:
             sweeps = int(max(1, min(sweeps, pace.seconds_left / 2 / pace.sweep_seconds)))
         for found in anneal(chains, shared.temperatures, pace, sweeps, culls=False):
-            yield shared.nothing_new(found.sweeps) if not by_sweeps else found
+            yield replace(found, ends_run=False)
         population = Population(children, found.energies, found.states(), shared.random)
         yield from population.evolve(pace, math.inf if by_sweeps else shared.pool.energies[0])
         yield population.found(ends_run=True)
-        if by_sweeps:
+        if by_sweeps or not pace.has_time:
             return
-        winners = sorted([*winners, population.best], key=lambda winner: winner[0])[: tuning.PARENTS]
-        if winners[0][0] <= shared.pool.energies[0] + shared.spread:
+        winners = sorted([*winners, population.best], key=lambda winner: winner[0])[
+            : tuning.PARENTS
+        ]
+        if winners[0][0] <= shared.pool.energies[0] + shared.descents.spread:
             # The winners of all runs, and the best state of any method, are one more population.
             energies, states = map(np.array, zip(*winners, shared.pool.best, strict=True))
             final = Population(children, energies, states, shared.random)
@@ -68,16 +70,28 @@ class Children:
         self._arguments = *upload_problem(encoding, self._device), *room, blocks
         self._kernel = load_kernel(self._device, shared.budget, "recombine.cl", "recombine")
         terms = encoding.n + encoding.couplings.nnz
+        self._by_sweeps = shared.budget.sweeps is not None
         self.seconds = tuning.CHILD_SECONDS_PER_TERM * terms / self.groups
+
+    def in_a_launch(self, pace: Pace) -> int:
+        if self._by_sweeps:  # where a target is noticed must not depend on the cores
+            return 8
+        return math.ceil(pace.launch_seconds / self.seconds / self.groups) * self.groups
 
     def make(self, states: Bits, parents: Integers, seeds: Integers) -> tuple[Bits, Integers]:
         """A child for each row of `parents`, and its energy less that of the first in the row."""
         device, count = self._device, len(parents)
         used, rows = np.unique(parents, return_inverse=True)
-        arrays = map(device.argument, (states[used].view(np.int8), rows.astype(np.int32)))
+        arrays = device.argument(states[used]), device.argument(rows.astype(np.int32))
         children = device.empty((count, states.shape[1]), np.int8)
         changes = device.empty(count, np.int64)
-        more = np.int32(parents.shape[1]), device.argument(seeds), np.int32(count), children, changes
+        more = (
+            np.int32(parents.shape[1]),
+            device.argument(seeds),
+            np.int32(count),
+            children,
+            changes,
+        )
         self._kernel(self.groups, *self._arguments, *arrays, *more)
         return device.download(children).view(np.bool_), device.download(changes)
 
@@ -118,8 +132,7 @@ class Population:
         parents = parents[np.argsort(self._energies[parents[:, 0]], kind="stable")]
         seeds, done = self._random.integers(1, 2**63, (size, 4)), 0
         while done < size:
-            turns = math.ceil(pace.launch_seconds / children.seconds / children.groups)
-            part = slice(done, done := done + turns * children.groups)
+            part = slice(done, done := done + children.in_a_launch(pace))
             rows = parents[part, 0]
             self._states[rows], changes = children.make(old, parents[part], seeds[part])
             self._energies[rows] += changes

@@ -5,14 +5,13 @@ from collections.abc import Iterator
 import numpy as np
 from scipy import sparse
 
-from ..._support.memory import check_memory
-from ...compute.device import NoRoomError
-from .. import tuning
-from ..encoding.arrays import MAX_LANES, Encoding, Integers
-from ..search.pace import Pace
-from ..search.race import Found
-from .elimination.graph import spin_fields
-from .loading import load_kernel
+from ...._support.memory import check_memory
+from ....compute.device import NoRoomError
+from ... import tuning
+from ...encoding.arrays import MAX_LANES, Encoding, Integers
+from ...search.pace import Pace
+from ...search.race import Found
+from ..loading import load_kernel
 from .shared import Shared
 
 _FULL_TURN, _USUAL_WEIGHT = 2**16, 256
@@ -45,11 +44,11 @@ def phases(shared: Shared, pace: Pace) -> Iterator[Found]:
 def list_edges(encoding: Encoding) -> Integers:
     """Rows of (first, second, weight). A field is an edge to variable n.
 
-    Every variable's first edge comes before any second one. Like the colour classes of the original,
+    Every variable's first edge comes before any second one. Like the original's colour classes,
     that keeps an edge from waiting for the one before it.
     """
     # A positive field prefers 0, as a negative coupling to a variable at 0 would.
-    graph = sparse.hstack([sparse.triu(encoding.couplings), -spin_fields(encoding)[:, None]], "csr")
+    graph = sparse.hstack([sparse.triu(encoding.couplings), -encoding.spin_fields[:, None]], "csr")
     pairs, sizes = graph.tocoo(), np.abs(graph.data)
     usual = sizes.mean(dtype=float) if sizes.size else 1
     weights = np.rint((pairs.data / usual).clip(-tuning.HEAVIEST, tuning.HEAVIEST) * _USUAL_WEIGHT)

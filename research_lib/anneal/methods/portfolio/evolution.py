@@ -5,8 +5,8 @@ keeps much of that. A child that lands near a member can replace only that membe
 population would soon sit in one valley.
 """
 
-from collections.abc import Generator, Iterator
-from itertools import count
+import math
+from collections.abc import Iterator
 
 import numpy as np
 from numpy.typing import NDArray
@@ -16,52 +16,51 @@ from ...encoding.arrays import Integers
 from ...model.problem import Bits
 from ...search.pace import Pace
 from ...search.race import Found
-from ..shared import Shared
 from .anneals import anneal
+from .shared import Shared
 
 
 def evolution(shared: Shared, pace: Pace) -> Iterator[Found]:
     """Once a population stops gaining, a new one starts with longer anneals."""
     chains, levels, random = shared.chains.copy(), shared.temperatures, shared.random
-    litter = shared.replicas or chains.natural_replicas() * (1 + shared.encoding.is_dense)
-    pace.sweep_seconds = shared.sweep_seconds * litter / len(shared.pool.energies)
-    left = shared.budget.sweeps
-
-    def raise_(
-        states: Bits, heat: float, sweeps: int
-    ) -> Generator[Found, None, tuple[Integers, Bits]]:
+    at_once = shared.replicas or chains.natural_replicas() * (1 + shared.encoding.is_dense)
+    pace.sweep_seconds, left = shared.sweep_seconds(at_once), shared.budget.sweeps or math.inf
+    niches, sweeps = Niches(shared.encoding.n, shared.is_mirrored), tuning.FIRST_CHILD_SWEEPS
+    while left and pace.has_time:
+        if niches.is_stale:
+            niches, sweeps = Niches(shared.encoding.n, shared.is_mirrored), 2 * sweeps
+        if niches.is_full:
+            states, skipped = niches.children(at_once, random), random.uniform(*tuning.CHILD_STARTS)
+        else:
+            states, skipped = shared.random_states(at_once), 0
         chains.start(states, shared.seed())
-        began, warm = pace.spent, levels[int((1 - heat) * len(levels)) :]
-        for found in anneal(chains, warm, pace, sweeps, culls=False, ends_run=True):
+        count, began, warm = (
+            int(min(sweeps, left)),
+            pace.spent,
+            levels[int(skipped * len(levels)) :],
+        )
+        for found in anneal(chains, warm, pace, count, culls=False):
             yield found
-        if left is None:
-            pace.sweep_seconds = (pace.spent - began) / sweeps
-        return found.energies, found.states()
-
-    for run in count():
-        sweeps = tuning.FIRST_CHILD_SWEEPS << run
-        first = []
-        for _ in range(-(-tuning.NICHES // litter)):
-            first.append((yield from raise_(shared.random_states(litter), 1, sweeps)))
-        niches = Niches(*map(np.concatenate, zip(*first, strict=True)), shared.is_mirrored)
-        while not niches.is_stale:
-            heat = random.uniform(*tuning.CHILD_HEAT)
-            niches.take(*(yield from raise_(niches.children(litter, random), heat, sweeps)))
+        pace.note_run(count, began)
+        niches.take(found.energies, found.states())
+        left -= count
 
 
 class Niches:
     """Under `is_mirrored`, a state and its mirror image are one."""
 
-    def __init__(self, energies: Integers, states: Bits, is_mirrored: bool) -> None:
-        best = np.argsort(energies, kind="stable")[: tuning.NICHES]
-        self._n, self._is_mirrored = states.shape[1], is_mirrored
-        self._energies, self._packed = energies[best], np.packbits(states[best], axis=1)
-        self._radius = tuning.NICHE_RADIUS * self._distances(self._packed[0])[1:].mean()
+    def __init__(self, n: int, is_mirrored: bool) -> None:
+        self._n, self._is_mirrored = n, is_mirrored
+        self._energies, self._packed = np.empty(0, np.int64), np.empty((0, -(-n // 8)), np.uint8)
         self._born = self._last_gain = 0
 
     def _distances(self, packed: NDArray[np.uint8]) -> Integers:
         differing = np.bitwise_count(self._packed ^ packed).sum(axis=1, dtype=np.int64)
         return np.minimum(differing, self._n - differing) if self._is_mirrored else differing
+
+    @property
+    def is_full(self) -> bool:
+        return len(self._energies) == tuning.NICHES
 
     @property
     def is_stale(self) -> bool:
@@ -81,6 +80,12 @@ class Niches:
         return np.unpackbits(mixed, axis=1, count=self._n).view(np.bool_)
 
     def take(self, energies: Integers, states: Bits) -> None:
+        if not self.is_full:
+            best = np.argsort(energies, kind="stable")[: tuning.NICHES - len(self._energies)]
+            self._energies = np.append(self._energies, energies[best])
+            self._packed = np.vstack([self._packed, np.packbits(states[best], axis=1)])
+            self._radius = tuning.NICHE_RADIUS * self._distances(self._packed[0]).mean()
+            return
         self._born += len(energies)
         if energies.min() < self._energies.min():
             self._last_gain = self._born

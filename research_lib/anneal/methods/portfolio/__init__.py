@@ -1,0 +1,1 @@
+"""The default search. method.py holds the race, and most other files are one entrant each."""
