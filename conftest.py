@@ -165,11 +165,12 @@ def compile_for_cuda(need_module):
     need_module("cupy")
     nvrtc = need_module("cupy_backends.cuda.libs.nvrtc")
 
-    def compile_source(source):
+    def compile_source(source, report=False):
+        """With `report`, it returns what the assembler says of registers instead."""
         program = nvrtc.createProgram(source, "kernel.cu", [], [])
         try:
-            nvrtc.compileProgram(program, ["--gpu-architecture=sm_75"])
-            return nvrtc.getCUBIN(program)
+            nvrtc.compileProgram(program, ["--gpu-architecture=sm_75", "--ptxas-options=-v"])
+            return nvrtc.getProgramLog(program) if report else nvrtc.getCUBIN(program)
         except nvrtc.NVRTCError:
             raise AssertionError(nvrtc.getProgramLog(program)) from None
         finally:

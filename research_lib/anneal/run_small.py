@@ -8,7 +8,6 @@ from ..compute import Device
 from ..compute.opencl import OpenCLDevice
 from . import tuning
 from .methods.metropolis.small import SmallAnneal, Terms, cpu_for
-from .methods.metropolis.temperatures import Schedule
 from .model.objective import Convention
 from .model.problem import Problem
 from .model.result import Result
@@ -19,7 +18,7 @@ _MOST_DENSE_VARIABLES = 256  # past this, finding the couplings that are not 0 t
 
 
 def run_small(
-    problem: Problem, schedule: Schedule, budget: Budget, start: Start, device: str | Device
+    problem: Problem, budget: Budget, start: Start, device: str | Device
 ) -> Result | None:
     """A run of `budget.sweeps`. None if it is not small, or needs a clock, a target or a bar."""
     if budget.sweeps is None or not budget.is_plain or start.given is not None:
@@ -30,8 +29,6 @@ def run_small(
     if start.replicas is None and 2 * pairs < tuning.DENSE_SHARE_IF_FEW * problem.n**2:
         return None
     anneal = SmallAnneal(start.replicas or tuning.FEW_REPLICAS, budget.sweeps, start.seed)
-    if schedule.given is not None:
-        anneal = replace(anneal, levels=schedule.levels(schedule.given))
     if not anneal.is_short(problem.n, pairs) or not (cpu := cpu_for(problem.n, device, budget)):
         return None
     return _run(problem, anneal, budget, start, cpu)

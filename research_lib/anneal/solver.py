@@ -135,8 +135,9 @@ def solve(
                 f'algorithm="{algorithm}" needs OpenCL on a CPU, and {get_device(device)} only '
                 "anneals: `research-lib doctor` lists the devices"
             )
-    may_be_small = not tempering and independent is not False
-    if may_be_small and (small := run_small(problem, wanted, budget, start, device)):
+    # With a schedule, the chains must be the very ones that `solve_tiled` runs.
+    may_be_small = schedule is None and not tempering and independent is not False
+    if may_be_small and (small := run_small(problem, budget, start, device)):
         return small
 
     def anneal(budget: Budget, device: str | Device) -> Result:

@@ -410,6 +410,9 @@ def test_the_display_keeps_labels_as_text():
         {"schedule": "geometric"},
         {"initial": [0, 1]},
         {"device": "tpu"},
+        {"algorithm": "quantum"},
+        {"algorithm": None},
+        {"algorithm": "tabu"},  # which NumPy lacks
         {"problem": np.eye(2)},
     ],
     ids=str,
