@@ -10,7 +10,7 @@
 
 #define FIXED 0
 #define NONE (-1)
-#define LONGEST_SEARCH 64 // for an edge. Between two hubs, a second edge is added instead.
+#define LONGEST_SEARCH 64 // for an edge. Between two hubs, a second edge may be added.
 #define LISTS 17
 
 typedef struct {
@@ -85,8 +85,9 @@ OUT_OF_LINE void add_edge(Graph *g, int a, int b, i64 weight) {
         return;
     }
     const int from = g->nodes[a].degree < g->nodes[b].degree ? a : b, to = a + b - from;
-    int end = g->nodes[from].degree <= LONGEST_SEARCH ? g->nodes[from].first_end : NONE;
-    while (end != NONE && g->ends[end].to != to) end = g->ends[end].next;
+    int end = g->nodes[from].first_end;
+    for (int tried = 1; end != NONE && g->ends[end].to != to; tried++)
+        end = tried < LONGEST_SEARCH ? g->ends[end].next : NONE;
     if (end == NONE) {
         end = g->free_end;
         if (end == NONE) end = 2 * g->edges++;

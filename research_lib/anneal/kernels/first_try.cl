@@ -46,7 +46,7 @@ OUT_OF_LINE void try_group(GLOBAL double *output, GLOBAL const Settings *input, 
     Replica exact;
     prepare(&exact, input, levels);
     const int n = exact.n, ends = 2 * input->pairs, count = input->levels;
-    GLOBAL Energies *energies = (GLOBAL Energies *)((size_t)(levels + count + 3 * (n + ends / 2)) + 63 & -64);
+    GLOBAL Energies *energies = (GLOBAL Energies *)((size_t)(levels + count + 4 * n + 3 * ends / 2) + 63 & -64);
     GLOBAL Masks *states = (GLOBAL Masks *)(energies + 2);
     GLOBAL Step *steps = (GLOBAL Step *)(states + 2 * n);
     GLOBAL int *rank = (GLOBAL int *)(steps + STRETCH);

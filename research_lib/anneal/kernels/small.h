@@ -36,6 +36,8 @@ OUT_OF_LINE void list_neighbours(const Replica *r, int pairs, GLOBAL const doubl
 
 FUNCTION double step_of(const Replica *r, int i) { return 1 + r->low - 2 * r->s[i]; }
 
+FUNCTION double cost_of(const Replica *r, int i) { return step_of(r, i) * r->field[i]; }
+
 // Sums the fields and the energy afresh.
 OUT_OF_LINE void sum_afresh(Replica *r) {
     double twice = 0;
@@ -77,8 +79,25 @@ OUT_OF_LINE void sweep(Replica *replica, double temperature, int skips) {
     *replica = r;
 }
 
-// The temperature at which this share of the sorted costs would be accepted.
-OUT_OF_LINE double accepting(const double *costs, int count, float share) {
+// What some flips cost at local minima, in order. The rest of the list is infinite.
+typedef struct {
+    double costs[SAMPLES + 8];
+    int count;
+} Sample;
+
+FUNCTION void add_cost(Sample *sample, double cost, double dearest) {
+    if (cost <= 1e-12 * dearest) return; // a tie, but for rounding
+    int place = sample->count++;
+    for (; place && sample->costs[place - 1] > cost; place--) sample->costs[place] = sample->costs[place - 1];
+    sample->costs[place] = cost;
+}
+
+// The temperature at which this share of the flips would be accepted. One stray does not count.
+OUT_OF_LINE double accepting(Sample *sample, float share) {
+    if (!sample->count) add_cost(sample, 1, 0);
+    for (int k = sample->count; k < SAMPLES + 8; k++) sample->costs[k] = INFINITY;
+    const int strays = sample->count / 50, count = sample->count - strays;
+    const double *costs = sample->costs + strays;
     double low = costs[0] / 20, high = costs[count - 1];
     for (int halving = 0; halving < 10; halving++) {
         const double middle = sqrt(low * high);
@@ -91,30 +110,36 @@ OUT_OF_LINE double accepting(const double *costs, int count, float share) {
     return sqrt(low * high);
 }
 
-// As encoding/schedule.py does, from what flips cost at a few local minima. The levels are evenly
-// spaced in their `power`. If that is 0, one is chosen for their range, and the last level is 0.
-OUT_OF_LINE void derive_levels(Replica *r, GLOBAL double *levels, int count, double power) {
-    double costs[SAMPLES + 8], dearest = 0;
-    int found = 0;
-    const int taken = min(r->n, SAMPLES), descents = r->n < SAMPLES ? 4 : 1;
+FUNCTION double hot_end(Sample *sample) {
+    const double hot = accepting(sample, HOT_ACCEPTANCE);
+    return max(hot, sample->costs[sample->count * 19 / 20] / 6);
+}
+
+// As encoding/schedule.py does, which gives the reasons. The levels are evenly spaced in their
+// `power`. If that is 0, one is chosen for their range, and the last level is 0.
+OUT_OF_LINE void derive_levels(Replica *r, GLOBAL double *ones, GLOBAL double *levels, int count,
+                               double power) {
+    const int n = r->n;
+    int has_fields = r->low == 0;
+    for (int i = 0; i < n; i++) ones[i] = 0, has_fields |= r->linear[i] != 0;
+    const int descents = has_fields || n < SAMPLES ? 4 : 1, taken = min(n, SAMPLES / descents);
+    Sample all = {{0}, 0}, unsettled = {{0}, 0};
+    double dearest = 0;
     for (int k = 0; k < descents; k++) {
         start(r, k, 0);
         for (int step = 0; step < 4; step++) sweep(r, 0, 0);
-        for (int i = 0; i < r->n; i++) dearest = max(dearest, step_of(r, i) * r->field[i]);
-        for (int j = r->n <= SAMPLES / 4 ? 0 : k; j < taken; j += r->n <= SAMPLES / 4 ? 1 : descents) {
-            const int i = j * r->n / taken;
-            const double cost = step_of(r, i) * r->field[i];
-            if (cost <= 1e-12 * dearest) continue; // a tie, but for rounding
-            int place = found++;
-            for (; place && costs[place - 1] > cost; place--) costs[place] = costs[place - 1];
-            costs[place] = cost;
-        }
+        for (int i = 0; i < n; i++) ones[i] += r->s[i] > 0, dearest = max(dearest, cost_of(r, i));
+        for (int j = 0; j < taken; j++)
+            add_cost(&all, cost_of(r, (j * descents + k) * n / (taken * descents)), dearest);
     }
-    if (!found) costs[found++] = dearest > 0 ? dearest : 1;
-    for (int k = found; k < SAMPLES + 8; k++) costs[k] = INFINITY;
-    const int strays = found / 50, left = found - strays;
-    const double *usual = costs + strays, cold = accepting(usual, left, COLD_ACCEPTANCE);
-    double hot = max(accepting(usual, left, HOT_ACCEPTANCE), usual[left * 19 / 20] / 6);
+    int differing = 0;
+    for (int i = 0; i < n; i++)
+        if (ones[i] > 0 && ones[i] < descents && ++differing <= SAMPLES)
+            add_cost(&unsettled, cost_of(r, i), dearest);
+    const double cold = accepting(&all, COLD_ACCEPTANCE);
+    double hot = hot_end(&all);
+    if (differing >= 16 && differing < 0.6 * n)
+        hot = min(hot, max(max(2 * hot_end(&unsettled) / 3, hot / 4), 4 * cold));
     if (dearest > 100 * hot) hot = dearest / 3;
     if (power == 0) power = 1 / max(2.0, log(hot / cold)), levels[--count] = 0;
     const double rise = (pow(hot / cold, power) - 1) / max(count - 1, 1);
@@ -127,7 +152,7 @@ FUNCTION GLOBAL double *room_of(GLOBAL double *output, const Settings settings, 
     return output + (i64)(settings.replicas * 2 * (settings.n + 1) + group * settings.room);
 }
 
-// It takes `levels + 3 * (n + pairs)` of the room.
+// It takes `levels + 4 * n + 3 * pairs` of the room.
 OUT_OF_LINE void prepare(Replica *r, GLOBAL const Settings *input, GLOBAL double *levels) {
     const int n = input->n, pairs = input->pairs, count = input->levels, given = input->given;
     GLOBAL const double *terms = (GLOBAL const double *)(input + 1) + given;
@@ -137,5 +162,5 @@ OUT_OF_LINE void prepare(Replica *r, GLOBAL const Settings *input, GLOBAL double
     *r = empty;
     list_neighbours(r, pairs, terms + n);
     for (int k = 0; k < given; k++) levels[k] = terms[k - given];
-    if (!given) derive_levels(r, levels, count, input->power);
+    if (!given) derive_levels(r, room + 3 * (n + pairs), levels, count, input->power);
 }

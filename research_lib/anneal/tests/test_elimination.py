@@ -74,17 +74,17 @@ def test_a_forest_is_solved_outright(opencl, scale):
     tree = sparse.coo_array(
         (weights, (random.integers(np.arange(1, 1000)), range(1, 1000))), (1000, 1000)
     )
-    result = anneal.solve(anneal.maxcut(tree), time_limit=500, device=opencl)
+    result = anneal.solve(anneal.maxcut(tree), time_limit=30, device=opencl)
     assert (result.stop_reason, result.algorithm) == ("exhausted", "reduction")
     assert result.value == pytest.approx(weights.clip(0).sum(), rel=1e-13)
 
 
 def test_two_hubs_that_share_many_neighbours(opencl):
-    """They have too many edges to search, so each neighbour leaves another edge between them."""
+    """Each has more edges than are searched for one that exists."""
     first, second = np.random.default_rng(1).integers(-9, 10, (2, 300))
     edges = {(hub, 2 + k): w for hub in (0, 1) for k, w in enumerate((first, second)[hub])}
     apart, together = np.maximum(first, second).sum(), np.maximum(first + second, 0).sum()
-    result = anneal.solve(anneal.maxcut(edges), time_limit=500, device=opencl)
+    result = anneal.solve(anneal.maxcut(edges), time_limit=30, device=opencl)
     assert result.value == max(apart, together)
 
 

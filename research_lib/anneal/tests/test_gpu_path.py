@@ -141,7 +141,7 @@ def test_a_gpu_anneals_beside_the_race(both, opencl, monkeypatch):
     problem = anneal.maxcut(random_graph(300, 900))
     target = anneal.solve(problem, sweeps=10, device=opencl).value
     monkeypatch.setitem(method.SEARCHES, "annealing", idle)
-    result = anneal.solve(problem, 100, target, replicas=2, algorithm="annealing")
+    result = anneal.solve(problem, 30, target, replicas=2, algorithm="annealing")
     assert (result.stop_reason, result.device) == ("target", f"{opencl} and {both}")
     assert result.value == problem.value(result.state) >= target
 

@@ -103,7 +103,7 @@ def test_the_race_solves_a_penalty_model_that_annealing_cannot(opencl):
     penalty = 10**5 * (rows.T @ rows - 4 * np.eye(n * n))
     problem = anneal.qubo(np.diag(costs.ravel()) + penalty, offset=2 * n * 10**5)
     optimum = costs[linear_sum_assignment(costs)].sum()
-    result = anneal.solve(problem, time_limit=500, target=optimum, device=opencl)
+    result = anneal.solve(problem, time_limit=30, target=optimum, device=opencl)
     assert (result.value, result.algorithm) == (optimum, "tabu")
     assert "found by   tabu" in repr(result)
 

@@ -39,8 +39,8 @@ def test_a_short_anneal_reaches_the_optimum(opencl, problem):
 @given(problem=problems)
 def test_a_first_try_meets_an_easy_target_and_claims_no_other(opencl, problem):
     optimum = anneal.solve_exact(problem).value
-    margin = 1e-9 * abs(problem.couplings).max() * (1 if problem.sense == "min" else -1)
-    result = anneal.solve(problem, time_limit=500, target=optimum + margin, device=opencl)
+    margin = 1e-9 * float(abs(problem.couplings).max()) * (1 if problem.sense == "min" else -1)
+    result = anneal.solve(problem, time_limit=0.2, target=optimum + margin, device=opencl)
     assert (result.stop_reason, result.method) == ("target", "sparse, in one launch")
     assert result.value == problem.value(result.state) == pytest.approx(optimum, rel=1e-12, abs=0)
     assert result.sweeps < tuning.FIRST_TRY_SWEEPS

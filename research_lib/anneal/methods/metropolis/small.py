@@ -80,7 +80,7 @@ class SmallAnneal:
             return None
 
         macros = {name: getattr(tuning, name) for name in ("HOT_ACCEPTANCE", "COLD_ACCEPTANCE")}
-        file, unit, room, table = "small.cl", 0, count + 3 * (n + pairs), []
+        file, unit, room, table = "small.cl", 0, count + 4 * n + 3 * pairs, []
         if self.target is not None:
             is_whole = np.array_equal(multiples := sizes / smallest, np.rint(multiples))
             degrees = np.bincount(np.concatenate(terms[2:4]), minlength=1)
