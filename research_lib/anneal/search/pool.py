@@ -15,9 +15,11 @@ class BestStates:
     """A fixed number of rows, best first. `finder` names the entrant that first had the best.
 
     An offer's states stay on their device until they are needed, or are about to be replaced.
+    If it `joins`, each connected component comes from whichever state has it best.
     """
 
-    def __init__(self, encoding: Encoding, name: str, first: Found) -> None:
+    def __init__(self, encoding: Encoding, name: str, first: Found, joins: bool = True) -> None:
+        self._joins = joins and not encoding.is_dense
         self._encoding, self._rows, self.finder = encoding, len(first.energies), name
         self._offers: dict[object, Found] = {None: first}
         self._energies = np.empty(0, np.int64)
@@ -63,11 +65,11 @@ class BestStates:
     @cached_property
     def _members(self) -> sparse.csr_array | None:
         """A row for each connected component, which marks its variables. None if there is one."""
-        if self._encoding.is_dense:
+        if not self._joins:
             return None
         # The graph is symmetric, so its strong components are the plain ones, found sooner.
         count, labels = connected_components(self._encoding.couplings, connection="strong")
-        # Joining costs about a hundred sweeps, and variables on their own need none.
+        # A variable on its own is at its best already.
         if count == 1 or np.count_nonzero(np.bincount(labels) > 1) < 2:
             return None
         return sparse.csr_array((np.ones(len(labels), np.int64), (labels, np.arange(len(labels)))))

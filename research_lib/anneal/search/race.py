@@ -47,7 +47,7 @@ class Entrant:
 
 
 def weights(entrants: list[Entrant]) -> list[float]:
-    """The leader's is 1. Another's falls with its time over the leader's, to the same energy.
+    """The leader's is 1. Another's falls with its time, over the least that any took to be as good.
 
     A run that is half done counts only if it leads. The longer the leader has gone
     without a gain, the more the others get.
@@ -56,10 +56,12 @@ def weights(entrants: list[Entrant]) -> list[float]:
     stall = leader.last_run_ended / leader.standing[1] if leader.records else 1
     least = tuning.LEAST_WEIGHT * min(stall, tuning.MOST_STALL)
 
+    records = [record for entrant in entrants for record in entrant.records]
+
     def weight(entrant: Entrant) -> float:
         if entrant is leader or not entrant.records:
             return 1.0 if entrant is leader else tuning.FIRST_RUN_WEIGHT
-        as_good = next(when for when, energy in leader.records if energy <= entrant.standing[0])
+        as_good = min(when for when, energy in records if energy <= entrant.standing[0])
         return max(least, tuning.FOLLOWER_WEIGHT * min(1.0, as_good / entrant.last_run_ended) ** 2)
 
     return list(map(weight, entrants))

@@ -53,6 +53,7 @@ class Portfolio(Method):
 
     def __init__(self, algorithm: str, gpu: Device | None = None) -> None:
         self._algorithm, self._gpu = algorithm, gpu
+        self._first = "annealing" if algorithm == "auto" else algorithm
         self._second: SecondDevice | None = None
         self._helped_by: Device | None = None
         self._expanded: tuple[Bits | None, Bits] = None, np.empty(0, np.bool_)
@@ -82,7 +83,9 @@ class Portfolio(Method):
         first = self._reduction.shrink(start.states(rows, whole.n))
         chains.start(first, start.stream)
         found = Found(chains.run(np.empty(0, np.float32)), lambda: first)
-        self._pool = BestStates(encoding, self._algorithm.replace("auto", "annealing"), found)
+        # Finding the components and joining them takes as long as a hundred sweeps.
+        joins = budget.sweeps is not None or 1000 * descents.sweep_seconds < budget.time_limit
+        self._pool = BestStates(encoding, self._first, found, joins)
         self._shared = Shared(
             encoding=encoding,
             device=device,
@@ -107,13 +110,15 @@ class Portfolio(Method):
                 self._helped_by = self._gpu
 
     def _entrants(self, budget: Budget) -> Iterator[Entrant]:
-        shared, first = self._shared, self._algorithm.replace("auto", "annealing")
+        shared, first = self._shared, self._first
         yield Entrant(first, partial(SEARCHES[first], shared), budget)
         if self._algorithm != "auto":
             return
+        # The pilot's dense sweeps flip many variables, and take far longer than an anneal's do.
+        sweep = shared.sweep_seconds() / (16 if shared.encoding.is_dense else 1)
         for name, search in (SEARCHES | {"annealing": even_annealing}).items():
             # They wait, so that an easy target is met first, and a short time is not spread thin.
-            delay = tuning.RACE_OPENS + tuning.JOINS_AFTER_SWEEPS[name] * shared.sweep_seconds()
+            delay = tuning.RACE_OPENS + tuning.JOINS_AFTER_SWEEPS[name] * sweep
             is_suited = not (shared.encoding.is_dense and name in _NEED_SPARSE)
             if is_suited and delay < budget.time_limit / 4:
                 yield Entrant(name, partial(search, shared), budget, delay)
