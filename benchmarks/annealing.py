@@ -22,6 +22,7 @@ from typing import Any
 import numpy as np
 import report
 from annealing_peers import PEERS, Peer
+from annealing_release import Release
 from report import Record, peak_megabytes
 from scipy import sparse
 
@@ -116,7 +117,11 @@ def our_seconds(problem: anneal.Problem, matrix: Any, **options: Any) -> tuple[f
 def compare(build: dict[str, float], solve: dict[str, float]) -> Record:
     """A peer that never arrived counts as arriving at the cap, which understates the ratio."""
     caps = {who: CAP_SECONDS if who in PEERS else TUNED_CAP_SECONDS for who in solve}
-    capped = {who: min(seconds, caps[who]) for who, seconds in solve.items() if who != "ours"}
+    capped = {
+        who: min(seconds, caps[who])
+        for who, seconds in solve.items()
+        if who not in ("ours", "release")
+    }
     from_arrays = min(build[peer] + capped[peer] for peer in PEERS if peer in capped)
     return {
         "from arrays": from_arrays / (build["ours"] + solve["ours"]),
@@ -131,8 +136,16 @@ def speed(options: argparse.Namespace) -> Iterator[Record]:
         matrix, targets = as_arrays(problem), {"goal": goal(name, best), "0.5%": best * 0.995}
         hot, *_, cold, _ = anneal.solve(problem, sweeps=1, device=options.device).schedule
         run = partial(our_seconds, problem, matrix, device=options.device)
+        run(target=targets["goal"], seed=len(seeds))  # loads the kernels
         ours = np.array([[run(target=t, seed=seed) for t in targets.values()] for seed in seeds])
         build, times = {"ours": np.median(ours[..., 0]).item()}, {"ours": ours[..., 1].tolist()}
+        with Release() as release:
+            how = {"time_limit": CAP_SECONDS, "device": options.device}
+            runs = [
+                [release.solve(problem, target=t, seed=s, **how) for t in targets.values()]
+                for s in seeds
+            ]
+        times["release"] = [[seconds for seconds, _ in row] for row in runs]
         for peer_name in options.peers:
             with Peer(peer_name, problem, matrix) as peer:
                 build[peer_name] = peer.build_seconds
@@ -153,6 +166,8 @@ def speed(options: argparse.Namespace) -> Iterator[Record]:
         summary = {"target": label, "setting": setting, "mean": mean, "least": min(found)}
         if (label, setting) == ("goal", "from arrays"):
             summary["met"] = mean >= 10 and min(found) >= 3
+        elif setting == "prebuilt and tuned":
+            summary["met"] = min(found) >= 1 and (label != "goal" or mean >= 15)
         yield summary
 
 
