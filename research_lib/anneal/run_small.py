@@ -56,7 +56,9 @@ def try_for_target(
     result = _run(problem, anneal, budget, start, cpu)
     if result is None or sign * (result.value - budget.target) > 0:
         return None
-    return replace(result, stop_reason="target", method="sparse, in one launch", independent=False)
+    best = result.state[None].astype(np.int8)  # the other groups were stopped part way
+    result = replace(result, states=best, final_states=best.copy())
+    return replace(result, stop_reason="target", method="sparse, in one launch")
 
 
 def _count_pairs(problem: Problem) -> int | None:

@@ -62,10 +62,9 @@ OUT_OF_LINE void round_replicas(PROBLEM, GLOBAL const Angles *angle, GLOBAL Bits
     for (int i = 0; i < n; i++) state[i] = __builtin_convertvector((angle[i] + best) >> 15, Bits);
 }
 
-// A step of 0 ends the run.
 KERNEL turn(PROBLEM, GLOBAL Angles *angles, GLOBAL const int *steps, int sweeps, int first_sweep,
-            u64 seed, GLOBAL Bits *states) {
+            int rounds, u64 seed, GLOBAL Bits *states) {
     GLOBAL Angles *own = angles + (i64)GROUP_ID * (n + 1);
     turn_replicas(n, edge_count, edges, own, steps, sweeps, first_sweep, seed, GROUP_ID);
-    if (!steps[sweeps - 1]) round_replicas(n, edge_count, edges, own, states + (i64)GROUP_ID * n);
+    if (rounds) round_replicas(n, edge_count, edges, own, states + (i64)GROUP_ID * n);
 }

@@ -39,7 +39,7 @@ class Pace:
     @property
     def launch_seconds(self) -> float:
         """Short near the start, to meet an easy target soon, and near the end, to end on time."""
-        if self._budget.sweeps is not None:
+        if self._budget.sweeps is not None and self.seconds_left > 3 * tuning.TURN_SECONDS:
             return tuning.TURN_SECONDS
         return max(
             tuning.SHORTEST_TURN, min(tuning.TURN_SECONDS, self.spent, self.seconds_left / 3)
@@ -77,11 +77,12 @@ class Pace:
             left, step = sweeps - done, 1.0
             if (seconds_left := self.seconds_left) < hurries_from:
                 step = max(1.0, left / max(1.0, seconds_left / seconds))
-            count = math.ceil(min(self.launch_seconds / seconds, 2**16))
+            # Unless it hurries, the launches of a budget of sweeps are the same in every run.
+            planned = self.sweep_seconds if self._budget.sweeps and step == 1 else seconds
+            count = math.ceil(min(self.launch_seconds / planned, 2**16))
             count = math.ceil(left / step) if left / step < 1.5 * count else count
             ends, began = np.minimum(done + step * np.arange(1, count + 1), sweeps), self.spent
             done = sweeps if ends[-1] > sweeps - 1e-6 else ends[-1]
             ends[-1] = done
             yield ends / sweeps
-            if self._budget.sweeps is None:  # or else launches would differ from run to run
-                seconds = max(self.spent - began, 1e-6) / count
+            seconds = max(self.spent - began, 1e-6) / count

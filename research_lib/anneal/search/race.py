@@ -11,6 +11,8 @@ from ..model.result import StopReason
 from .budget import Budget
 from .pace import Pace
 
+NOTHING = 2**63 - 1  # the energy after a launch that has no states to show
+
 
 @dataclass(frozen=True)
 class Found:
@@ -101,6 +103,8 @@ def race(
             running = dict(zip(running, weights(list(running)), strict=True))
         if budget.report(energies(), found.sweeps):
             return "target"
-        if budget.now() > budget.deadline - tuning.SHORTEST_TURN / 4:
+        # A first run that is late ends in one more launch, and may have nothing to show before it.
+        is_late = budget.now() > budget.deadline - tuning.SHORTEST_TURN / 4
+        if is_late and (found.energies.min() < NOTHING or any(e.records for e in entrants)):
             return "time_limit"
     return "sweeps" if budget.sweeps_done == budget.sweeps else "time_limit"

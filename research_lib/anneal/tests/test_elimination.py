@@ -157,3 +157,9 @@ def test_no_overrun(under_oclgrind):
             check_children(device, random_encoding(seed, 30, 200, 3, kind), seed, 6)
     """)
     assert complaints == ""
+
+
+def test_no_optimum_is_claimed_where_rounding_has_dropped_terms(opencl):
+    weights = np.append(-1e18, np.random.default_rng(0).random(198))
+    problem = anneal.maxcut(sparse.diags_array(weights, offsets=1))
+    assert anneal.solve(problem, time_limit=0.01, device=opencl).stop_reason == "time_limit"

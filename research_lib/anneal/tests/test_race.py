@@ -227,3 +227,10 @@ def test_no_overrun(under_oclgrind):
             anneal.solve(problem, sweeps=20, replicas=2, device=device, algorithm=algorithm)
     """)
     assert complaints == ""
+
+
+@others
+def test_a_run_that_is_out_of_time_still_ends_with_good_states(opencl, algorithm):
+    result = anneal.solve(SPARSE, 1e-4, sweeps=10**9, device=opencl, algorithm=algorithm)
+    random = SPARSE.value(np.random.default_rng(0).integers(2, size=(1000, SPARSE.n)))
+    assert (result.stop_reason, result.value > random.max() + 50) == ("time_limit", True)

@@ -43,6 +43,7 @@ def test_a_first_try_meets_an_easy_target_and_claims_no_other(opencl, problem):
     result = anneal.solve(problem, time_limit=0.2, target=optimum + margin, device=opencl)
     assert (result.stop_reason, result.method) == ("target", "sparse, in one launch")
     assert result.value == problem.value(result.state) == pytest.approx(optimum, rel=1e-12, abs=0)
+    assert result.values.tolist() == [result.value]
     assert result.sweeps < tuning.FIRST_TRY_SWEEPS
 
 

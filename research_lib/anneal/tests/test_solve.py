@@ -316,6 +316,12 @@ def test_a_big_m_penalty_does_not_drown_the_objective(kernel_device, big, sense,
         assert sign * value == pytest.approx(quadratic(matrix, all_states(14)).min())
 
 
+@pytest.mark.parametrize("big", [1e20, 1e100])
+def test_nor_one_whose_terms_are_all_costs(device, big):
+    problem = anneal.qubo([[1, 0, big], [0, 2, 0], [0, 0, 3]])
+    assert anneal.solve(problem, sweeps=50, replicas=1, device=device).value == 0
+
+
 def test_a_big_m_penalty_is_found_in_an_array_that_is_nearly_all_zeros():
     matrix = np.zeros((2000, 2000))
     matrix[3, 4], matrix[5, 6], matrix[3, 5] = -1.5, -0.7, 1e25

@@ -37,6 +37,12 @@ def cap_penalties(objective: Objective, hottest: float = 0.0) -> Objective:
     rows = [objective.linear, *([couplings.data] if objective.is_sparse else couplings)]
     gain = -sum(float(np.minimum(convention.sign * row, 0).sum(dtype=np.float64)) for row in rows)
     worst = max(float((convention.sign * row).max(initial=0)) for row in rows)
+    if gain == 0:  # all zeros is best, so any cap will do that leaves the other terms their bits
+        gain = (
+            min(float(np.abs(row[row != 0]).min(initial=math.inf)) for row in rows)
+            * _WIDE_RANGE
+            / 1e3
+        )
     if (bounds := penalty_bounds(convention, gain + _NEVER_CROSSED * hottest, worst)) is None:
         return objective
     capped = couplings.copy()

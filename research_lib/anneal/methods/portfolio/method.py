@@ -15,6 +15,7 @@ from ...encoding.pilot import pilot
 from ...encoding.schedule import in_steps
 from ...model.problem import Bits
 from ...model.result import StopReason
+from ...search.best import SUM_ERROR
 from ...search.budget import Budget
 from ...search.method import Method, Outcome
 from ...search.pace import Pace
@@ -100,7 +101,9 @@ class Portfolio(Method):
         return whole
 
     def search(self, budget: Budget) -> StopReason:
-        if self._reduction.is_complete:
+        # A reduction is exact for the encoding, whose rounding must then be too fine to matter.
+        reduction = self._reduction
+        if reduction.is_complete and reduction.whole.noise <= SUM_ERROR * abs(reduction.offset):
             return "exhausted"
         budget.deadline -= tuning.GATHERING_SHARE * budget.timings["prepare"]
         try:

@@ -13,7 +13,7 @@ from ...encoding.pilot import random_states
 from ...model.problem import Bits
 from ...search.budget import Budget
 from ...search.pool import BestStates
-from ...search.race import Found
+from ...search.race import NOTHING, Found
 from ..metropolis.kernel_chains import KernelChains
 from ..metropolis.prepared import ChainDescents
 
@@ -52,6 +52,10 @@ class Shared:
         wanted = self.replicas or self.device.compute_units * replicas_in_group
         return -(-wanted // replicas_in_group)
 
+    def rounds(self, groups: int) -> float:
+        """How many of these groups each core runs in turn."""
+        return max(1, groups / (2 if self.budget.sweeps else self.device.compute_units))
+
     def seed(self) -> int:
         return int(self.random.integers(2**63))
 
@@ -66,4 +70,4 @@ class Shared:
 
     def nothing_new(self, sweeps: int = 0) -> Found:
         """For a launch after which there are no states to show."""
-        return Found(np.array([np.iinfo(np.int64).max]), self.pool.states, sweeps)
+        return Found(np.array([NOTHING]), self.pool.states, sweeps)

@@ -50,7 +50,7 @@ def tabu(shared: Shared, pace: Pace) -> Iterator[Found]:
         return device.download(states)[:, _BEST, :n] != 0
 
     # The kernel counts moves, so that a large problem can stop within a sweep.
-    pace.sweep_seconds = tuning.MOVE_SECONDS_PER_VARIABLE * (width + 128)
+    pace.sweep_seconds = tuning.MOVE_SECONDS_PER_VARIABLE * (width + 128) * shared.rounds(replicas)
     for run, moves in enumerate(pace.lengths(tuning.FIRST_TABU_MOVES, 1000 * n, sweep=n)):
         is_fresh = run % 2 == 0 and (run > 0 or pace.share < 1)  # alone, it heeds `initial`
         starts = shared.random_states(replicas) if is_fresh else shared.pool.states()
