@@ -35,6 +35,13 @@ def test_solve_as_json(triangle, capsys):
     assert report["state"] in ([0, 0, 0], [1, 1, 1])
 
 
+def test_an_algorithm_is_chosen_and_named(triangle, opencl, capsys):
+    flags = ["--sweeps", "20", "--algorithm", "tabu", "--device", opencl.name, "--json"]
+    assert main(["solve", triangle, *flags]) == 0
+    report = json.loads(capsys.readouterr().out)
+    assert (report["value"], report["algorithm"]) == (6, "tabu")
+
+
 def test_the_built_in_problem_is_the_documented_one():
     matrix = np.triu(np.random.default_rng(0).uniform(-1, 1, (4096, 4096))).astype("f4")
     assert np.array_equal(solve._built_in().couplings, anneal.qubo(matrix).couplings)

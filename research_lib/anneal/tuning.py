@@ -141,7 +141,7 @@ RUNS_BEFORE_GROWTH = 8
 RACE_OPENS = 0.01
 JOINS_AFTER_SWEEPS = {
     "recombination": 64,
-    "annealing": 500,
+    "annealing": 2000,
     "evolution": 2000,
     "tabu": 3000,
     "phases": 4000,
@@ -150,7 +150,7 @@ JOINS_AFTER_SWEEPS = {
 # Shares of the leader's time: for an entrant in its first run, and for one that keeps up. One that
 # is far behind gets the least, or up to MOST_STALL times that while the leader gains nothing.
 FIRST_RUN_WEIGHT = 0.33
-FOLLOWER_WEIGHT = 0.4
+FOLLOWER_WEIGHT = 0.3
 LEAST_WEIGHT = 0.02
 MOST_STALL = 4
 
@@ -172,7 +172,7 @@ FEWEST_TO_REDUCE = 64
 SHARE_TO_REDUCE = 0.02
 
 # A variable's temperature grows with this power of the total size of its couplings. Where there are
-# fields, and the temperatures span this factor, one for all is raced too. Refit on hubs,
+# fields, that is a second entrant, if the temperatures span this factor. Refit on hubs,
 # sparse-qubo and independent-set.
 SCALE_POWER = 0.9
 UNEVEN = 3

@@ -42,22 +42,28 @@ OUT_OF_LINE FIELD flip(const Replica *r, int i) {
 }
 
 // The variable whose flip costs least, or -1. A barred one counts only if it costs under `record`.
-// The scan starts at a random place, so that ties fall at random.
-OUT_OF_LINE int cheapest(const Replica *r, FIELD time, FIELD record, u64 bits) {
+// The scan starts at a random place, so that ties fall at random. If the problem is DENSE, the costs
+// can be those `after` another variable has flipped, which saves making that flip and undoing it.
+FUNCTION int cheapest(const Replica *r, FIELD time, FIELD record, u64 bits, int after, FIELD *found) {
+    GLOBAL const Couplings *row = (GLOBAL const Couplings *)(r->coupling + (i64)max(after, 0) * r->width);
+    const FIELD turn = r->mask[max(after, 0)];
     GLOBAL const Fields *field = (GLOBAL Fields *)r->field, *mask = (GLOBAL Fields *)r->mask;
     GLOBAL const Fields *barred_until = (GLOBAL Fields *)r->barred_until;
     const int vectors = r->width / LANES;
     Fields least = NEVER, where = 0;
     for (int k = 0, v = (bits >> 32) * vectors >> 32; k < vectors; k++, v = v + 1 < vectors ? v + 1 : 0) {
-        const Fields cost = FLIP_COST(field[v], mask[v]);
-        const Fields wins = (cost < least) & ((barred_until[v] <= time) | (cost < record));
-        least = wins ? cost : least;
-        where = wins ? (Fields)v : where;
+        Fields own = field[v];
+        if (DENSE && after >= 0) own += FLIP_COST(__builtin_convertvector(row[v], Fields), turn);
+        const Fields cost = FLIP_COST(own, mask[v]);
+        const Fields offer = (barred_until[v] <= time) | (cost < record) ? cost : NEVER;
+        where = offer < least ? (Fields)v : where;
+        least = offer < least ? offer : least;
     }
     FIELD lowest = NEVER;
 #pragma unroll
     for (int lane = 0; lane < LANES; lane++) lowest = min(lowest, least[lane]);
     if (lowest == NEVER) return -1;
+    *found = lowest;
     u32 ties = 0;
 #pragma unroll
     for (int lane = 0; lane < LANES; lane++) ties |= (u32)(least[lane] == lowest) << lane;
@@ -75,22 +81,21 @@ FUNCTION void make_flip(const Replica *r, Progress *p, int i) {
 
 FUNCTION void step(const Replica *r, Progress *p) {
     const i64 record = p->walk_energy - p->energy;
-    int first = cheapest(r, p->time, record_cost(record), next_random(&p->random)), second = -1;
+    FIELD found;
+    int first = cheapest(r, p->time, record_cost(record), next_random(&p->random), -1, &found), second = -1;
     if (first < 0) return;
-    i64 least = FLIP_COST(r->field[first], r->mask[first]);
+    i64 least = found;
     // To try all pairs would cost n scans. So a few variables are each tried with their best partner.
     for (int k = 0, tries = least < 0 ? 0 : p->pairs; k < tries; k++) {
         const int i = k ? below(&p->random, r->n) : first;
-        const FIELD until = r->barred_until[i];
-        if (until > p->time) continue;
-        const FIELD cost = flip(r, i);
-        r->barred_until[i] = NEVER;
-        // Undoing the first flip ends at the present energy, which is no record.
-        const int j = cheapest(r, p->time, record_cost(record - cost), next_random(&p->random));
-        const i64 both = j < 0 ? least : (i64)cost + FLIP_COST(r->field[j], r->mask[j]);
-        if (both < least) least = both, first = i, second = j;
-        r->barred_until[i] = until;
-        flip(r, i);
+        if (r->barred_until[i] > p->time) continue;
+        const FIELD field = r->field[i], cost = FLIP_COST(field, r->mask[i]);
+        if (!DENSE) flip(r, i);
+        r->field[i] = FLIP_COST(NEVER, r->mask[i]); // so that it is not its own partner
+        const int j = cheapest(r, p->time, record_cost(record - cost), next_random(&p->random), i, &found);
+        if (j >= 0 && (i64)cost + found < least) least = (i64)cost + found, first = i, second = j;
+        r->field[i] = field;
+        if (!DENSE) flip(r, i);
     }
     make_flip(r, p, first);
     if (second >= 0) make_flip(r, p, second);

@@ -61,7 +61,7 @@ class KernelChains:
             self._load_dense(encoding)
         else:
             self._load_sparse(encoding)
-        self.set_scales(scales)
+        self._scales = () if scales is None else (device.argument(scales[self.order]),)
         self._most_sweeps = 2**31
         if self._gpu_shape:
             self._macros["IN_WAVES"] = 1
@@ -71,9 +71,6 @@ class KernelChains:
 
         self.compile_seconds = 0.0
         self._program = self._build(tempered=False)
-
-    def set_scales(self, scales: Scales | None) -> None:
-        self._scales = () if scales is None else (self._device.argument(scales[self.order]),)
 
     def copy(self) -> "KernelChains":
         """The same problem, for other replicas. `start` them first."""

@@ -19,10 +19,16 @@ from ...encoding.schedule import Scales, in_steps
 from ...search.pace import Pace
 from ...search.race import Found
 from ..metropolis.kernel_chains import KernelChains
+from ..metropolis.thresholds import SEARCHING
 from .shared import Shared
 
 
-def temperature_scales(encoding: Encoding) -> Scales:
+def first_scales(encoding: Encoding) -> Scales | None:
+    """Where there are fields, one temperature for all is more often the better."""
+    return None if encoding.is_dense or encoding.spin_fields.any() else _scales(encoding)
+
+
+def _scales(encoding: Encoding) -> Scales:
     stiffness = np.maximum(encoding.stiffness, 1, dtype=np.float32)
     return (stiffness / np.median(stiffness[:: 1 + encoding.n // 512])) ** tuning.SCALE_POWER
 
@@ -31,15 +37,15 @@ def annealing(shared: Shared, pace: Pace) -> Iterator[Found]:
     return _anneals(shared, shared.chains, shared.temperatures, pace)
 
 
-def even_annealing(shared: Shared, pace: Pace) -> Iterator[Found]:
-    """With one temperature for all variables, which can be the better where there are fields."""
-    descents, scales = shared.descents, shared.descents.scales
-    if scales is None or scales.max() < tuning.UNEVEN * scales.min() or shared.is_mirrored:
+def scaled_annealing(shared: Shared, pace: Pace) -> Iterator[Found]:
+    """The other way, for where `annealing` has one temperature for all."""
+    descents, encoding, scales = shared.descents, shared.encoding, _scales(shared.encoding)
+    if encoding.is_dense or shared.is_mirrored or scales.max() < tuning.UNEVEN * scales.min():
         return
-    chains = shared.chains.copy()
-    chains.set_scales(np.ones_like(scales))
+    chains = KernelChains(encoding, shared.device, rule=SEARCHING, scales=scales)
+    shared.budget.timings["compile"] += chains.compile_seconds
     chains.start(shared.random_states(len(shared.pool.energies)), shared.seed())
-    levels = schedule_at(descents, descents.minima, scales=None)
+    levels = schedule_at(descents, descents.minima, scales)
     yield from _anneals(shared, chains, in_steps(levels, 1), pace)
 
 

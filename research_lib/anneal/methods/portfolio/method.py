@@ -26,7 +26,7 @@ from ..elimination.reduction import reduce_if_worth_it
 from ..metropolis.chains import NumpyChains
 from ..metropolis.prepared import ChainDescents
 from ..metropolis.thresholds import SEARCHING
-from .anneals import annealing, even_annealing, temperature_scales
+from .anneals import annealing, first_scales, scaled_annealing
 from .evolution import evolution
 from .phases import phases
 from .recombination import recombination
@@ -68,8 +68,7 @@ class Portfolio(Method):
         def load(whole: Encoding) -> ChainDescents:
             self._reduction = reduction = reduce_if_worth_it(whole, device, budget)
             smaller = reduction.smaller
-            scales = None if smaller.is_dense else temperature_scales(smaller)
-            descents = ChainDescents(smaller, device, SEARCHING, scales)
+            descents = ChainDescents(smaller, device, SEARCHING, first_scales(smaller))
             budget.timings["compile"] += descents.chains.compile_seconds
             return descents
 
@@ -119,7 +118,7 @@ class Portfolio(Method):
             return
         # The pilot's dense sweeps flip many variables, and take far longer than an anneal's do.
         sweep = shared.sweep_seconds() / (16 if shared.encoding.is_dense else 1)
-        for name, search in (SEARCHES | {"annealing": even_annealing}).items():
+        for name, search in (SEARCHES | {"annealing": scaled_annealing}).items():
             # They wait, so that an easy target is met first, and a short time is not spread thin.
             delay = tuning.RACE_OPENS + tuning.JOINS_AFTER_SWEEPS[name] * sweep
             is_suited = not (shared.encoding.is_dense and name in _NEED_SPARSE)
