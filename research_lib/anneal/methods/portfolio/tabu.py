@@ -1,5 +1,6 @@
 """Tabu search: the host's side of kernels/tabu.cl."""
 
+import math
 from collections.abc import Iterator
 from functools import partial
 
@@ -51,10 +52,11 @@ def tabu(shared: Shared, pace: Pace) -> Iterator[Found]:
 
     # The kernel counts moves, so that a large problem can stop within a sweep.
     pace.sweep_seconds = tuning.MOVE_SECONDS_PER_VARIABLE * (width + 128) * shared.rounds(replicas)
+    own_lowest = math.inf  # of the runs that owe nothing to another method
     for run, moves in enumerate(pace.lengths(tuning.FIRST_TABU_MOVES, 1000 * n, sweep=n)):
         is_fresh = run % 2 == 0 and (run > 0 or pace.share < 1)  # alone, it heeds `initial`
         starts = shared.random_states(replicas) if is_fresh else shared.pool.states()
-        is_own = is_fresh or shared.pool.finder == "tabu"
+        is_own = is_fresh or own_lowest <= shared.pool.energies[0]
         first = np.zeros((replicas, 3, width), np.int8)
         first[:, _BASE, :n] = np.resize(starts, (replicas, n))
         progress = np.zeros(replicas, PROGRESS)
@@ -67,3 +69,4 @@ def tabu(shared: Shared, pace: Pace) -> Iterator[Found]:
             energies = device.download(records)["best_energy"]
             sweeps, made = (made + len(done)) // n - made // n, made + len(done)
             yield Found(energies, partial(best_of, states), sweeps, done[-1] == 1, is_own=is_own)
+        own_lowest = min(own_lowest, energies.min()) if is_own else own_lowest
