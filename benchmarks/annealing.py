@@ -22,7 +22,6 @@ from typing import Any
 import numpy as np
 import report
 from annealing_peers import PEERS, Peer
-from annealing_release import Release
 from report import Record, peak_megabytes
 from scipy import sparse
 
@@ -130,11 +129,15 @@ def compare(build: dict[str, float], solve: dict[str, float]) -> Record:
 
 
 def speed(options: argparse.Namespace) -> Iterator[Record]:
+    from annealing_release import Release  # here, or its imports would count in `memory`
+
     ratios = defaultdict(list)
     seeds = range(options.seeds)
     for name, problem, best in instances(options.problems or SPEED_PROBLEMS):
         matrix, targets = as_arrays(problem), {"goal": goal(name, best), "0.5%": best * 0.995}
-        hot, *_, cold, _ = anneal.solve(problem, sweeps=1, device=options.device).schedule
+        # With a target, so that these are not a small call's rougher temperatures.
+        derived = anneal.solve(problem, sweeps=1, target=best, device=options.device)
+        hot, *_, cold, _ = derived.schedule
         run = partial(our_seconds, problem, matrix, device=options.device)
         run(target=targets["goal"], seed=len(seeds))  # loads the kernels
         ours = np.array([[run(target=t, seed=seed) for t in targets.values()] for seed in seeds])

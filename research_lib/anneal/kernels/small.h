@@ -136,10 +136,12 @@ OUT_OF_LINE void derive_levels(Replica *r, GLOBAL double *ones, GLOBAL double *l
     for (int i = 0; i < n; i++)
         if (ones[i] > 0 && ones[i] < descents && ++differing <= SAMPLES)
             add_cost(&unsettled, cost_of(r, i), dearest);
-    const double cold = accepting(&all, COLD_ACCEPTANCE);
-    double hot = hot_end(&all);
-    if (differing >= 16 && differing < 0.6 * n)
+    double cold = accepting(&all, COLD_ACCEPTANCE), hot = hot_end(&all);
+    if (differing >= 16 && differing < 0.6 * n) {
+        // The cheap flips are then too rare for so small a sample of all.
+        cold = min(cold, accepting(&unsettled, COLD_ACCEPTANCE));
         hot = min(hot, max(max(2 * hot_end(&unsettled) / 3, hot / 4), 4 * cold));
+    }
     if (dearest > 100 * hot) hot = dearest / 3;
     if (power == 0) power = 1 / max(2.0, log(hot / cold)), levels[--count] = 0;
     const double rise = (pow(hot / cold, power) - 1) / max(count - 1, 1);

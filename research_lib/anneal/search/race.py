@@ -23,7 +23,7 @@ class Found:
     sweeps: int = 0
     ends_run: bool = False  # until it does, the next launch keeps the best of these states
     lasts: bool = False  # whether the next run keeps them too
-    is_own: bool = True  # False if the run started from what others had found
+    is_own: bool = True  # False keeps it out of the standings, as when it builds on others
 
 
 class Entrant:

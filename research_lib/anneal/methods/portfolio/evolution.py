@@ -7,6 +7,7 @@ population would soon sit in one valley.
 
 import math
 from collections.abc import Iterator
+from dataclasses import replace
 
 import numpy as np
 from numpy.typing import NDArray
@@ -28,6 +29,7 @@ def evolution(shared: Shared, pace: Pace) -> Iterator[Found]:
     niches, sweeps = Niches(shared.encoding.n, shared.is_mirrored), tuning.FIRST_CHILD_SWEEPS
     while left and pace.has_time:
         if niches.is_stale:
+            yield niches.found()
             niches, sweeps = Niches(shared.encoding.n, shared.is_mirrored), 2 * sweeps
         if niches.is_full:
             states, skipped = niches.children(at_once, random), random.uniform(*tuning.CHILD_STARTS)
@@ -40,7 +42,8 @@ def evolution(shared: Shared, pace: Pace) -> Iterator[Found]:
             levels[int(skipped * len(levels)) :],
         )
         for found in anneal(chains, warm, pace, count, culls=False):
-            yield found
+            # A population starts slowly, so until it is done, it is judged only if it leads.
+            yield replace(found, is_own=found.energies.min() < shared.pool.energies[0])
         pace.note_run(count, began)
         niches.take(found.energies, found.states())
         left -= count
@@ -65,6 +68,10 @@ class Niches:
     @property
     def is_stale(self) -> bool:
         return self._born > 2 * self._last_gain + tuning.CHILDREN_BEFORE_RESTART
+
+    def found(self) -> Found:
+        states = np.unpackbits(self._packed, axis=1, count=self._n).view(np.bool_)
+        return Found(self._energies, lambda: states, ends_run=True)
 
     def children(self, count: int, random: np.random.Generator) -> Bits:
         size, width = self._packed.shape
