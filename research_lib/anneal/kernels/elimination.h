@@ -46,7 +46,7 @@ typedef struct {
         GLOBAL const i64 *spin_field
 #define ROOM GLOBAL Node *nodes, GLOBAL End *ends, GLOBAL i64 *weights, GLOBAL Removal *removals
 
-FUNCTION i64 size_of(i64 weight) { return weight < 0 ? -weight : weight; }
+FUNCTION i64 size_of(i64 weight) { return (i64)abs(weight); }
 
 FUNCTION void link_end(Graph *g, int end, int from, int to) {
     const End linked = {to, g->nodes[from].first_end, NONE};

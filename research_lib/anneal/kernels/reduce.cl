@@ -4,7 +4,8 @@
 OUT_OF_LINE void reduce_graph(Graph *g, PROBLEM, GLOBAL const int *block, GLOBAL const i8 *zeros) {
     build(g, n, row_start, neighbour, coupling, spin_field, block, n, zeros);
     for (int v = 1; v <= n; v++) enlist(g, v);
-    eliminate(g, 0);
+    Random unused = {1, 1, 1, 1}; // nothing is merged
+    eliminate(g, &unused);
 }
 
 // Variable i is node i + 1.

@@ -55,7 +55,7 @@ FUNCTION int cheapest(const Replica *r, FIELD time, FIELD record, u64 bits, int 
         Fields own = field[v];
         if (DENSE && after >= 0) own += FLIP_COST(__builtin_convertvector(row[v], Fields), turn);
         const Fields cost = FLIP_COST(own, mask[v]);
-        const Fields offer = (barred_until[v] <= time) | (cost < record) ? cost : NEVER;
+        const Fields offer = ((barred_until[v] <= time) | (cost < record)) ? cost : NEVER;
         where = offer < least ? (Fields)v : where;
         least = offer < least ? offer : least;
     }

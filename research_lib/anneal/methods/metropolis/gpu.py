@@ -18,8 +18,9 @@ def dense_gpu_shape(n: int, fields: np.dtype[Any], device: KernelDevice) -> tupl
     """
     group_size = device.max_group_size if n > 2048 else min(256, device.max_group_size)
     share = 1 << ((n - 1) // group_size).bit_length()
-    # A group has 65,536 registers, of which a work-item can take at most 255.
-    fits = share * max(4, fields.itemsize) <= (32 if group_size > 256 else 128)
+    # A group has 65,536 registers, of which a work-item can take at most 255. By the compiler's
+    # report, fields that are narrower than a register can take more than one.
+    fits = share * (4 if fields.itemsize == 4 else 8) <= (32 if group_size > 256 else 128)
     return group_size, share * fits
 
 

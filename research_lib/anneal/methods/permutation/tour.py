@@ -1,7 +1,6 @@
 """The search for a short tour: the host's side of kernels/tour.cl."""
 
 import numpy as np
-from scipy.optimize import linear_sum_assignment
 
 from ...._support.memory import check_memory
 from ....compute import KernelDevice
@@ -79,6 +78,8 @@ def _reduce(distance: Reals) -> None:
     distance -= distance.min(axis=0)
     if len(distance) > tuning.MOST_PRICED_CITIES:
         return
+    from scipy.optimize import linear_sum_assignment  # slow to import
+
     cities, successors = linear_sum_assignment(distance)
     for _ in range(64):
         distance -= distance[cities, successors][:, None]
