@@ -135,8 +135,7 @@ GATHERING_SHARE = 0.25
 # they are so many to the time spent.
 FIRST_RACE_SWEEPS = 64
 SHORTEST_RUN = 8
-RUNS_BEFORE_GROWTH = 8
-LONG_ANNEAL = 1  # sweeps for each variable
+RUNS_BEFORE_GROWTH = 16
 
 # Annealing is alone for these seconds, and then for as long as so many of its sweeps take.
 RACE_OPENS = 0.01

@@ -54,7 +54,7 @@ def _anneals(
 ) -> Iterator[Found]:
     """The `chains` are at their start. Each run melts them again."""
     pace.sweep_seconds, encoding = shared.sweep_seconds(), shared.encoding
-    for sweeps in pace.lengths(tuning.FIRST_RACE_SWEEPS, tuning.LONG_ANNEAL * encoding.n):
+    for sweeps in pace.lengths(tuning.FIRST_RACE_SWEEPS, long=encoding.n):
         for found in anneal(chains, temperatures, pace, sweeps, not encoding.is_dense):
             yield replace(found, lasts=True)
 
