@@ -88,7 +88,8 @@ def test_the_table_says_what_was_recorded_and_no_more():
 
 
 @pytest.mark.parametrize(
-    "topic", ["annealing", "constrained", "dropout", "pause", "selfplay", "tiled", "transfer"]
+    "topic",
+    ["annealing", "constrained", "dropout", "pause", "search", "selfplay", "tiled", "transfer"],
 )
 def test_it_was_measured_on_two_cpu_cores(topic):
     assert "| Measured on two CPU cores |" in README
