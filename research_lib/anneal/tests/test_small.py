@@ -31,7 +31,7 @@ problems = st.builds(
 
 @given(problem=problems)
 def test_a_short_anneal_reaches_the_optimum(opencl, problem):
-    result = anneal.solve(problem, sweeps=200, device=opencl)
+    result = anneal.solve(problem, sweeps=200, replicas=16, device=opencl)
     assert "float64" in result.method
     assert result.value == pytest.approx(anneal.solve_exact(problem).value, rel=1e-12, abs=0)
 
