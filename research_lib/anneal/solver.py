@@ -23,6 +23,7 @@ from .search.budget import Budget
 from .search.start import check_start
 
 DEFAULT_TIME_LIMIT = 2.0
+_ANNEALS = "auto", "annealing"  # the algorithms that plain annealing can stand in for
 
 
 def solve(
@@ -123,14 +124,15 @@ def solve(
         return run_constrained(problem, levels, budget, start, device)
 
     is_plain = sweeps is not None or tempering or any(annealing_options.values())
-    if not is_plain or algorithm not in ("auto", "annealing"):
+    anneals = algorithm in _ANNEALS
+    if not (is_plain and anneals):
         with budget.compiling():  # the first call tests the devices
             cpu, gpu = cpu_and_gpu(device)
         if cpu is not None:
             met = try_for_target(problem, budget, start, cpu) if algorithm == "auto" else None
-            second = gpu if algorithm in ("auto", "annealing") else None
+            second = gpu if anneals else None
             return met or run(problem, Portfolio(algorithm, second), budget, start, cpu)
-        if algorithm not in ("auto", "annealing"):
+        if not anneals:
             raise ValueError(
                 f'algorithm="{algorithm}" needs OpenCL on a CPU, and {get_device(device)} only '
                 "anneals: `research-lib doctor` lists the devices"
@@ -158,6 +160,6 @@ def _check_algorithm(algorithm: Any, problem: Problem, annealing_options: dict[s
     if algorithm != "auto" and problem.is_constrained:
         raise ValueError('with constraints, integers or a permutation, algorithm must be "auto"')
     for name, is_given in annealing_options.items():
-        if is_given and algorithm not in ("auto", "annealing"):
+        if is_given and algorithm not in _ANNEALS:
             raise ValueError(f'{name} is for annealing, and algorithm is "{algorithm}"')
     return algorithm

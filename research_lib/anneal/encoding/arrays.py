@@ -65,6 +65,11 @@ class Encoding(BaseEncoding):
         sums = dense_row_sums(graph[:n])[0] if self.is_dense else graph @ np.ones(n, np.int64)
         return 2 * self.bias.astype(np.int64) + sums
 
+    @property
+    def is_mirrored(self) -> bool:
+        """Whether every state has the energy of its mirror image, as in a cut."""
+        return not self.spin_fields.any()
+
     def fields(self, states: Bits, variables: Integers) -> Integers:
         """The fields of these variables, with a row for each state."""
         bits, bias = states.astype(self.bias.dtype), self.bias[variables]

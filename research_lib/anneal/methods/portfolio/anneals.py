@@ -25,7 +25,7 @@ from .shared import Shared
 
 def first_scales(encoding: Encoding) -> Scales | None:
     """Where there are fields, one temperature for all is more often the better."""
-    return None if encoding.is_dense or encoding.spin_fields.any() else _scales(encoding)
+    return None if encoding.is_dense or not encoding.is_mirrored else _scales(encoding)
 
 
 def _scales(encoding: Encoding) -> Scales:
@@ -40,7 +40,7 @@ def annealing(shared: Shared, pace: Pace) -> Iterator[Found]:
 def scaled_annealing(shared: Shared, pace: Pace) -> Iterator[Found]:
     """The other way, for where `annealing` has one temperature for all."""
     descents, encoding, scales = shared.descents, shared.encoding, _scales(shared.encoding)
-    if encoding.is_dense or shared.is_mirrored or scales.max() < tuning.UNEVEN * scales.min():
+    if encoding.is_dense or encoding.is_mirrored or scales.max() < tuning.UNEVEN * scales.min():
         return
     chains = KernelChains(encoding, shared.device, rule=SEARCHING, scales=scales)
     shared.budget.timings["compile"] += chains.compile_seconds

@@ -26,21 +26,19 @@ def evolution(shared: Shared, pace: Pace) -> Iterator[Found]:
     chains, levels, random = shared.chains.copy(), shared.temperatures, shared.random
     at_once = shared.replicas or chains.natural_replicas() * (1 + shared.encoding.is_dense)
     pace.sweep_seconds, left = shared.sweep_seconds(at_once), shared.budget.sweeps or math.inf
-    niches, sweeps = Niches(shared.encoding.n, shared.is_mirrored), tuning.FIRST_CHILD_SWEEPS
+    n, is_mirrored = shared.encoding.n, shared.encoding.is_mirrored
+    niches, sweeps = Niches(n, is_mirrored), tuning.FIRST_CHILD_SWEEPS
     while left and pace.has_time:
         if niches.is_stale:
             yield niches.found()
-            niches, sweeps = Niches(shared.encoding.n, shared.is_mirrored), 2 * sweeps
+            niches, sweeps = Niches(n, is_mirrored), 2 * sweeps
         if niches.is_full:
             states, skipped = niches.children(at_once, random), random.uniform(*tuning.CHILD_STARTS)
         else:
             states, skipped = shared.random_states(at_once), 0
         chains.start(states, shared.seed())
-        count, began, warm = (
-            int(min(sweeps, left)),
-            pace.spent,
-            levels[int(skipped * len(levels)) :],
-        )
+        warm = levels[int(skipped * len(levels)) :]
+        count, began = int(min(sweeps, left)), pace.spent
         for found in anneal(chains, warm, pace, count, culls=False):
             # A population starts slowly, so until it is done, it is judged only if it leads.
             yield replace(found, is_own=found.energies.min() < shared.pool.energies[0])

@@ -142,8 +142,13 @@ class Portfolio(Method):
 
     def outcome(self) -> Outcome:
         finder = "reduction" if self._reduction.is_complete else self._pool.finder
-        outcome = Outcome(self.best_states(), self._levels, independent=False)
-        return replace(outcome, algorithm=finder, helped_by=self._helped_by)
+        return Outcome(
+            self.best_states(),
+            self._levels,
+            independent=False,
+            algorithm=finder,
+            helped_by=self._helped_by,
+        )
 
 
 def _put_off_if_early(entrant: Entrant, found: Found) -> Found:

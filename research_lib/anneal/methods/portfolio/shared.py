@@ -34,11 +34,6 @@ class Shared:
     replicas: int | None  # None leaves it to each entrant
     random: np.random.Generator
 
-    @property
-    def is_mirrored(self) -> bool:
-        """Whether every state has the energy of its mirror image, as in a cut."""
-        return not self.encoding.spin_fields.any()
-
     def sweep_seconds(self, replicas: int | None = None) -> float:
         """Of the chains, roughly. With a budget of sweeps it must not depend on the machine."""
         replicas = replicas or len(self.pool.energies)
