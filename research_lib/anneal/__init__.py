@@ -20,8 +20,8 @@ from .solver import solve
 from .tiled.mesh.costs import MeshCosts, mesh_cycles
 from .tiled.mesh.simulator import simulate
 from .tiled.mpi.solver import solve_tiled
-from .tiled.mpi.uniform import random_qubo
 from .tiled.result import TiledResult
+from .tiled.uniform import random_qubo
 
 if TYPE_CHECKING:
     from .sampler import Sampler as Sampler

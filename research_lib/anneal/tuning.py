@@ -69,6 +69,8 @@ LOOK_AHEAD = 32
 # the rates that benchmarks/tiled.py prints.
 SHORTEST_STRETCH = 512
 LONGEST_STRETCH = 8192
+# Where three cut a tile. The last is short, as the next owner can only then begin to add its flips.
+THREE_STRETCHES = 0, 0.4, 0.74, 1
 
 # Constrained problems: the seconds of the first cycle, and the replicas of a run with `sweeps`.
 FIRST_CYCLE_SECONDS = 0.01

@@ -1,6 +1,7 @@
 """OpenCL devices, through pyopencl."""
 
 import math
+import mmap
 import threading
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
@@ -232,6 +233,20 @@ class OpenCLDevice(DriverDevice):
             self._cl.enqueue_copy(self.queue, out, target.data)
         finally:
             self.synchronize()  # even after Ctrl-C, no kernel may outlive the memory
+
+    def in_place(self, array: NDArray[Any]) -> DeviceArray:
+        """For a device that `shares_memory`: a kernel argument that is this page-aligned array."""
+        return self._in_place(array, self._cl.mem_flags.READ_WRITE)
+
+    @property
+    def shares_memory(self) -> bool:
+        """Whether kernels work in the host's arrays themselves. OpenCL lets a driver copy them."""
+        if self.is_gpu:
+            return False
+        page = np.frombuffer(mmap.mmap(-1, mmap.PAGESIZE), np.uint8)
+        self.download(buffer := self.in_place(page))
+        page[0] = 1
+        return bool(self.download(buffer)[0])
 
     def _in_place(self, array: NDArray[Any], access: int) -> _Borrowed:
         self._check_fits(array.nbytes)

@@ -9,3 +9,7 @@
 #define BLOCK_OF(row) 0
 #define ROW_IN_BLOCK(row) (row)
 #endif
+
+// The block that holds row j, for GPUs, where an array of the blocks would not stay in registers.
+#define IF_IN_BLOCK(k) BLOCK_OF(j) == k ? coupling##k :
+#define BLOCK_OF_J (FOR_LATER_BLOCKS(IF_IN_BLOCK) coupling)

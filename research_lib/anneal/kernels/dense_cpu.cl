@@ -6,14 +6,15 @@
 
 // n is a multiple of MAX_LANES: the host pads the problem with variables that never flip.
 typedef struct {
-    int n, width, first_vector;
+    int n, width, first_row, first_vector;
     GLOBAL const Couplings *blocks[BLOCKS];
     GLOBAL Fields *field;
     GLOBAL Masks *state, *best_state;
     GLOBAL i64 *energy, *best_energy;
 } Replica;
 
-#define ROW(r, i) ((r).blocks[BLOCK_OF(i)] + (i64)ROW_IN_BLOCK(i) * ((r).width / LANES))
+#define STORED_ROW(r, j) ((r).blocks[BLOCK_OF(j)] + (i64)ROW_IN_BLOCK(j) * ((r).width / LANES))
+#define ROW(r, i) STORED_ROW(r, (r).first_row + (i))
 
 OUT_OF_LINE void measure_replica(const Replica r, GLOBAL const FIELD *bias) {
     GLOBAL const i8 *state = (GLOBAL const i8 *)r.state;
@@ -74,11 +75,11 @@ OUT_OF_LINE void anneal_replica(const Replica r, int replica, const Schedule sch
                 later = ~1u << lane;
                 const u32 entry = dense_entry(key, first + lane);
                 if (!is_accepted(cost, schedule, sweep, replica, first + lane, entry)) continue;
+                if (*x) enqueue(r.field, r.n, &downs, ROW(r, i), -1);
+                else enqueue(r.field, r.n, &ups, ROW(r, i), 1);
                 const Fields own_row = CONVERT(ROW(r, i)[v], Fields);
                 energy += cost;
                 field += FLIP_COST(own_row, (FIELD)*x);
-                if (*x) enqueue(r.field, r.n, &downs, ROW(r, i), -1);
-                else enqueue(r.field, r.n, &ups, ROW(r, i), 1);
                 *x = ~*x;
             }
         }
@@ -100,7 +101,7 @@ OUT_OF_LINE void anneal_replica(const Replica r, int replica, const Schedule sch
         GLOBAL const FIELD *bias, GLOBAL Fields *fields, GLOBAL Masks *states,                     \
         GLOBAL Masks *best_states, GLOBAL i64 *energies, GLOBAL i64 *best_energies
 #define OWN_REPLICA(own)                                                                           \
-    {n, width, first_vector, {coupling + first / LANES FOR_LATER_BLOCKS(BLOCK_WINDOW)},               \
+    {n, width, first_row, first_vector, {coupling + first / LANES FOR_LATER_BLOCKS(BLOCK_WINDOW)}, \
      fields + own, states + own, best_states + own, energies + GROUP_ID, best_energies + GROUP_ID}
 
 KERNEL measure(ARGUMENTS) {

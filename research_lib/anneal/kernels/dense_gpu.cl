@@ -7,9 +7,6 @@
 #include "group.h"
 
 #define BLOCK_ARGUMENT(k) , GLOBAL const COUPLING *RESTRICT coupling##k
-#define IF_IN_BLOCK(k) BLOCK_OF(j) == k ? coupling##k :
-// The block that holds row j. An array of the blocks would not stay in registers.
-#define BLOCK_OF_J (FOR_LATER_BLOCKS(IF_IN_BLOCK) coupling)
 #define PROBLEM                                                                                    \
     WINDOW, GLOBAL const COUPLING *RESTRICT coupling FOR_LATER_BLOCKS(BLOCK_ARGUMENT),             \
         GLOBAL const FIELD *RESTRICT bias
@@ -96,7 +93,8 @@ KERNEL anneal(PROBLEM, REPLICAS, SCHEDULE_ARGUMENTS WAVE) {
 
             const int winner = ballots[turn];
             if (winner == NO_FLIP) break;
-            const int j = flipped = winner / 2;
+            flipped = winner / 2;
+            const int j = first_row + flipped;
             const FIELD was = -(winner % 2);
             GLOBAL const COUPLING *row = BLOCK_OF_J + (i64)ROW_IN_BLOCK(j) * width + first;
             FOR_OWN_VARIABLES(k, i) OWN_FIELD += FLIP_COST((FIELD)row[i], was);

@@ -29,6 +29,15 @@ typedef struct __attribute__((packed)) {
     Fields values;
 } UnalignedFields;
 
+// Into the second cache, which can wait for more lines at once than the first.
+FUNCTION void prefetch_vector(GLOBAL const Couplings *couplings) {
+#if LANES > 1 && (defined(__x86_64__) || defined(__aarch64__))
+#pragma unroll
+    for (int byte = 0; byte < sizeof(Couplings); byte += 64)
+        __builtin_prefetch((const void *)((size_t)couplings + byte), 0, 2);
+#endif
+}
+
 FUNCTION void scale(FIELD *thresholds, GLOBAL const float *column, float temperature, u32 first,
                     int count) {
     thresholds += first, column += first;

@@ -110,6 +110,6 @@ FUNCTION int is_accepted(FIELD cost, const Schedule schedule, int sweep, int rep
            cost < exact_threshold(schedule, sweep, replica, position, entry);
 }
 
-// A dense kernel anneals n variables, which start at column `first` of rows that are `width` long,
-// and at vector `first_vector` of the sweep. That is the whole problem, or one stretch of a tile.
-#define WINDOW int n, int width, int first, int first_vector
+// A dense kernel anneals n variables: the whole problem, or one stretch of a tile. They start at
+// `first_row`, at column `first` of rows that are `width` long, and at `first_vector` of the sweep.
+#define WINDOW int n, int width, int first_row, int first, int first_vector

@@ -22,6 +22,16 @@ FUNCTION void apply(GLOBAL Fields *field, int n, Queue *queue, int count, int si
 
 FUNCTION void enqueue(GLOBAL Fields *field, int n, Queue *queue, GLOBAL const Couplings *row,
                       int sign) {
+#ifdef FROM_MEMORY
+    // Where no cache holds the rows, only one waits, and it is added while the next is fetched.
+    GLOBAL const Couplings *last = queue->rows[0];
+    for (int v = 0; v < n / LANES * queue->count; v++) {
+        prefetch_vector(row + v);
+        field[v] += (FIELD)sign * CONVERT(last[v], Fields);
+    }
+    queue->rows[0] = row, queue->count = 1;
+#else
     queue->rows[queue->count++] = row;
     if (queue->count == BATCH) apply(field, n, queue, BATCH, sign);
+#endif
 }

@@ -214,7 +214,7 @@ def test_no_race_and_no_overrun(under_oclgrind, dense, gpu_shape):
     assert complaints == ""
 
 
-ONLY_FOR_CPUS = {"first_try", "phases", "recombine", "reduce", "small", "tabu"}
+ONLY_FOR_CPUS = {"first_try", "phases", "recombine", "reduce", "small", "tabu", "tile_cpu"}
 FOR_CUDA = sorted(path for path in KERNELS.glob("*.cl") if path.stem not in ONLY_FOR_CPUS)
 
 

@@ -60,7 +60,7 @@ def test_a_cpu_copies_no_block(opencl, limit_buffers):
         pytest.skip("a GPU needs its own copy")
     limit_buffers(BYTES // 3)
     matrix = aligned_zeros((608, 608), np.dtype("i2"))
-    blocks = RowBlocks(opencl, [matrix]).share(matrix)
+    blocks = RowBlocks(opencl, matrix).arguments
     assert len(blocks) == 4
     assert all(np.shares_memory(block.data.hostbuf, matrix) for block in blocks)
 
@@ -79,10 +79,10 @@ def test_a_gpu_with_too_little_memory_refuses_before_it_allocates(
 def test_a_kernel_takes_a_hundred_blocks_and_no_more(opencl, limit_buffers):
     matrix = np.zeros((3200, 32), np.int8)
     limit_buffers(32 * 32)
-    assert len(RowBlocks(opencl, [matrix]).share(matrix)) == 100
+    assert len(RowBlocks(opencl, matrix).arguments) == 100
     limit_buffers(32 * 32 - 1)
     with pytest.raises(compute.DeviceUnavailableError, match="100 buffers"):
-        RowBlocks(opencl, [matrix])
+        RowBlocks(opencl, matrix)
 
 
 @pytest.mark.parametrize("gpu_shape", [False, slow(True)], ids=["cpu_shape", "gpu_shape"])
@@ -101,7 +101,7 @@ def test_no_block_is_overrun(under_oclgrind, gpu_shape):
 def test_nvrtc_compiles_the_kernel_with_blocks(opencl, limit_buffers, compile_for_cuda):
     encoding, _ = make_encoding(77, True, WIDTHS[0])
     limit_buffers(96 * 32)
-    macros = kernel_macros(encoding, lanes=1) | RowBlocks(opencl, [encoding.couplings]).macros
+    macros = kernel_macros(encoding, lanes=1) | RowBlocks(opencl, encoding.couplings).macros
     source = assemble(KERNELS / "dense_gpu.cl", 256, macros | {"SHARE": 4})
     assert "BLOCKS 3" in source
     assert compile_for_cuda(source).startswith(b"\x7fELF")

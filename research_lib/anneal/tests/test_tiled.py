@@ -161,7 +161,7 @@ def test_the_random_problem_is_made_in_place_as_it_is_described(on_ranks, kernel
 CHECK_SHAPE = """
 device = compute.get_device({device!r})
 monkeypatch.setattr(device, "max_group_size", min(device.max_group_size, {group_size}))
-monkeypatch.setattr(run, "KernelTile", functools.partial(run.KernelTile, gpu_shape={gpu_shape}))
+monkeypatch.setattr(device, "is_gpu", device.is_gpu or {gpu_shape})
 for problem in anneal.random_qubo(101), anneal.qubo(whole_matrix(101, top=10**9)):
     both = [solve_alone(problem, sweeps=2, replicas=2, device=d) for d in (device, "numpy")]
     assert outcome(both[0]) == outcome(both[1])

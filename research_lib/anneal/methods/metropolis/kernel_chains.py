@@ -100,11 +100,10 @@ class KernelChains:
         # No threshold is above the limit, so the padding never flips.
         bias = np.full(self._side, LIMITS[self._field_type], self._field_type)
         bias[: self._n] = encoding.bias
-        blocks = RowBlocks(self._device, [encoding.couplings])
+        blocks = RowBlocks(self._device, encoding.couplings)
         self._macros |= blocks.macros
-        couplings = blocks.share(encoding.couplings)
-        window = np.array([self._side, self._side, 0, 0], np.int32)
-        self._problem: tuple[Any, ...] = *window, *couplings, self._device.argument(bias)
+        window = np.array([self._side, self._side, 0, 0, 0], np.int32)
+        self._problem: tuple[Any, ...] = *window, *blocks.arguments, self._device.argument(bias)
         if self._gpu_shape:
             shape = gpu.dense_gpu_shape(self._side, self._field_type, self._device)
             self._group_size, self._macros["SHARE"] = shape

@@ -1,19 +1,16 @@
 """Ranks as a grid: who holds which tile, and who proposes which flips."""
 
 from bisect import bisect_right
-from itertools import pairwise
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from ....transfer.backends import mpi
-from ... import tuning
 from ...encoding.arrays import MAX_LANES, padded
 from ..layout import cut
+from ..stretches import cut_stretches
 from .ranks import wait
-
-_LARGEST_BAND = 2**30  # bytes; OpenCL limits the size of one buffer
 
 
 class Grid:
@@ -31,6 +28,7 @@ class Grid:
         self._row_cuts, self._column_cuts = (self._cuts(k) for k in (self.height, self.width))
         self.y, self.x = self._place(comm.rank)
         self.rows, self.columns = self.tile_of(comm.rank)
+        self.stretches = cut_stretches(self._row_cuts, self._column_cuts, MAX_LANES)
         self.along_row = comm.Split(self.y, self.x)
         self.along_column = comm.Split(self.x, self.y)
         self.on_host = comm.Split_type(mpi().COMM_TYPE_SHARED, comm.rank)
@@ -60,19 +58,6 @@ class Grid:
         """The rank that holds this variable's part of the diagonal, and its row of the grid."""
         y, x = (bisect_right(cuts, variable) - 1 for cuts in (self._row_cuts, self._column_cuts))
         return (x * self.shape[1] + y if self._transposed else y * self.shape[1] + x), y
-
-    def stretches(self, itemsize: int) -> list[range]:
-        """Ranges of variables whose flips one rank proposes. The answer does not depend on them."""
-        widest = int(np.diff(self._column_cuts).max())
-        longest = min(tuning.LONGEST_STRETCH, _LARGEST_BAND // (widest * itemsize))
-        if self.width > 1:  # the other ranks of a row wait while an owner proposes its first one
-            longest = min(longest, max(tuning.SHORTEST_STRETCH, widest // 3 + MAX_LANES))
-        found = []
-        for start, stop in pairwise(sorted({*self._row_cuts, *self._column_cuts})):
-            vectors = (stop - start) // MAX_LANES
-            cuts = cut(vectors, -(-vectors // max(1, longest // MAX_LANES)))
-            found += [range(*ends) for ends in pairwise(start + MAX_LANES * k for k in cuts)]
-        return found
 
     def total(self, part: NDArray[Any]) -> NDArray[Any]:
         """The sum over all ranks."""

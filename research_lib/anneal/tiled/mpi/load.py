@@ -16,7 +16,7 @@ from ...encoding.survey import Scale, Survey, choose_scale, find_bounds
 from ...model.blocks import Floats, linear_terms, pair_terms
 from ...model.spans import as_slice, diagonal_of, in_parts, pieces
 from ...transforms.penalties import Bounds
-from . import uniform
+from .. import uniform
 from .grid import Grid
 from .ranks import agree, on_root
 from .request import SharedProblem
@@ -32,13 +32,16 @@ _SENT_AT_ONCE = 2**23
 @dataclass(frozen=True, kw_only=True)
 class Loaded(BaseEncoding):
     scale: Scale
-    stretches: list[range]
-    bands: dict[range, Integers]  # the tile, cut into one band of rows for each of its stretches
     tile_bytes: int
 
 
-def load(grid: Grid, problem: SharedProblem, device: Device, tick: Tick, below: float) -> Loaded:
-    """Call it on all ranks. If the coefficients must be rounded, it is to a unit `below` this."""
+def load(
+    grid: Grid, problem: SharedProblem, device: Device, tick: Tick, below: float
+) -> tuple[Loaded, Integers]:
+    """Call it on all ranks, for the encoding and the rank's own tile.
+
+    If the coefficients must be rounded, it is to a unit `below` this.
+    """
     comm, n, source, scattered = grid.comm, grid.n, problem.source, problem.is_scattered
     if generated := isinstance(source, uniform.UniformQubo):
         scale = Scale(problem.convention, uniform.UNIT, uniform.LARGEST, exact=True)
@@ -49,28 +52,24 @@ def load(grid: Grid, problem: SharedProblem, device: Device, tick: Tick, below: 
         scale, bias = _choose(grid, problem, lambda share: tick(share / 2), below)
         fill = partial(_encode, source, scale)
 
-    stretches = grid.stretches(scale.dtype.itemsize)
-    own = [stretch for stretch in stretches if stretch.start in grid.rows and grid.columns]
-    width = len(grid.columns)
-    bands = agree(comm, lambda: {s: aligned_zeros((len(s), width), scale.dtype) for s in own})
+    tile = agree(comm, lambda: aligned_zeros((len(grid.rows), len(grid.columns)), scale.dtype))
 
-    def fill_bands() -> None:
-        columns = grid.unpadded(grid.columns)
-        for stretch, band in bands.items():
-            for count in fill(grid.unpadded(stretch), columns, band):
-                tick(count / len(grid.rows) / width / (1 if generated else 2))
+    def fill_tile() -> None:
+        rows, columns = grid.unpadded(grid.rows), grid.unpadded(grid.columns)
+        for count in fill(rows, columns, tile) if tile.size else ():
+            tick(count / tile.size / (1 if generated else 2))
 
-    agree(comm, partial(_scatter, grid, stretches, bands, scale, fill) if scattered else fill_bands)
+    agree(comm, partial(_scatter, grid, tile, fill) if scattered else fill_tile)
 
     sums = np.zeros((2, grid.side), np.int64)
     if not generated:
-        for stretch, band in bands.items():
-            sums[:, as_slice(stretch)] = arrays.dense_row_sums(band)
+        if tile.size:
+            sums[:, as_slice(grid.rows)] = arrays.dense_row_sums(tile)
         sums = grid.total(sums)
         bias, bound = arrays.bias_on_bits(bias, sums[0, :n], sums[1, :n], scale.convention)
     # Sums over part of a row can span twice the bound, for which 32 and 64 bits have room.
     field_type = np.result_type(np.int32, scale.dtype, narrowest(bound))
-    return Loaded(
+    loaded = Loaded(
         bias=bias.astype(field_type),
         stiffness=sums[1, :n],
         largest=scale.largest,
@@ -78,10 +77,9 @@ def load(grid: Grid, problem: SharedProblem, device: Device, tick: Tick, below: 
         noise=0.0 if scale.exact else arrays.rounding_noise(n * n / 2),
         is_finest=scale.is_finest,
         scale=scale,
-        stretches=stretches,
-        bands=bands,
-        tile_bytes=sum(band.nbytes for band in bands.values()),
+        tile_bytes=tile.nbytes,
     )
+    return loaded, tile
 
 
 def _choose(grid: Grid, problem: SharedProblem, tick: Tick, below: float) -> tuple[Scale, Integers]:
@@ -131,40 +129,37 @@ def _check_room(grid: Grid, scale: Scale) -> None:
 
 
 def _encode(
-    source: Any, scale: Scale, rows: range, columns: range, band: Integers
+    source: Any, scale: Scale, rows: range, columns: range, tile: Integers
 ) -> Iterator[int]:
     for i, j in pieces(rows, columns):
-        block = scale.whole(pair_terms(source, i, j), band.dtype) * scale.convention.weight
-        band[as_slice(i, rows.start), as_slice(j, columns.start)] = block
+        block = scale.whole(pair_terms(source, i, j), tile.dtype) * scale.convention.weight
+        tile[as_slice(i, rows.start), as_slice(j, columns.start)] = block
         yield block.size
 
 
 def _generate(
-    source: uniform.UniformQubo, device: Device, rows: range, columns: range, band: Integers
+    source: uniform.UniformQubo, device: Device, rows: range, columns: range, tile: Integers
 ) -> Iterator[int]:
     generate, count = source.generator(device), max(1, _GENERATED_AT_ONCE // len(columns))
     for part in in_parts(rows, count):
-        band[as_slice(part, rows.start), : len(columns)] = generate(part, columns)
+        tile[as_slice(part, rows.start), : len(columns)] = generate(part, columns)
         yield len(part) * len(columns)
-    band[diagonal_of(rows, columns)] = 0
+    tile[diagonal_of(rows, columns)] = 0
 
 
-def _scatter(
-    grid: Grid, stretches: list[range], bands: dict[range, Integers], scale: Scale, fill: Fill
-) -> None:
+def _scatter(grid: Grid, tile: Integers, fill: Fill) -> None:
     """Rank 0 sends a few rows at a time, so that it holds no other rank's tile."""
     here = grid.comm.rank
     with Channel(grid.comm) as channel:
         for rank in range(grid.comm.size) if here == 0 else [here]:
             rows, columns = grid.tile_of(rank)
-            for stretch in (s for s in stretches if s.start in rows and columns):
-                for part in in_parts(stretch, max(1, _SENT_AT_ONCE // len(columns))):
-                    if here == 0:
-                        block = np.zeros((len(part), len(columns)), scale.dtype)
-                        sum(fill(grid.unpadded(part), grid.unpadded(columns), block))
-                    else:
-                        block = channel.recv(0, tag="tile")
-                    if rank == here:
-                        bands[stretch][as_slice(part, stretch.start)] = block
-                    else:
-                        channel.send(block, rank, tag="tile")
+            for part in in_parts(rows, max(1, _SENT_AT_ONCE // len(columns))) if columns else ():
+                if here == 0:
+                    block = np.zeros((len(part), len(columns)), tile.dtype)
+                    sum(fill(grid.unpadded(part), grid.unpadded(columns), block))
+                else:
+                    block = channel.recv(0, tag="tile")
+                if rank == here:
+                    tile[as_slice(part, rows.start)] = block
+                else:
+                    channel.send(block, rank, tag="tile")

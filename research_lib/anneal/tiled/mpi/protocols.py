@@ -13,11 +13,11 @@ from ...model.spans import as_slice
 from ..layout import BROADCAST, DELTA, RANDOM, REDUCTION, UPDATE, WAITING
 from .grid import Grid
 from .load import Loaded
+from .plan import Plan, Work
 from .ranks import wait
 from .tile import Tile
 
 _MOST_SPANS = 10_000  # for each rank
-_SKIP_NONE = slice(0, 0)
 
 
 class Stretches:
@@ -30,7 +30,11 @@ class Stretches:
 
     def __init__(self, grid: Grid, loaded: Loaded, tile: Tile) -> None:
         self._grid, self.tile = grid, tile
-        self._owners = {stretch: grid.owner(stretch.start) for stretch in loaded.stretches}
+        self._plan = Plan(grid)
+        self._turns = [
+            (stretch, *grid.owner(stretch.start), work, Work(work.jobs), Work([], work.proposes))
+            for stretch, work in self._plan.turns.items()
+        ]
         # No threshold is above the limit, so the padding never flips.
         self._bias = np.full(grid.side, LIMITS[loaded.bias.dtype], loaded.bias.dtype)
         self._bias[: grid.n] = loaded.bias
@@ -56,24 +60,24 @@ class Stretches:
 
     @property
     def states(self) -> Bits:
-        return self._states[:, : self._grid.n] != 0
+        return self._states[:, : self._grid.n].copy()
 
     def start(self, states: Bits, seed: int) -> NDArray[np.int64]:
         """Begin again. Return the energies, which are summed afresh from the tiles."""
         grid, columns = self._grid, as_slice(self._grid.columns)
-        self._seed, self._states = seed, np.zeros((len(states), grid.side), np.int8)
+        self._seed, self._states = seed, np.zeros((len(states), grid.side), np.bool_)
         self._states[:, : grid.n] = states
         fields = np.tile(self._bias[columns] * (grid.y == 0), (len(states), 1))
-        self.tile.start(self._states[:, columns] != 0, fields, seed)
-        self._put_off: list[tuple[range, NDArray[np.int8], slice]] = []
-        for stretch in self._owners:
-            self._add_rows(stretch, self._states[:, as_slice(stretch)], _SKIP_NONE)
+        self.tile.start(self._states[:, columns], fields, seed)
+        for stretch, changes in self.tile.changes.items():
+            changes[:] = self._states[:, as_slice(stretch)]
+        self._catch_up(self._plan.everything)
         twice = (states * (self.fields() + self.encoding.bias)).sum(axis=1)
         self._start_energies = twice // 2
         return self._start_energies
 
     def fields(self) -> NDArray[np.int64]:
-        self._catch_up()
+        self._catch_up(self._plan.left)
         parts = np.zeros(self._states.shape, np.int64)
         parts[:, as_slice(self._grid.columns)] = self.tile.fields()
         return self._grid.total(parts)[:, : self._grid.n]
@@ -82,54 +86,33 @@ class Stretches:
         """Return this rank's part of the energies. It has one column more, for the flips."""
         grid, tile, mark = self._grid, self.tile, self.mark
         tile.begin_sweep(sweep, temperatures)
-        flips, was_owner = 0, False
-        for stretch, (owner, owner_y) in self._owners.items():
-            is_owner, states = owner == grid.comm.rank, self._states[:, as_slice(stretch)]
-            if self._put_off and not (is_owner and was_owner):
-                self._catch_up()
-                mark(UPDATE)
+        for stretch, owner, owner_y, work, adding, proposing in self._turns:
             if grid.height > 1 and stretch.start in grid.columns:
+                tile.do(adding)
+                mark(UPDATE)
                 self._gather_fields(stretch, owner_y)
                 mark(REDUCTION)
-            changes = np.empty(states.shape, np.int8)
-            if is_owner:
-                np.subtract(tile.propose(stretch), states, out=changes)
-                flips += int(np.count_nonzero(changes))
-                mark(DELTA)
-            wait(grid.comm.Ibcast(changes, owner))
-            mark(BROADCAST if is_owner else WAITING)
-            states += changes
-            self._take(stretch, changes, is_owner)
-            was_owner = is_owner
-            mark(UPDATE)
+                work = proposing
+            if work.jobs or work.proposes:
+                tile.do(work)
+                mark(DELTA if work.proposes else UPDATE)
+            wait(grid.comm.Ibcast(tile.changes[stretch], owner))
+            mark(BROADCAST if work.proposes else WAITING)
+        for stretch, changes in tile.changes.items():
+            self._states.view(np.int8)[:, stretch.start : stretch.stop] += changes
+        flips = np.count_nonzero(tile.messages) if grid.comm.rank == 0 else 0
+        mark(UPDATE)
         return self._report(tile.energy_change(), flips)
 
     def _report(self, change: NDArray[np.int64], flips: int) -> NDArray[np.int64]:
-        return np.append(change + self._start_energies * (self._grid.comm.rank == 0), flips)
+        return np.concatenate(
+            [change + self._start_energies * (self._grid.comm.rank == 0), [flips]]
+        )
 
-    def _take(self, stretch: range, changes: NDArray[np.int8], is_owner: bool) -> None:
-        """Add a stretch's flips to the fields.
-
-        The others wait for the owner, so it puts off all that its next proposals do not need.
-        """
-        columns = self._grid.columns
-        own = as_slice(stretch, columns.start)
-        if not is_owner:
-            self._put_off.append((stretch, changes, _SKIP_NONE))
-        elif self._grid.width == 1:
-            self._add_rows(stretch, changes, own)
-        else:
-            self._add_rows(stretch, changes, slice(0, own.stop))
-            self._put_off.append((stretch, changes, slice(own.start, len(columns))))
-
-    def _catch_up(self) -> None:
-        while self._put_off:
-            self._add_rows(*self._put_off.pop())
-
-    def _add_rows(self, stretch: range, changes: NDArray[np.int8], skipped: slice) -> None:
-        has_columns = skipped.stop - skipped.start < len(self._grid.columns)
-        if stretch.start in self._grid.rows and has_columns and changes.any():
-            self.tile.add_rows(stretch, changes, skipped)
+    def _catch_up(self, work: Work) -> None:
+        """After this work nothing is put off, so the next sweep must find no flips to add."""
+        self.tile.do(work)
+        self.tile.messages[:] = 0
 
     def _gather_fields(self, stretch: range, owner_y: int) -> None:
         """Move the column's parts of these fields to the owner. The others' become 0."""
@@ -184,6 +167,8 @@ class SingleFlips(Stretches):
 
     def _rows(self) -> list[Integers | None]:
         """For each variable, its row of this tile, if it has one."""
-        bands = self.encoding.bands
-        rows = [row for s in self._owners for row in bands.get(s, [None] * len(s))]
-        return rows[: self._grid.n]
+        grid = self._grid
+        rows: list[Integers | None] = [None] * grid.side
+        if grid.columns:
+            rows[as_slice(grid.rows)] = self.tile.matrix
+        return rows[: grid.n]

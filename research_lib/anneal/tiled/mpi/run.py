@@ -11,9 +11,12 @@ import numpy as np
 from ...._support.interrupts import SharedStopRequest
 from ...._support.memory import check_memory
 from ...._support.phases import PhaseRecorder
-from ....compute import Device, KernelDevice, get_device
+from ....compute import Device, get_device
 from ....compute.choose import device_for_rank
+from ....compute.driver import DriverDevice
+from ....compute.opencl import OpenCLDevice
 from ....trace import Span, Trace
+from ...encoding.arrays import Integers
 from ...encoding.pilot import pilot, random_states
 from ...encoding.schedule import Levels, in_steps, level_at
 from ...encoding.units import warn_if_few_are_left
@@ -22,15 +25,17 @@ from ...model.lazy import LazyQubo, partial_values
 from ...search.start import check_seed
 from ..layout import PHASES, UPDATE, WAITING
 from ..result import TiledResult
+from ..uniform import UniformQubo
 from . import checkpoint
 from .checkpoint import Progress, digest
+from .cpu_tile import CpuTile
+from .gpu_tile import GpuTile
 from .grid import Grid
 from .load import Loaded, load
 from .protocols import SingleFlips, Stretches
 from .ranks import agree, on_root, wait
 from .request import Request, SharedProblem
-from .tile import KernelTile, NumpyTile, Tile
-from .uniform import UniformQubo
+from .tile import Tile
 
 CHECKPOINT_SECONDS = 10.0
 
@@ -123,8 +128,9 @@ class TiledRun:
     def _load_ever_finer(self, device: Device, runner: Device) -> Iterator[Stretches]:
         grid, below = self._grid, np.inf
         while True:
-            loaded = load(grid, self._problem, device, self._tick, below)
-            tile = agree(self._comm, partial(_make_tile, loaded, grid.columns, runner))
+            loaded, matrix = load(grid, self._problem, device, self._tick, below)
+            tile = agree(self._comm, partial(_make_tile, grid, loaded, matrix, runner))
+            del matrix  # so that a GPU's copy is the only one left
             below, self._loaded_at = loaded.scale.unit, perf_counter()
             yield Stretches(grid, loaded, tile)
             del loaded, tile  # so that two copies are never held
@@ -168,7 +174,7 @@ class TiledRun:
             part = protocol.sweep(sweep, now)
             # Whether to stop, and to save, travel with the energies, so that all ranks agree.
             votes = self._interrupt.pending, perf_counter() - saved >= CHECKPOINT_SECONDS
-            total = self._grid.total(np.append(part, votes))
+            total = self._grid.total(np.concatenate([part, votes]))
             protocol.mark(WAITING)
             progress.states, progress.energies = protocol.states, total[:-3]
             flips, stop, is_due = total[-3:]
@@ -203,10 +209,12 @@ class TiledRun:
         return np.sum(self._comm.allgather(own), axis=0)
 
 
-def _make_tile(loaded: Loaded, columns: range, device: Device) -> Tile:
-    if isinstance(device, KernelDevice) and loaded.bands:
-        return KernelTile(loaded, columns, device)
-    return NumpyTile(loaded, columns)
+def _make_tile(grid: Grid, loaded: Loaded, matrix: Integers, device: Device) -> Tile:
+    if not isinstance(device, DriverDevice) or not matrix.size:
+        return Tile(grid, matrix)
+    if isinstance(device, OpenCLDevice) and device.shares_memory:
+        return CpuTile(grid, loaded, matrix, device)
+    return GpuTile(grid, loaded, matrix, device)
 
 
 def _common_start(lanes: Sequence[PhaseRecorder]) -> Trace:

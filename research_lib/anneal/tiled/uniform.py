@@ -7,12 +7,12 @@ from functools import cached_property
 import numpy as np
 from numpy.typing import NDArray
 
-from ...._support.checks import LARGEST_SEED, whole_number
-from ....compute import Device, KernelDevice, philox
-from ...methods import KERNELS
-from ...model.lazy import LazyQubo
-from ...model.limits import check_variables
-from ...model.spans import as_slice, diagonal_of
+from ..._support.checks import LARGEST_SEED, whole_number
+from ...compute import Device, KernelDevice, philox
+from ..methods import KERNELS
+from ..model.lazy import LazyQubo
+from ..model.limits import check_variables
+from ..model.spans import as_slice, diagonal_of
 
 UNIT, LARGEST = 2.0**-15, 2**15 - 1
 
