@@ -1,6 +1,6 @@
 """Measures tiled annealing. docs/performance.md explains the method and holds the figures.
 
-python benchmarks/tiled.py [protocols] [ranks] [memory] [wafer] [--device D] [--out FILE]
+python benchmarks/tiled.py [PART ...] [--device D] [--out FILE]
 """
 
 import argparse
@@ -22,7 +22,7 @@ import psutil
 import report
 from report import Record
 
-from research_lib import anneal
+from research_lib import anneal, plots
 
 CORES = sorted(os.sched_getaffinity(0))
 # Published in Fixstars' article on annealing on the Wafer Scale Engine.
@@ -43,13 +43,15 @@ def on_one_rank(n: int, **options: Any) -> None:
         peak, added = np.max(peaks, axis=0).tolist()
         facts = {"value": result.value, "state": result.state.tolist(), "flips": result.flips}
         facts |= {"seconds": result.elapsed, "peak_mb": peak, "added_mb": added}
+        if options.get("protocol") != "article" and options["sweeps"] >= 4:
+            facts["costs"] = vars(anneal.fit_mesh_costs(result))
         facts["call_seconds"] = sum(result.timings.values())
         print(json.dumps(facts | {"tile_mb": int(result.tile_bytes.max()) / 1e6}))
 
 
 def launch(options: argparse.Namespace, grid: tuple[int, int], **asked: Any) -> Record:
     """One run on new ranks, each of which is held to one core."""
-    asked |= {"n": options.n, "grid": grid, "device": options.device}
+    asked = {"n": options.n, "grid": grid, "device": options.device} | asked
     command = ["mpiexec", "-n", str(grid[0] * grid[1]), sys.executable, "-m", "mpi4py", __file__]
     environment = os.environ | {"POCL_MAX_PTHREAD_COUNT": "1", "OMP_NUM_THREADS": "1"}
     return json.loads(subprocess.check_output([*command, json.dumps(asked)], env=environment))
@@ -92,7 +94,7 @@ def protocols(options: argparse.Namespace) -> Iterator[Record]:
 def ranks(options: argparse.Namespace) -> Iterator[Record]:
     grids = (1, 1), (1, 2)
     # In turns, so that a slow spell of the machine falls on all alike.
-    turns = [[launch(options, grid, sweeps=100) for grid in grids] for _ in range(5)]
+    turns = [[launch(options, grid, sweeps=100) for grid in grids] for _ in range(9)]
     check([run for turn in turns for run in turn])
     alone, alone_call = (median(turn[0][k] for turn in turns) for k in ("seconds", "call_seconds"))
     for grid, runs in zip(grids, zip(*turns, strict=True), strict=True):
@@ -100,7 +102,7 @@ def ranks(options: argparse.Namespace) -> Iterator[Record]:
         record = {"n": options.n, "grid": grid, "seconds": times, "ratio": alone / median(times)}
         record["call_seconds"] = [run["call_seconds"] for run in runs]
         record["call_ratio"] = alone_call / median(record["call_seconds"])
-        yield record | ({"met": record["ratio"] >= 1.4} if grid != (1, 1) else {})
+        yield record | ({"met": record["ratio"] >= 1.6} if grid != (1, 1) else {})
 
 
 def memory(options: argparse.Namespace) -> Iterator[Record]:
@@ -109,19 +111,19 @@ def memory(options: argparse.Namespace) -> Iterator[Record]:
         yield {"n": options.n, "grid": grid} | {k: v for k, v in run.items() if k.endswith("_mb")}
 
 
-def read_bandwidth() -> float:
-    """Bytes a second, with every core reading its own array of 1 GiB; the best of five."""
-    arrays, best = [np.ones(2**27, np.int64) for _ in CORES], 0.0
+def read_bandwidths() -> list[float]:
+    """Bytes a second in each of ten tries, with every core reading its own array of 1 GiB."""
+    arrays, rates = [np.ones(2**27, np.int64) for _ in CORES], []
     with ThreadPoolExecutor(len(CORES)) as pool:
-        for _ in range(5):
+        for _ in range(10):
             began = perf_counter()
             list(pool.map(np.max, arrays))
-            best = max(best, sum(array.nbytes for array in arrays) / (perf_counter() - began))
-    return best
+            rates.append(sum(array.nbytes for array in arrays) / (perf_counter() - began))
+    return rates
 
 
 def wafer(options: argparse.Namespace) -> Iterator[Record]:
-    n, bandwidth = WAFER_VARIABLES, read_bandwidth()
+    n, rates = WAFER_VARIABLES, read_bandwidths()
     command = ["mpiexec", "-n", "2", "research-lib", "tiled", "--random", str(n)]
     command += ["--sweeps", str(-(-WAFER_PROPOSALS // n)), "--device", options.device, "--json"]
     with tempfile.TemporaryFile() as output:
@@ -138,7 +140,9 @@ def wafer(options: argparse.Namespace) -> Iterator[Record]:
             raise subprocess.CalledProcessError(job.returncode, command)
         output.seek(0)
         run = json.load(output)
+    rates += read_bandwidths()
     check([run])
+    bandwidth = max(rates)
     reached = run["flips"] * 2 * n / run["timings"]["anneal"]
     yield {name: run[name] for name in ("value", "proposals", "flips", "timings")} | {
         "n": n,
@@ -148,16 +152,62 @@ def wafer(options: argparse.Namespace) -> Iterator[Record]:
         "rows_gb_per_s": reached / 1e9,
         "machine_gb_per_s": bandwidth / 1e9,
         "share_of_bandwidth": reached / bandwidth,
-        "met": WAFER_SECONDS / seconds >= 30 and peak <= 16 * 2**30,
+        "share_of_median_bandwidth": reached / median(rates),
+        "met": WAFER_SECONDS / seconds >= 30 and peak <= 16 * 2**30 and reached >= 0.85 * bandwidth,
     }
 
 
+def on_a_large_mesh(**options: Any) -> Record:
+    problem = anneal.qubo(
+        np.triu(np.random.default_rng(0).uniform(-1, 1, (4096, 4096))).astype("f4")
+    )
+    began = perf_counter()
+    run = anneal.simulate(problem, (64, 64), progress=False, **options)
+    seconds = perf_counter() - began
+    plots.timeline(run.trace).figure.canvas.draw()
+    drawing, peak, steps = (
+        perf_counter() - began - seconds,
+        report.peak_megabytes(),
+        len(run.step_times) - 1,
+    )
+    record = {"traced_steps": steps, "spans": len(run.trace), "seconds": seconds}
+    is_met = steps == 100 and seconds <= 10 and peak <= 1000
+    return record | {"drawing_seconds": drawing, "peak_mb": peak, "met": is_met}
+
+
+def mesh(options: argparse.Namespace) -> Iterator[Record]:
+    for protocol, length in ("article", {"steps": 100}), ("fast", {"sweeps": 100}):
+        with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as pool:
+            record = pool.submit(on_a_large_mesh, protocol=protocol, **length).result()
+        yield {"protocol": protocol} | record
+
+
+def model(options: argparse.Namespace) -> Iterator[Record]:
+    """Costs are fitted on the first case's median run, and predict the others' mean sweep."""
+    cases = ((1, 2), 16_384), ((1, 1), 24_576), ((1, 1), 8192), ((1, 2), 28_672), ((1, 2), 10_240)
+    turns = [[launch(options, grid, n=n, sweeps=100) for grid, n in cases] for _ in range(5)]
+    runs = [sorted(own, key=lambda run: run["seconds"])[2] for own in zip(*turns, strict=True)]
+    costs = anneal.MeshCosts(**runs[0]["costs"])
+    yield {"fitted_on": cases[0], "costs": vars(costs)}
+    how = {"sweeps": 100, "protocol": "fast", "costs": costs, "memory": None, "progress": False}
+    for (grid, n), run in zip(cases, runs, strict=True):
+        modelled = anneal.simulate(anneal.random_qubo(n), grid, **how)
+        if modelled.state.tolist() != run["state"]:
+            raise AssertionError("the simulated mesh and the ranks gave different answers")
+        ms = {
+            "measured_ms": 10 * run["seconds"],
+            "modelled_ms": 10 * modelled.elapsed / costs.clock_hz,
+        }
+        error = ms["modelled_ms"] / ms["measured_ms"] - 1
+        yield {"n": n, "grid": grid, **ms, "error": error, "met": abs(error) <= 0.25}
+
+
 def main() -> int:
-    parts = {part.__name__: part for part in (protocols, ranks, memory, wafer)}
+    parts = {part.__name__: part for part in (protocols, ranks, memory, wafer, mesh, model)}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--n", type=int, default=32_768, help="variables, except for wafer")
     options = report.parse(parser, parts)
-    return report.run(parts, options, report.about_device(options.device))
+    return report.run(parts, options, report.about_device(options.device), keep_other_parts=True)
 
 
 if __name__ == "__main__":

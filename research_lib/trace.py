@@ -7,6 +7,8 @@ import time
 from collections import deque
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
+from functools import partial
+from itertools import islice
 from typing import NamedTuple
 
 from ._support.archives import RefusedError, open_archive
@@ -16,6 +18,7 @@ __all__ = ["Span", "Trace", "now"]
 
 _VERSION = 1
 _MAX_FILE_BYTES = 2**29
+_EVENTS_AT_ONCE = 2**14
 # Chrome's format counts microseconds. A cycle is shown there as a nanosecond.
 _MICROSECONDS = {"s": 1e6, "cycles": 1e-3}
 
@@ -204,27 +207,34 @@ class Trace:
         path : str or path
             It is replaced atomically. The file may have up to 512 MiB.
         """
-        scale, threads = _MICROSECONDS[self.unit], {name: k for k, name in enumerate(self.lanes, 1)}
-        events: list[dict[str, object]] = [
-            {"ph": "M", "name": "thread_name", "pid": 1, "tid": thread, "args": {"name": lane}}
-            for lane, thread in threads.items()
-        ]
+        # Not ASCII, as Perfetto would show an escaped letter as its \u code.
+        as_json = partial(json.dumps, separators=(",", ":"), default=float, ensure_ascii=False)
+        about = {"research_lib": _VERSION, "unit": self.unit}
+        empty = as_json({"otherData": about, "displayTimeUnit": "ns", "traceEvents": []}).encode()
+        with atomic_write(path) as file:
+            file.write(empty[:-2])
+            events, comma = self._events(), b""
+            while batch := list(islice(events, _EVENTS_AT_ONCE)):
+                file.write(comma + as_json(batch)[1:-1].encode(errors="backslashreplace"))
+                comma = b","
+                if file.tell() + 2 > _MAX_FILE_BYTES:
+                    limit = f"the size limit, {_MAX_FILE_BYTES:,} bytes"
+                    raise ValueError(f"{path}: the trace is past {limit}")
+            file.write(empty[-2:])
+
+    def _events(self) -> Iterator[dict[str, object]]:
+        scale, threads = _MICROSECONDS[self.unit], dict[str, int]()
         for lane, phase, start, end in self:
+            if lane not in threads:
+                threads[lane] = len(threads) + 1
+                about = {"ph": "M", "name": "thread_name", "pid": 1, "tid": threads[lane]}
+                yield about | {"args": {"name": lane}}
             where = {"ph": "X", "name": phase, "pid": 1, "tid": threads[lane]}
             # Perfetto drops spans that its own rounding to nanoseconds makes overlap.
             first, last = round(start * scale * 1000), round(end * scale * 1000)
             when = {"ts": first / 1000, "dur": (last - first) / 1000}
             # The exact times are stored too, for `load`.
-            events.append(where | when | {"args": {"start": start, "end": end}})
-        about = {"research_lib": _VERSION, "unit": self.unit}
-        document = {"otherData": about, "displayTimeUnit": "ns", "traceEvents": events}
-        # Not ASCII, as Perfetto would show an escaped letter as its \u code.
-        text = json.dumps(document, separators=(",", ":"), default=float, ensure_ascii=False)
-        data = text.encode(errors="backslashreplace")
-        if len(data) > _MAX_FILE_BYTES:
-            raise ValueError(f"{path}: the trace is past the size limit, {_MAX_FILE_BYTES:,} bytes")
-        with atomic_write(path) as file:
-            file.write(data)
+            yield where | when | {"args": {"start": start, "end": end}}
 
     @classmethod
     def load(cls, path: str | os.PathLike[str]) -> "Trace":

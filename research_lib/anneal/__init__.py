@@ -17,7 +17,9 @@ from .model.permutations import qap, tsp
 from .model.problem import Problem
 from .model.result import Result
 from .solver import solve
-from .tiled.mesh.costs import MeshCosts, mesh_cycles
+from .tiled.mesh.costs import MeshCosts
+from .tiled.mesh.cycles import mesh_cycles
+from .tiled.mesh.fit import fit_mesh_costs
 from .tiled.mesh.simulator import simulate
 from .tiled.mpi.solver import solve_tiled
 from .tiled.result import TiledResult
@@ -35,6 +37,7 @@ __all__ = [
     "Problem",
     "Result",
     "TiledResult",
+    "fit_mesh_costs",
     "from_dimod",
     "ising",
     "lazy_qubo",

@@ -43,7 +43,7 @@ def utilisation(run: "TiledResult", ax: "Axes | None" = None) -> "Axes":
     from matplotlib.colors import PowerNorm
     from matplotlib.ticker import MaxNLocator
 
-    worker, origin = _describe(run)
+    worker, origin = describe_run(run)
     total = np.sum(list(run.totals.values()), axis=0)
     busy = 100 * (total - run.totals["waiting"]) / np.maximum(total, 1e-300)
     if ax is None:
@@ -89,7 +89,7 @@ def tile_layout(
     >>> plots.tile_layout(run).get_xticks().tolist()
     [0, 2, 4, 6]
     """
-    (worker, _), rows, columns = _describe(run), np.array(run.rows), np.array(run.columns)
+    (worker, _), rows, columns = describe_run(run), np.array(run.rows), np.array(run.columns)
     n, shape = rows[-1], (len(rows) - 1, len(columns) - 1)
     if matrix is not None and np.shape(matrix) != (n, n):
         raise ValueError(f"matrix must be {n} by {n}, not of shape {np.shape(matrix)}")
@@ -127,7 +127,7 @@ def _thinned(matrix: Any, every: int) -> NDArray[np.float64]:
     return np.asarray(matrix)[::every, ::every].astype(float)
 
 
-def _describe(run: "TiledResult") -> tuple[str, str]:
+def describe_run(run: "TiledResult") -> tuple[str, str]:
     """What its workers are called, and where its times come from."""
     from ..anneal import TiledResult
 

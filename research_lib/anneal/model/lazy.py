@@ -21,7 +21,7 @@ from .spans import as_slice, pieces
 class LazyQubo:
     """A QUBO whose matrix is never held whole. `lazy_qubo` and `random_qubo` make one.
 
-    Only `solve_tiled` takes it.
+    Only `solve_tiled` and `simulate` take it.
 
     Attributes
     ----------

@@ -77,6 +77,64 @@ def test_every_grid_and_protocol_gives_the_answer_of_solve(on_ranks, kernel_devi
     )
 
 
+def test_the_simulated_mesh_makes_the_flips_of_real_tiles(on_ranks, opencl):
+    on_ranks("""
+        huge = np.random.default_rng(5).normal(size=(40, 40))
+        huge[0, 1] = 1e20
+        for problem, options in [
+            (anneal.random_qubo(150, seed=3), dict(seed=2**63 + 1)),
+            (anneal.qubo(whole_matrix(97), sense="max"), dict(replicas=3, schedule=(900, 20))),
+            (anneal.qubo(spin_glass(130)), dict(tempering=4)),
+            (anneal.maxcut(random_graph(80, 200)), dict(replicas=2)),
+            (anneal.ising(np.linspace(-1, 1, 14), spin_glass(14)), {}),
+            (anneal.lazy_qubo(huge), {}),
+        ]:
+            real = anneal.solve_tiled(problem, comm, sweeps=6, **options)
+            mesh, protocol = [((5, 3), "fast"), ((2, 2), "article")][comm.rank]
+            run = anneal.simulate(problem, mesh, sweeps=6, protocol=protocol, **options)
+            assert outcome(run)[1:] == outcome(real)[1:], problem
+            assert (run.flips, run.proposals) == (real.flips, real.proposals)
+            assert run.value == pytest.approx(real.value, rel=1e-12)
+    """)
+
+
+def test_a_slow_rank_shows_on_the_critical_path_and_in_the_fit(on_ranks):
+    on_ranks("""
+        from research_lib.anneal.tiled.mpi import tile, timing
+        # Each rank's clock is its real one, but for a second that rank 1 loses in each turn.
+        real_now, propose, lost = timing.now, tile.Tile._propose, [0]
+        wait = protocols.wait
+        def slowly(*arguments):
+            lost[0] += comm.rank
+            propose(*arguments)
+        def waiting(request):
+            wait(request)
+            lost[0] = max(comm.allgather(lost[0]))
+        monkeypatch.setattr(timing, "now", lambda: real_now() / 1e4 + lost[0])
+        monkeypatch.setattr(tile.Tile, "_propose", slowly)
+        monkeypatch.setattr(protocols, "wait", waiting)
+        result = anneal.solve_tiled(anneal.random_qubo(64), comm, sweeps=8, device="numpy")
+        assert np.diff(result.step_times) == pytest.approx(np.ones(8), abs=0.01)
+        assert result.critical_path(4).totals("rank 1")["ΔE"] == pytest.approx(1, abs=0.01)
+        costs = anneal.fit_mesh_costs(result)
+        assert anneal.mesh_cycles(64, (1, 2), costs, protocol="fast") == pytest.approx(1e9, rel=0.1)
+    """)
+
+
+def test_real_cpu_tiles_are_the_same_with_any_cores_and_in_a_drivers_own_memory(on_ranks, opencl):
+    on_ranks("""
+        from research_lib.compute.opencl import OpenCLDevice
+        device = compute.get_device("opencl")
+        problem, options = anneal.qubo(whole_matrix(205)), dict(sweeps=9, schedule=(900, 20))
+        expected = outcome(solve_alone(problem, device="numpy", **options))
+        monkeypatch.setattr(os, "cpu_count", lambda: 64)
+        for cores, shares in (1, True), (5, True), (1, False):
+            monkeypatch.setattr(device, "compute_units", cores)
+            monkeypatch.setattr(OpenCLDevice, "shares_memory", shares and not device.is_gpu)
+            assert outcome(anneal.solve_tiled(problem, comm, device=device, **options)) == expected
+    """)
+
+
 @pytest.mark.slow
 def test_every_source_gives_one_answer_and_reads_only_its_tile(on_ranks, opencl):
     on_ranks(

@@ -8,6 +8,7 @@ from numpy.typing import NDArray
 
 from ...trace import Trace
 from ..model.result import REASONS, Summary, counted, describe_state, seconds_row, swap_row
+from .trace import record_of
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
@@ -77,6 +78,40 @@ class TiledResult(Summary):
     def assignment(self) -> dict[Hashable, int]:
         """The best state, by label."""
         return dict(zip(self.labels, self.state.tolist(), strict=True))
+
+    @property
+    def step_times(self) -> NDArray[np.float64]:
+        """When each step of the trace began, and then when the last one ended.
+
+        A step of the article's protocol is one proposal, and one of the fast protocol is a sweep.
+        """
+        return record_of(self.trace).step_times
+
+    def critical_path(self, step: int = 0) -> Trace:
+        """The chain of work and messages that made a step as long as it was.
+
+        On real ranks, who sent the message that ended a wait is inferred from the times.
+
+        Parameters
+        ----------
+        step : int, default 0
+            One of the traced steps, counted from 0.
+
+        Returns
+        -------
+        Trace
+            Spans that follow each other from the step's start to its end. A message's journey is
+            the phase "in flight", in the lane of its receiver.
+
+        Examples
+        --------
+        >>> from research_lib import anneal
+        >>> run = anneal.simulate(anneal.qubo([[1, -3], [0, 1]]), mesh=(2, 2), steps=5)
+        >>> longest = max(run.critical_path(3), key=lambda span: span.end - span.start)
+        >>> longest.lane, longest.phase
+        ('PE (0,0)', 'random numbers')
+        """
+        return Trace(record_of(self.trace).critical_path(step), self.trace.unit)
 
     def _rows(self) -> list[tuple[str, str]]:
         grid = f"{len(self.rows) - 1} x {len(self.columns) - 1}"

@@ -1,5 +1,7 @@
 """The fast protocol's stretches: ranges of variables that one tile can propose by itself."""
 
+from dataclasses import dataclass
+from functools import cached_property
 from itertools import pairwise
 
 import numpy as np
@@ -10,8 +12,23 @@ from ..model.problem import Bits
 from .layout import cut
 
 
-def cut_stretches(rows: list[int], columns: list[int], unit: int = 1) -> list[range]:
-    """For tiles that start at these rows and columns. Each stretch is a whole number of `unit`s."""
+@dataclass(frozen=True)
+class Tiling:
+    """Where each row and column of tiles starts, and what else decides the work of a sweep."""
+
+    rows: list[int]
+    columns: list[int]
+    replicas: int = 1  # that share the tiles
+    bits: int = 32  # of a coupling
+    sum_words: int = 1  # of 32 bits, in a field
+    unit: int = 1  # each stretch is a multiple of it
+
+    @cached_property
+    def stretches(self) -> list[range]:
+        return cut_stretches(self.rows, self.columns, self.unit)
+
+
+def cut_stretches(rows: list[int], columns: list[int], unit: int) -> list[range]:
     found = []
     for start, stop in pairwise(sorted({*rows, *columns})):
         units = (stop - start) // unit

@@ -84,3 +84,74 @@ def test_a_tiled_runs_phases_keep_their_colours_whichever_are_shown():
         assert (
             bytes(round(255 * part) for part in bar.get_facecolor()[:3]).hex() == colour[1:].lower()
         )
+
+
+def test_a_window_with_no_spans_says_so():
+    ax = plots.timeline(Trace([("a", "work", 10, 12), ("a", "work", 19, 20)]), window=(3, 8))
+    assert [text.get_text() for text in ax.texts] == [
+        "No spans from 3 to 8 s. The trace covers 0 to 10 s."
+    ]
+
+
+def test_the_critical_path_is_drawn_through_its_lanes_and_named():
+    costs = anneal.MeshCosts(random=1, multiply_add=500)
+    run = anneal.simulate(anneal.qubo(np.ones((3, 3))), (1, 2), steps=4, costs=costs)
+    ax = plots.critical_path(run, 2)
+    assert ax.get_title("left").endswith("ΔE (97%) on PE (0,1)")  # its tile is twice as wide
+    times, rows = ax.lines[0].get_data()
+    assert (times[0], times[-1]) == tuple(run.step_times[2:4]) == ax.get_xlim()
+    assert rows[np.diff(times).argmax()] == 1
+
+
+def test_modelled_steps_are_in_seconds():
+    run = anneal.simulate(
+        anneal.qubo(np.ones((3, 3))), (1, 1), 4, costs=anneal.MeshCosts(clock_hz=2)
+    )
+    assert plots.step_times(run).lines[0].get_ydata().sum() == run.elapsed / 2
+
+
+@pytest.fixture
+def explore(need_module):
+    for name in "ipywidgets", "plotly":
+        need_module(name)
+    return plots.explore
+
+
+def test_the_explorer_shows_the_chosen_steps_time_and_elements(explore):
+    run = anneal.simulate(anneal.qubo(np.ones((6, 6))), (3, 3), steps=50)
+    explorer = explore(run)
+    sliders = explorer.sliders
+    for steps in (40, 41), (7, 9):
+        sliders["steps"].value = steps
+    sliders["rows"].value, sliders["columns"].value = (0, 1), (2, 2)
+    assert sliders["time"].value == tuple(run.step_times[[7, 10]])
+    sliders["time"].value = first, last = run.step_times[8] + 410, run.step_times[9] + 415
+    figure = explorer.figure
+    lanes = figure.layout.yaxis.ticktext
+    shown = {
+        (lanes[row], bars.name, start, start + length)
+        for bars in figure.data
+        for row, start, length in zip(bars.y, bars.base, bars.x, strict=True)
+    }
+    assert lanes == ("PE (0,2)", "PE (1,2)")
+    assert shown == {s for s in run.trace if s.lane in lanes and s.end > first and s.start < last}
+    with pytest.raises(ValueError, match="from 0 to 49"):
+        explore(run, steps=(3, 50))
+
+
+def test_the_explorer_keeps_names_as_text_and_a_picture_of_its_view(explore):
+    explorer = explore(Trace([("<b>$a$", "work", 10, 12), ("b", "work", 19, 20)]))
+    assert (
+        explorer.figure.data[0].hovertext[0].startswith("&lt;b&gt;&#36;a&#36;<br><b>work</b>: 2 s")
+    )
+    before = explorer._bundle()["image/png"]
+    explorer.sliders["time"].value = 3, 8
+    assert explorer.figure.layout.annotations[0].text.startswith("No spans from 3 to 8 s")
+    assert explorer._bundle()["image/png"] != before
+
+
+def test_the_explorer_shows_too_many_spans_as_an_image(explore):
+    explorer = explore(anneal.simulate(anneal.qubo(np.ones((40, 40))), (30, 30), steps=4))
+    assert len(explorer.figure.layout.images) == 1
+    explorer.sliders["rows"].value = 0, 1
+    assert not explorer.figure.layout.images

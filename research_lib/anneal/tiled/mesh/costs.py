@@ -1,14 +1,10 @@
-"""What work costs on the mesh, and a closed form for the cycles of a step."""
+"""What work costs on the mesh."""
 
 import math
 from dataclasses import dataclass
 from typing import Any
 
-import numpy as np
-
 from ...._support.checks import is_number, whole_number
-from ...model.limits import check_variables
-from ..layout import check_shape, cut
 
 WORD_BITS = 32
 DRAWS = 2  # in a step: a position, and what the flip may cost
@@ -19,6 +15,7 @@ class MeshCosts:
     """What work costs on a simulated mesh, in cycles, for `simulate` and `mesh_cycles`.
 
     `hop`, `ramp`, `word` and `clock_hz` are published for the WSE-2. The others are assumed.
+    `fit_mesh_costs` gives those of real ranks.
 
     Parameters
     ----------
@@ -31,13 +28,17 @@ class MeshCosts:
     random : float, default 200
         One number from a generator in software, scaled to its range.
     multiply_add : float, default 1
-        One coefficient's term of ΔE.
+        The terms of one word of coefficients, in ΔE or in fields.
     add : float, default 1
         One sum in a reduction, or one bit flipped.
     decide : float, default 20
         To accept or reject a flip, and cool.
     clock_hz : float, default 850e6
         Cycles in a second.
+    launch : float, default 0
+        To begin a piece of work, as a rank does with a call and a kernel's launch.
+    row : float, default 1
+        To reach a flip's row, before the fast protocol adds it to fields.
 
     Examples
     --------
@@ -57,6 +58,8 @@ class MeshCosts:
     add: float = 1
     decide: float = 20
     clock_hz: float = 850e6
+    launch: float = 0
+    row: float = 1
 
     def __post_init__(self) -> None:
         for name, value in vars(self).items():
@@ -77,59 +80,19 @@ def flight(costs: MeshCosts, hops: int) -> float:
     return 2 * costs.ramp + hops * costs.hop
 
 
-def state_words(bits: int) -> int:
-    return -(-bits // WORD_BITS)
+def in_words(count: Any, bits: int = 1) -> Any:
+    """The words that so many values take."""
+    return -(-count * bits // WORD_BITS)
 
 
-def check_drawers(draw_ahead: Any) -> int:
+def check_bits(bits: Any) -> int | None:
+    if bits is not None and whole_number("bits", bits, 1) not in (2, 4, 8, 16, 32, 64):
+        raise ValueError(f"bits must be 2, 4, 8, 16, 32 or 64, not {bits!r}")
+    return bits and int(bits)
+
+
+def check_drawers(draw_ahead: Any, protocol: str) -> int:
     count = int(draw_ahead) if isinstance(draw_ahead, bool) else draw_ahead
-    return whole_number("draw_ahead", count, 0, 1023)
-
-
-def mesh_cycles(
-    n: int, mesh: tuple[int, int], costs: MeshCosts | None = None, draw_ahead: int = 0
-) -> float:
-    """The mean cycles of one step of `simulate`, in closed form, for a mesh of any size.
-
-    Parameters
-    ----------
-    n : int
-        The problem's variables. Its sums are taken to fit one word.
-    mesh, costs, draw_ahead
-        As for `simulate`.
-
-    Returns
-    -------
-    float
-        Modelled cycles.
-
-    Examples
-    --------
-    >>> from research_lib import anneal
-    >>> anneal.mesh_cycles(4096, (64, 64)) < anneal.mesh_cycles(4096, (1, 1))
-    True
-    """
-    check_variables(n := whole_number("n", n, 1))
-    rows, columns = check_shape(mesh, "mesh")
-    if rows > 2**20:
-        raise ValueError(f"a mesh of {rows:,} rows is past the size limit of {2**20:,}")
-    costs, drawers = check_costs(costs), check_drawers(draw_ahead)
-    width = -(-n // columns)
-
-    def transfer(words: int, hops: int) -> float:
-        return flight(costs, hops) + words * costs.word if hops else 0
-
-    out = transfer(1, columns - 1) + transfer(1 + state_words(width), rows - 1)
-    link = transfer(1, 1) + costs.add
-    back = (rows - 1 + columns - 1) * link
-    # The row that owns the position is on the critical path only for as long as its sum outlasts
-    # the journey to the bottom row and back.
-    slack = (rows - 1 - np.arange(rows)) * (costs.hop + link)
-    slack[0] += flight(costs, 0) * (rows > 1)
-    heights = np.diff(cut(n, rows))
-    delta = float(heights @ np.maximum(0, width * costs.multiply_add - slack)) / n
-    step = out + delta + back + costs.decide + costs.word * (columns > 1)
-    if not drawers:
-        return step + DRAWS * costs.random
-    # Either the mesh waits for the drawers, or they wait for the mesh.
-    return max(step + DRAWS * costs.word, DRAWS * (costs.random + costs.word) / drawers)
+    if (count := whole_number("draw_ahead", count, 0, 1023)) and protocol == "fast":
+        raise ValueError("draw_ahead is for the article's protocol: in the fast one, all owners do")
+    return count

@@ -1,5 +1,6 @@
 """Runs an anneal on a simulated mesh, from the user's arguments to the result."""
 
+from dataclasses import replace
 from time import perf_counter
 
 import numpy as np
@@ -8,32 +9,29 @@ from numpy.typing import ArrayLike
 from ...._support.checks import whole_number
 from ...._support.interrupts import StopRequest
 from ...._support.memory import check_memory
-from ....compute import get_device
-from ....trace import Span, Trace
-from ...encoding.encode import encodings
-from ...encoding.pilot import pilot, random_states
-from ...encoding.schedule import in_steps, level_at
-from ...methods.metropolis.prepared import ChainDescents
+from ...encoding.pilot import random_states
+from ...encoding.schedule import in_steps
 from ...methods.metropolis.temperatures import Ladder, Schedule
-from ...model.objective import Objective
-from ...model.problem import Problem, check_problem, check_unconstrained
+from ...model.lazy import LazyQubo
+from ...model.objective import Convention
+from ...model.problem import Problem
 from ...search.budget import share_bar
 from ...search.start import check_replicas, check_seed
-from ...transforms.penalties import cap_penalties
-from ..layout import PHASES, RANDOM, REDUCTION, UPDATE, check_shape, cut
+from ..layout import PHASES, check_protocol, check_shape, check_source, cut
 from ..result import TiledResult
-from .block import Block
-from .costs import MeshCosts, check_costs, check_drawers
-from .fabric import send
-from .memory import check_tiles_fit, element_bytes, in_words
+from ..stretches import Tiling
+from .chains import DrawnChains, OrderedChains
+from .costs import MeshCosts, check_bits, check_costs, check_drawers
+from .memory import Footprint
+from .run import MeshRun
+from .words import as_in_the_article, as_on_ranks
 
 MAX_ELEMENTS = 100_000
 _QUICK_TO_ENCODE = 2048  # variables
-_TRACED_ELEMENT_STEPS = 25_000  # each makes up to ten spans
 
 
 def simulate(
-    problem: Problem,
+    problem: Problem | LazyQubo,
     mesh: tuple[int, int] = (3, 3),
     steps: int = 1000,
     seed: int | None = 0,
@@ -45,30 +43,42 @@ def simulate(
     costs: MeshCosts | None = None,
     memory: int | None = 40 * 1024,
     progress: bool | None = None,
+    protocol: str = "article",
+    sweeps: int | None = None,
+    bits: int | None = None,
 ) -> TiledResult:
     """Anneal on a simulated mesh of processing elements (PEs), and count their cycles.
 
-    Each PE holds one tile of the couplings. A step proposes one flip. The states do not depend on
-    the mesh. Ctrl-C returns what has run so far.
+    Each PE holds one tile of the couplings. The states do not depend on the mesh. With `sweeps`, or
+    the fast protocol, they are those of `solve_tiled`. Ctrl-C returns what has run so far.
 
     Parameters
     ----------
-    problem : Problem
-        From `qubo`, `ising`, `maxcut`, `from_dimod` or `read`.
+    problem : Problem or LazyQubo
+        One with no constraints.
     mesh : (int, int), default (3, 3)
         Rows and columns of PEs.
     steps : int, default 1000
-        Proposals of each replica.
+        Proposals of each replica, of variables drawn at random as in the article.
     seed, schedule, tempering, progress
         As for `solve`.
     replicas : int, optional
-        Meshes that stand side by side. The default is one, or one for each temperature.
+        With `steps`, meshes that stand side by side. With `sweeps`, chains that share one mesh's
+        tiles. The default is one, or one for each temperature.
     draw_ahead : int, default 0
         How many spare PEs take turns to draw a mesh's random numbers ahead of time.
     costs : MeshCosts, optional
         The cycles that each kind of work takes.
     memory : int or None, default 40960
         The bytes that a PE can hold, or None for no limit.
+    protocol : {"article", "fast"}
+        "article" makes a round trip for each proposal. "fast" keeps fields, and sends many flips
+        together. It makes whole sweeps: `sweeps`, or enough for `steps`.
+    sweeps : int, optional
+        In place of `steps`: propose every variable in order, this many times.
+    bits : {2, 4, 8, 16, 32, 64}, optional
+        The width of a coupling. Those that do not fit are rounded. The default is 32 or, with
+        `sweeps`, the width that `solve_tiled` would take.
 
     Returns
     -------
@@ -86,107 +96,86 @@ def simulate(
     >>> result = anneal.simulate(anneal.qubo([[1, -3], [0, 1]]), mesh=(1, 2), steps=200)
     >>> result.value, result.trace.lanes
     (-1.0, ['PE (0,0)', 'PE (0,1)'])
+    >>> problem = anneal.random_qubo(200)
+    >>> fast = anneal.simulate(problem, (4, 4), sweeps=5, protocol="fast")
+    >>> article = anneal.simulate(problem, (4, 4), sweeps=5, protocol="article")
+    >>> fast.value == article.value, fast.elapsed < article.elapsed / 5
+    (True, True)
     """
     began = perf_counter()
-    check_problem(problem)
-    check_unconstrained(problem, "simulate")
-    height, width = check_shape(mesh, "mesh")
-    steps, seed = whole_number("steps", steps, 1), check_seed(seed)
-    replicas = check_replicas(replicas)
+    check_source(problem, "simulate")
+    n, shape, protocol = problem.n, check_shape(mesh, "mesh"), check_protocol(protocol)
+    steps, seed, bits = whole_number("steps", steps, 1), check_seed(seed), check_bits(bits)
+    if is_ordered := sweeps is not None or protocol == "fast":
+        sweeps = -(-steps // n) if sweeps is None else whole_number("sweeps", sweeps, 1)
     memory = None if memory is None else whole_number("memory", memory, 1)
-    costs, drawers, n = check_costs(costs), check_drawers(draw_ahead), problem.n
-    wanted = Schedule(schedule, tempering, n, replicas)
+    costs, drawers = check_costs(costs), check_drawers(draw_ahead, protocol)
+    wanted = Schedule(schedule, tempering, n, replicas := check_replicas(replicas))
     replicas = replicas or wanted.rungs
-    if n == 0:
-        raise ValueError("the problem has no variables to put on a mesh")
+    meshes, sharing = (1, replicas) if is_ordered else (replicas, 1)
+    footprint = Footprint(bits or (8 if is_ordered else 32), sharing, protocol == "fast")
     if n > _QUICK_TO_ENCODE:  # refuse before the slow encoding, by the narrowest word
-        check_tiles_fit(n, height, width, 4, memory)
-    if (elements := replicas * (height * width + drawers)) > MAX_ELEMENTS:
+        footprint.check(n, shape, memory, is_ordered)
+    if (elements := meshes * (shape[0] * shape[1] + drawers)) > MAX_ELEMENTS:
         raise ValueError(
             f"{elements:,} PEs is past the size limit of {MAX_ELEMENTS:,}: "
             "anneal.mesh_cycles models a mesh of any size"
         )
-    check_memory((replicas + 3) * 8 * n * n, f"simulating {n:,} variables")
+    check_memory(replicas * n * (200 + 8 * min(shape)), f"simulating {replicas:,} replicas")
 
-    objective, host = Objective(problem), get_device("numpy")
-    chosen, derived = pilot(ChainDescents(e, host) for e in encodings(cap_penalties(objective)))
-    matrix, unit, sum_words = in_words(chosen.encoding)
-    check_tiles_fit(n, height, width, matrix.itemsize, memory)
-    levels = wanted.levels(derived)
-    temperatures = in_steps(levels, unit)
+    height, width = sorted(shape) if is_ordered else shape  # as `solve_tiled` stores its tiles
+    tiling = Tiling(cut(n, height), cut(n, width), sharing)
+    if is_ordered or bits or isinstance(problem, LazyQubo):
+        words = as_on_ranks(problem, tiling, bits or (None if is_ordered else 32), schedule is None)
+    else:
+        words = as_in_the_article(problem)
+    tiling = replace(tiling, bits=words.bits, sum_words=words.sum_words)
+    footprint = Footprint(words.bits, sharing, words.sum_words * (protocol == "fast"))
+    footprint.check(n, shape, memory, is_ordered)
+    levels = wanted.levels(words.derived)
+    temperatures = in_steps(levels, words.unit)
     ladder = Ladder(temperatures, replicas, seed) if wanted.rungs > 1 else None
-    rows, columns = cut(n, height), cut(n, width)
-    blocks = [Block(k, rows, columns, drawers, costs) for k in range(replicas)]
-    for block, start in zip(blocks, random_states(replicas, n, seed), strict=True):
-        block.load(matrix, start, sum_words, seed)
-
-    ready, interrupt = perf_counter(), StopRequest()
-    pes = [pe for block in blocks for pe in block.elements]
-
-    def run() -> None:
-        """Step 7, the loop."""
-        traced_steps = max(2, _TRACED_ELEMENT_STEPS // len(pes))
-        with share_bar(progress) as bar:
-            for step in range(steps):
-                if step == traced_steps:
-                    for pe in pes:
-                        pe.is_tracing = False
-                if ladder is None:
-                    now = [float(temperatures[level_at(step, steps, len(levels))])] * len(blocks)
-                elif step % n == 0:  # swaps come after a sweep's worth of steps
-                    if step:
-                        _swap(blocks, ladder, costs)
-                    now = ladder.temperatures.tolist()
-                for block, temperature in zip(blocks, now, strict=True):
-                    block.step(temperature)
-                bar.update((step + 1) / steps - bar.n)
-                if interrupt.pending:
-                    return
+    run = MeshRun(shape, meshes, drawers, tiling, costs)
+    chains: OrderedChains | DrawnChains
+    if sweeps and words.loaded:
+        chains = OrderedChains(words.loaded, words.couplings, tiling)
+        shares = run.ordered(chains, protocol, sweeps, temperatures, ladder)
+    else:
+        chains = DrawnChains(words.couplings, words.bias, tiling.columns)
+        shares = run.drawn(chains, steps, temperatures, ladder)
+    chains.start(random_states(replicas, n, seed), seed)
+    ready, interrupt, convention = perf_counter(), StopRequest(), Convention.of(problem)
 
     def search() -> TiledResult:
-        run()
-        elapsed = max(pe.time for pe in pes)
-        for pe in pes:
-            pe.wait_until(elapsed)
-        bests = np.array([block.collect(best=True) for block in blocks])
-        values = [objective.value(bits) for bits in bests]
-        best, in_users_terms = objective.convention.best(values), objective.convention.states
-        final_states = in_users_terms(np.array([block.collect(best=False) for block in blocks]))
-        grid = [[pe for block in blocks for pe in block.grid[y]] for y in range(height)]
-        sizes = element_bytes(np.diff(rows)[:, None], np.diff(columns), matrix.itemsize)
+        with share_bar(progress) as bar:
+            for share in shares:
+                bar.update(share - bar.n)
+                if interrupt.pending:
+                    break
+        elapsed, bests = run.end(), convention.states(chains.best_states)
+        values = [problem.value(state) for state in bests]
+        best, final_states = convention.best(values), convention.states(chains.states != 0)
+        sizes = footprint.bytes(np.diff(tiling.rows)[:, None], np.diff(tiling.columns))
         return TiledResult(
-            state=in_users_terms(bests[best]),
+            state=bests[best],
             value=values[best],
             labels=problem.labels,
             final_states=final_states[ladder.order] if ladder else final_states,
-            stop_reason="steps" if blocks[0].steps == steps else "interrupted",
-            proposals=sum(block.steps for block in blocks),
-            flips=sum(block.flips for block in blocks),
+            stop_reason="interrupted" if share < 1 else "sweeps" if sweeps else "steps",
+            proposals=run.proposals,
+            flips=run.flips,
             schedule=levels,
             swap_rates=ladder.swap_rates if ladder else np.empty(0),
-            rows=rows,
-            columns=columns,
-            tile_bytes=np.tile(sizes, replicas),
+            rows=cut(n, shape[0]),
+            columns=cut(n, shape[1]),
+            tile_bytes=np.tile(sizes if height == shape[0] else sizes.T, meshes),
             elapsed=elapsed,
-            totals={p: np.array([[pe.totals[p] for pe in row] for row in grid]) for p in PHASES},
-            trace=Trace((Span(*span) for pe in pes for span in pe.spans), "cycles"),
+            totals=dict(zip(PHASES, run.fabric.totals[:, run.lanes], strict=True)),
+            trace=run.trace(),
             timings={"prepare": ready - began, "simulate": perf_counter() - ready},
-            method=f"simulated PEs, {matrix.dtype} couplings, {chosen.encoding.precision}, "
-            f"{elapsed / costs.clock_hz:.3g} s at {costs.clock_hz / 1e6:g} MHz",
+            method=f"simulated PEs, {protocol} protocol, int{words.bits} couplings, "
+            f"{words.precision}, {elapsed / costs.clock_hz:.3g} s at {costs.clock_hz / 1e6:g} MHz",
             seed=seed,
         )
 
     return interrupt.around(search)
-
-
-def _swap(blocks: list[Block], ladder: Ladder, costs: MeshCosts) -> None:
-    """The first mesh's corner hears every energy, offers the swaps, and sends the temperatures."""
-    first, *others = (block.corner for block in blocks)
-    energies = [blocks[0].energy]
-    for block in blocks[1:]:
-        send(block.corner, [first], block.energy, 2, costs, REDUCTION)
-        energies.append(first.inbox)
-    first.work(RANDOM, len(blocks) // 2 * costs.random)
-    first.work(UPDATE, len(blocks) // 2 * costs.decide)
-    ladder.swap(np.array(energies))
-    send(first, others, ladder.temperatures, len(blocks), costs)

@@ -18,8 +18,8 @@ from ...methods.metropolis.macros import width_macros
 from ...methods.metropolis.row_blocks import RowBlocks
 from ...methods.metropolis.thresholds import threshold_table
 from ...model.problem import Bits
+from ..encode import Loaded
 from .grid import Grid
-from .load import Loaded
 from .plan import Work
 from .tile import Tile
 
@@ -28,7 +28,7 @@ class CpuTile(Tile):
     def __init__(self, grid: Grid, loaded: Loaded, matrix: Integers, device: OpenCLDevice) -> None:
         self._grid, self._device, blocks = grid, device, RowBlocks(device, matrix)
         macros = width_macros(matrix.dtype, loaded.bias.dtype, loaded.largest, MAX_LANES)
-        program = device.build(KERNELS / "tile_cpu.cl", **macros, **blocks.macros, TEMPERED=1)
+        program = device.build(KERNELS / "tile_cpu.cl", 1, **macros, **blocks.macros, TEMPERED=1)
         self._kernel = program.kernel("work")
         self._fixed = device.argument(threshold_table()), *blocks.arguments
         own_cores = (os.cpu_count() or 1) // grid.on_host.size
@@ -38,7 +38,7 @@ class CpuTile(Tile):
         super().start(states, fields, seed)
         self._fields = aligned_zeros(fields.shape, fields.dtype)
         self._fields[:] = fields
-        self._steps = aligned_zeros((1, len(states)), STEP)
+        self._steps: NDArray[Any] = aligned_zeros((1, len(states)), STEP)
         # The kernel copies a state that beats the second row. It sees only a part, so none may.
         energies = aligned_zeros((2, len(states)), np.dtype(np.int64))
         self._change, energies[1] = energies[0], np.iinfo(np.int64).min

@@ -15,8 +15,8 @@ from ...methods.metropolis.row_blocks import RowBlocks
 from ...methods.metropolis.thresholds import threshold_table
 from ...model.problem import Bits
 from ...model.spans import as_slice
+from ..encode import Loaded
 from .grid import Grid
-from .load import Loaded
 from .plan import Job, Work
 from .tile import Tile
 

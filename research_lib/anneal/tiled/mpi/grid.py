@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from ....transfer.backends import mpi
 from ...encoding.arrays import MAX_LANES, padded
 from ..layout import cut
-from ..stretches import cut_stretches
+from ..stretches import Tiling
 from .ranks import wait
 
 
@@ -28,7 +28,8 @@ class Grid:
         self._row_cuts, self._column_cuts = (self._cuts(k) for k in (self.height, self.width))
         self.y, self.x = self._place(comm.rank)
         self.rows, self.columns = self.tile_of(comm.rank)
-        self.stretches = cut_stretches(self._row_cuts, self._column_cuts, MAX_LANES)
+        self.tiling = Tiling(self._row_cuts, self._column_cuts, unit=MAX_LANES)
+        self.stretches = self.tiling.stretches
         self.along_row = comm.Split(self.y, self.x)
         self.along_column = comm.Split(self.x, self.y)
         self.on_host = comm.Split_type(mpi().COMM_TYPE_SHARED, comm.rank)

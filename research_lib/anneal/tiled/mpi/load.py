@@ -1,38 +1,28 @@
 """Gives each rank its tile: made in place, read from the rank's own problem, or sent by rank 0."""
 
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass, replace
 from functools import partial
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 
 from ...._support.memory import check_memory
 from ....compute import Device
 from ....transfer import Channel
-from ...encoding import arrays
-from ...encoding.arrays import BaseEncoding, Integers, aligned_zeros, narrowest
-from ...encoding.survey import Scale, Survey, choose_scale, find_bounds
-from ...model.blocks import Floats, linear_terms, pair_terms
-from ...model.spans import as_slice, diagonal_of, in_parts, pieces
+from ...encoding.arrays import Integers, aligned_zeros, dense_row_sums
+from ...encoding.survey import Scale, Survey, choose_scale
+from ...model.blocks import Floats, Source, pair_terms
+from ...model.spans import as_slice, in_parts, pieces
 from ...transforms.penalties import Bounds
-from .. import uniform
+from ..encode import Fill, Loaded, decide_scale, describe, filler, uniform_scale
+from ..uniform import UniformQubo
 from .grid import Grid
 from .ranks import agree, on_root
 from .request import SharedProblem
 
 # Called with each share of the loading, once that is done. It may raise KeyboardInterrupt.
 Tick = Callable[[float], None]
-# Writes these rows and columns to an array, and yields the size of each part once it is written.
-Fill = Callable[[range, range, Integers], Iterator[int]]
-_GENERATED_AT_ONCE = 2**21
 _SENT_AT_ONCE = 2**23
-
-
-@dataclass(frozen=True, kw_only=True)
-class Loaded(BaseEncoding):
-    scale: Scale
-    tile_bytes: int
 
 
 def load(
@@ -42,16 +32,13 @@ def load(
 
     If the coefficients must be rounded, it is to a unit `below` this.
     """
-    comm, n, source, scattered = grid.comm, grid.n, problem.source, problem.is_scattered
-    if generated := isinstance(source, uniform.UniformQubo):
-        scale = Scale(problem.convention, uniform.UNIT, uniform.LARGEST, exact=True)
+    comm, source = grid.comm, cast(Source, problem.source)  # None only on ranks that fill nothing
+    if generated := isinstance(source, UniformQubo):
+        scale, linear = uniform_scale(source)
         _check_room(grid, scale)
-        bias, bound = source.whole_linear.astype(np.int64), source.field_bound
-        fill = partial(_generate, source, device)
     else:
-        scale, bias = _choose(grid, problem, lambda share: tick(share / 2), below)
-        fill = partial(_encode, source, scale)
-
+        scale, linear = _choose(grid, problem, lambda share: tick(share / 2), below)
+    fill = filler(source, scale, device)
     tile = agree(comm, lambda: aligned_zeros((len(grid.rows), len(grid.columns)), scale.dtype))
 
     def fill_tile() -> None:
@@ -59,27 +46,14 @@ def load(
         for count in fill(rows, columns, tile) if tile.size else ():
             tick(count / tile.size / (1 if generated else 2))
 
-    agree(comm, partial(_scatter, grid, tile, fill) if scattered else fill_tile)
+    agree(comm, partial(_scatter, grid, tile, fill) if problem.is_scattered else fill_tile)
 
     sums = np.zeros((2, grid.side), np.int64)
     if not generated:
         if tile.size:
-            sums[:, as_slice(grid.rows)] = arrays.dense_row_sums(tile)
+            sums[:, as_slice(grid.rows)] = dense_row_sums(tile)
         sums = grid.total(sums)
-        bias, bound = arrays.bias_on_bits(bias, sums[0, :n], sums[1, :n], scale.convention)
-    # Sums over part of a row can span twice the bound, for which 32 and 64 bits have room.
-    field_type = np.result_type(np.int32, scale.dtype, narrowest(bound))
-    loaded = Loaded(
-        bias=bias.astype(field_type),
-        stiffness=sums[1, :n],
-        largest=scale.largest,
-        unit=scale.convention.step * scale.unit,
-        noise=0.0 if scale.exact else arrays.rounding_noise(n * n / 2),
-        is_finest=scale.is_finest,
-        scale=scale,
-        tile_bytes=tile.nbytes,
-    )
-    return loaded, tile
+    return describe(source, scale, linear, sums), tile
 
 
 def _choose(grid: Grid, problem: SharedProblem, tick: Tick, below: float) -> tuple[Scale, Integers]:
@@ -105,14 +79,7 @@ def _choose(grid: Grid, problem: SharedProblem, tick: Tick, below: float) -> tup
 
     def choose(bounds: Bounds | None) -> tuple[Scale, Integers, Bounds | None]:
         surveys = comm.gather(agree(comm, lambda: Survey(blocks(), bounds)))
-
-        def decide() -> tuple[Scale, Integers, Bounds | None]:
-            seen = Survey([linear := linear_terms(source)], bounds)
-            scale = replace(choose_scale(convention, grid.n, seen, surveys, below), bounds=bounds)
-            better = None if scale.exact else find_bounds(convention, seen, surveys)
-            return scale, scale.whole(linear, np.dtype(np.int64)), better
-
-        return on_root(comm, decide)
+        return on_root(comm, partial(decide_scale, source, surveys, bounds, below))
 
     scale, bias, bounds = choose(None)
     if bounds:
@@ -126,25 +93,6 @@ def _check_room(grid: Grid, scale: Scale) -> None:
     size = grid.on_host.allreduce(len(grid.rows) * len(grid.columns) * scale.dtype.itemsize)
     purpose = f"this machine's tiles of {grid.n:,} variables, at {8 * scale.dtype.itemsize} bits,"
     agree(grid.comm, lambda: check_memory(size, purpose))
-
-
-def _encode(
-    source: Any, scale: Scale, rows: range, columns: range, tile: Integers
-) -> Iterator[int]:
-    for i, j in pieces(rows, columns):
-        block = scale.whole(pair_terms(source, i, j), tile.dtype) * scale.convention.weight
-        tile[as_slice(i, rows.start), as_slice(j, columns.start)] = block
-        yield block.size
-
-
-def _generate(
-    source: uniform.UniformQubo, device: Device, rows: range, columns: range, tile: Integers
-) -> Iterator[int]:
-    generate, count = source.generator(device), max(1, _GENERATED_AT_ONCE // len(columns))
-    for part in in_parts(rows, count):
-        tile[as_slice(part, rows.start), : len(columns)] = generate(part, columns)
-        yield len(part) * len(columns)
-    tile[diagonal_of(rows, columns)] = 0
 
 
 def _scatter(grid: Grid, tile: Integers, fill: Fill) -> None:

@@ -3,21 +3,18 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from ...._support.phases import PhaseRecorder
-from ....trace import now
 from ...encoding.arrays import LIMITS, Integers
 from ...encoding.schedule import Scales
 from ...methods.metropolis.thresholds import dense_thresholds
 from ...model.problem import Bits
 from ...model.spans import as_slice
+from ..encode import Loaded
 from ..layout import BROADCAST, DELTA, RANDOM, REDUCTION, UPDATE, WAITING
 from .grid import Grid
-from .load import Loaded
 from .plan import Plan, Work
 from .ranks import wait
 from .tile import Tile
-
-_MOST_SPANS = 10_000  # for each rank
+from .timing import RankClock
 
 
 class Stretches:
@@ -43,11 +40,12 @@ class Stretches:
         self.restart_clock()
 
     def restart_clock(self) -> None:
-        self.phases, self._zero = PhaseRecorder(f"rank {self._grid.comm.rank}"), now()
+        self.clock = RankClock(self._grid.comm.rank)
 
-    def mark(self, phase: str) -> None:
-        self.phases.is_tracing = len(self.phases.spans) < _MOST_SPANS
-        self.phases.mark(phase, now() - self._zero)
+    def end_sweep(self) -> None:
+        self.clock.end_step()
+        if self.clock.is_tracing and self._grid.comm.rank == 0:
+            self.clock.flips.append(list(map(np.count_nonzero, self.tile.changes.values())))
 
     def descend(self, starts: Bits, sweeps: int) -> tuple[Integers, Bits]:
         self.start(starts, seed=0)
@@ -84,7 +82,7 @@ class Stretches:
 
     def sweep(self, sweep: int, temperatures: NDArray[np.float32]) -> NDArray[np.int64]:
         """Return this rank's part of the energies. It has one column more, for the flips."""
-        grid, tile, mark = self._grid, self.tile, self.mark
+        grid, tile, mark = self._grid, self.tile, self.clock.end
         tile.begin_sweep(sweep, temperatures)
         for stretch, owner, owner_y, work, adding, proposing in self._turns:
             if grid.height > 1 and stretch.start in grid.columns:
@@ -100,7 +98,7 @@ class Stretches:
             mark(BROADCAST if work.proposes else WAITING)
         for stretch, changes in tile.changes.items():
             self._states.view(np.int8)[:, stretch.start : stretch.stop] += changes
-        flips = np.count_nonzero(tile.messages) if grid.comm.rank == 0 else 0
+        flips = int(np.count_nonzero(tile.messages)) if grid.comm.rank == 0 else 0
         mark(UPDATE)
         return self._report(tile.energy_change(), flips)
 
@@ -128,7 +126,7 @@ class SingleFlips(Stretches):
     """The article's protocol: a round trip for each proposal, and ΔE from a row of the tiles."""
 
     def sweep(self, sweep: int, temperatures: NDArray[np.float32]) -> NDArray[np.int64]:
-        grid, mark, states = self._grid, self.mark, self._states
+        grid, mark, states = self._grid, self.clock.end, self._states
         is_corner, replicas = grid.comm.rank == 0, len(states)
         if is_corner:
             thresholds = dense_thresholds(self._seed, sweep, temperatures, range(grid.n))
@@ -163,7 +161,11 @@ class SingleFlips(Stretches):
                 self._start_energies = self._start_energies + costs * message[1:]
                 flips += int(message[1:].sum())
                 mark(UPDATE)
+                self.clock.end_step()
         return self._report(np.zeros(replicas, np.int64), flips)
+
+    def end_sweep(self) -> None:
+        """Here a step is one proposal."""
 
     def _rows(self) -> list[Integers | None]:
         """For each variable, its row of this tile, if it has one."""

@@ -1,7 +1,8 @@
 """One tiled run, on one of its ranks: load, start or resume, sweep, and gather the result."""
 
 import os
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
+from dataclasses import replace
 from functools import partial
 from time import perf_counter
 from typing import Any
@@ -10,12 +11,10 @@ import numpy as np
 
 from ...._support.interrupts import SharedStopRequest
 from ...._support.memory import check_memory
-from ...._support.phases import PhaseRecorder
 from ....compute import Device, get_device
 from ....compute.choose import device_for_rank
 from ....compute.driver import DriverDevice
 from ....compute.opencl import OpenCLDevice
-from ....trace import Span, Trace
 from ...encoding.arrays import Integers
 from ...encoding.pilot import pilot, random_states
 from ...encoding.schedule import Levels, in_steps, level_at
@@ -23,6 +22,7 @@ from ...encoding.units import warn_if_few_are_left
 from ...methods.metropolis.temperatures import Ladder, Schedule
 from ...model.lazy import LazyQubo, partial_values
 from ...search.start import check_seed
+from ..encode import Loaded
 from ..layout import PHASES, UPDATE, WAITING
 from ..result import TiledResult
 from ..uniform import UniformQubo
@@ -31,11 +31,12 @@ from .checkpoint import Progress, digest
 from .cpu_tile import CpuTile
 from .gpu_tile import GpuTile
 from .grid import Grid
-from .load import Loaded, load
+from .load import load
 from .protocols import SingleFlips, Stretches
 from .ranks import agree, on_root, wait
 from .request import Request, SharedProblem
 from .tile import Tile
+from .timing import join
 
 CHECKPOINT_SECONDS = 10.0
 
@@ -102,7 +103,10 @@ class TiledRun:
             "anneal": searched - ready,
             "evaluate": perf_counter() - searched,
         }
-        lanes, sizes = zip(*comm.allgather((protocol.phases, loaded.tile_bytes)), strict=True)
+        size = len(grid.rows) * len(grid.columns) * scale.dtype.itemsize
+        lanes, sizes = zip(*comm.allgather((protocol.clock, size)), strict=True)
+        bits, sum_words = 8 * scale.dtype.itemsize, loaded.bias.itemsize // 4
+        tiling = replace(grid.tiling, replicas=replicas, bits=bits, sum_words=sum_words)
         return TiledResult(
             state=convention.states(progress.best_states[best]),
             value=float(values[best]),
@@ -118,7 +122,7 @@ class TiledRun:
             tile_bytes=np.reshape(sizes, grid.shape),
             elapsed=max(lane.time for lane in lanes),
             totals={p: np.reshape([lane.totals[p] for lane in lanes], grid.shape) for p in PHASES},
-            trace=_common_start(lanes),
+            trace=join(lanes, grid.shape, tiling),
             timings=comm.bcast(timings),
             method=f"{request.protocol} protocol, {scale.dtype} couplings, {loaded.precision}, "
             f"on {comm.bcast(str(runner))}",
@@ -175,7 +179,7 @@ class TiledRun:
             # Whether to stop, and to save, travel with the energies, so that all ranks agree.
             votes = self._interrupt.pending, perf_counter() - saved >= CHECKPOINT_SECONDS
             total = self._grid.total(np.concatenate([part, votes]))
-            protocol.mark(WAITING)
+            protocol.clock.end(WAITING)
             progress.states, progress.energies = protocol.states, total[:-3]
             flips, stop, is_due = total[-3:]
             progress.counts += 1, flips
@@ -188,7 +192,8 @@ class TiledRun:
                 on_root(self._comm, partial(checkpoint.save, self._path, self._settings, progress))
                 saved = perf_counter()
             self._bar.update((sweep + 1) / sweeps - self._bar.n)
-            protocol.mark(UPDATE)
+            protocol.clock.end(UPDATE)
+            protocol.end_sweep()
             if stop:
                 break
         return ladder
@@ -215,10 +220,3 @@ def _make_tile(grid: Grid, loaded: Loaded, matrix: Integers, device: Device) -> 
     if isinstance(device, OpenCLDevice) and device.shares_memory:
         return CpuTile(grid, loaded, matrix, device)
     return GpuTile(grid, loaded, matrix, device)
-
-
-def _common_start(lanes: Sequence[PhaseRecorder]) -> Trace:
-    """The spans, for as long as every rank was still keeping them."""
-    last = min((lane.spans[-1][3] for lane in lanes if not lane.is_tracing), default=np.inf)
-    spans = (Span(*span) for lane in lanes for span in lane.spans)
-    return Trace(span._replace(end=min(span.end, last)) for span in spans if span.start < last)

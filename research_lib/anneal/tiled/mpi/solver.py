@@ -16,10 +16,10 @@ from ....transfer.duplicating import duplicate
 from ...methods.metropolis.temperatures import check_levels
 from ...model.blocks import Source
 from ...model.lazy import LazyQubo
-from ...model.problem import Problem, check_unconstrained
+from ...model.problem import Problem
 from ...search.budget import share_bar
 from ...search.start import check_replicas, check_seed
-from ..layout import check_shape
+from ..layout import check_protocol, check_shape, check_source
 from ..result import TiledResult
 from .grid import Grid
 from .ranks import agree, wait
@@ -98,16 +98,8 @@ def solve_tiled(
         shape = (1, comm.size) if grid is None else check_shape(grid, "grid")
         if shape[0] * shape[1] != comm.size:
             raise ValueError(f"grid {shape} needs {shape[0] * shape[1]} ranks, not {comm.size}")
-        if protocol not in ("fast", "article"):
-            raise ValueError(f'protocol must be "fast" or "article", not {protocol!r}')
-        check_unconstrained(problem, "solve_tiled")
-        if not isinstance(problem, Problem | LazyQubo) and (problem is not None or comm.rank == 0):
-            raise ValueError(
-                "problem must come from anneal.qubo, ising, maxcut, read, lazy_qubo or "
-                f"random_qubo, not be a {type(problem).__name__}"
-            )
-        if problem is not None and problem.n == 0:
-            raise ValueError("the problem has no variables to share out")
+        if problem is not None or comm.rank == 0:
+            check_source(problem, "solve_tiled")
         if not isinstance(checkpoint, str | os.PathLike | None):
             raise ValueError(f"checkpoint must be a file's name, not {checkpoint!r}")
         if checkpoint is not None and seed is None:
@@ -116,7 +108,7 @@ def solve_tiled(
             grid=shape,
             sweeps=whole_number("sweeps", sweeps, 1),
             seed=None if seed is None else check_seed(seed),
-            protocol=protocol,
+            protocol=check_protocol(protocol),
             replicas=check_replicas(replicas),
             tempering=tempering,
             schedule=None if schedule is None else check_levels(schedule).tolist(),
