@@ -9,14 +9,17 @@ import math
 import multiprocessing
 import os
 import sys
+import timeit
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from concurrent.futures import ProcessPoolExecutor
+from contextlib import ExitStack
 from functools import partial
 from importlib import metadata
 from pathlib import Path
 from statistics import geometric_mean, median
 from time import perf_counter
+from types import SimpleNamespace
 from typing import Any
 
 import numpy as np
@@ -70,31 +73,20 @@ def goal(name: str, best: float) -> float:
     return DENSE_GOAL if name == "dense" else best * (1 - ALLOWED_GAPS.get(name, 0))
 
 
-def peer_seconds(peer: Peer, targets: list[float], seeds: range, betas: Any) -> list[list[float]]:
-    """For each seed, the time to each target by restarts of doubling length, as `solve` makes.
+def skipping_lost_causes(solver: Any, cap: float, seeds: int) -> Any:
+    """Once most seeds have missed, the rest cannot change the median, and are not run."""
+    misses = 0
 
-    A peer sets its sampler up again in every call. It is charged for that only once. Seeds
-    that can no longer change a median are not run, and have NaN.
-    """
-    cap = CAP_SECONDS if betas is None else TUNED_CAP_SECONDS
-    setup = min(seconds for seconds, _ in peer.anneal(2, 0, betas))
-    if setup < 1:
-        setup = median(min(seconds for seconds, _ in peer.anneal(2, 0, betas)) for _ in range(5))
-    rows: list[list[float]] = []
-    for seed in seeds:
-        misses = [sum(row[k] == math.inf for row in rows) for k in range(len(targets))]
-        found = [math.nan if 2 * count > len(seeds) else math.inf for count in misses]
-        sweeps, spent, last = 32, 0.0, 0.0
-        # Twice the sweeps take longer, so a read that would end past the cap is not begun.
-        while math.inf in found and setup + spent + last < cap:
-            reads = peer.anneal(sweeps, 100 * seed + sweeps.bit_length(), betas)
-            for k, target in enumerate(targets):
-                times = [spent + seconds for seconds, value in reads if value / target >= 1]
-                found[k] = found[k] if math.isnan(found[k]) else min([found[k], *times])
-            last = max(0.0, min(seconds for seconds, _ in reads) - setup)
-            spent, sweeps = spent + last, 2 * sweeps
-        rows.append([math.inf if seconds > cap else seconds for seconds in found])
-    return rows
+    def solve(problem: anneal.Problem, time_limit: float, seed: int, target: float) -> Any:
+        nonlocal misses
+        if 2 * misses > seeds:
+            return None
+        answer = solver(problem, min(time_limit, cap), seed, target)
+        has_missed = answer is None or problem.value(answer.state) / target < 1
+        misses += has_missed and time_limit >= cap  # and so not while `compare` warms it up
+        return answer
+
+    return solve
 
 
 def as_arrays(problem: anneal.Problem) -> Any:
@@ -104,16 +96,25 @@ def as_arrays(problem: anneal.Problem) -> Any:
     return problem.couplings + np.diag(problem.linear).astype(problem.couplings.dtype)
 
 
-def our_seconds(problem: anneal.Problem, matrix: Any, **options: Any) -> tuple[float, float]:
-    """Seconds to build the problem from the matrix, and then to reach the target."""
-    began = perf_counter()
-    built = getattr(anneal, problem.kind)(matrix, sense=problem.sense)
-    build_seconds = perf_counter() - began
-    seconds, result = timed_solve(built, time_limit=CAP_SECONDS, **options)
-    return build_seconds, seconds if result.value / options["target"] >= 1 else math.inf
+def build_seconds(problem: anneal.Problem, matrix: Any) -> float:
+    build = partial(getattr(anneal, problem.kind), matrix, sense=problem.sense)
+    return median(timeit.repeat(build, number=1, repeat=5))
 
 
-def compare(build: dict[str, float], solve: dict[str, float]) -> Record:
+def checked(problem: anneal.Problem, time_limit: float, seed: int, target: Any, **how: Any) -> Any:
+    """`solve` for `compare`. The check is off the clock, as the history's last time is the call's."""
+    seconds, result = timed_solve(problem, time_limit=time_limit, seed=seed, target=target, **how)
+    history = result.history.copy()
+    if result.stop_reason == "target":
+        history[history[:, 1] / target >= 1 - 1e-10, 0] = seconds
+    return SimpleNamespace(state=result.state, history=history)
+
+
+def runs_of(table: Any, solver: str, name: str) -> list[Any]:
+    return [run[name] for run in table.attrs["runs"] if run["solver"] == solver]
+
+
+def leads(build: dict[str, float], solve: dict[str, float]) -> Record:
     """A peer that never arrived counts as arriving at the cap, which understates the ratio."""
     caps = {who: CAP_SECONDS if who in PEERS else TUNED_CAP_SECONDS for who in solve}
     capped = {
@@ -132,35 +133,40 @@ def speed(options: argparse.Namespace) -> Iterator[Record]:
     from annealing_release import Release  # here, or its imports would count in `memory`
 
     ratios = defaultdict(list)
-    seeds = range(options.seeds)
     for name, problem, best in instances(options.problems or SPEED_PROBLEMS):
         matrix, targets = as_arrays(problem), {"goal": goal(name, best), "0.5%": best * 0.995}
         # With a target, so that these are not a small call's rougher temperatures.
         derived = anneal.solve(problem, sweeps=1, target=best, device=options.device)
         hot, *_, cold, _ = derived.schedule
-        run = partial(our_seconds, problem, matrix, device=options.device)
-        run(target=targets["goal"], seed=len(seeds))  # loads the kernels
-        ours = np.array([[run(target=t, seed=seed) for t in targets.values()] for seed in seeds])
-        build, times = {"ours": np.median(ours[..., 0]).item()}, {"ours": ours[..., 1].tolist()}
-        with Release() as release:
-            how = {"time_limit": CAP_SECONDS, "device": options.device}
-            runs = [
-                [release.solve(problem, target=t, seed=s, **how) for t in targets.values()]
-                for s in seeds
-            ]
-        times["release"] = [[seconds for seconds, _ in row] for row in runs]
-        for peer_name in options.peers:
-            with Peer(peer_name, problem, matrix) as peer:
-                build[peer_name] = peer.build_seconds
-                for who, betas in (peer_name, None), (f"{peer_name}, tuned", (1 / hot, 1 / cold)):
-                    times[who] = peer_seconds(peer, list(targets.values()), seeds, betas)
-        for k, (label, value) in enumerate(targets.items()):
-            by_seed = {who: [row[k] for row in rows] for who, rows in times.items()}
-            solve = {who: float(np.nanmedian(seconds)) for who, seconds in by_seed.items()}
+        ours = partial(checked, device=options.device)
+        ours(problem, CAP_SECONDS, options.seeds, targets["goal"])  # loads the race's kernels
+        build, solvers = {"ours": build_seconds(problem, matrix)}, {}
+        with ExitStack() as stack:
+            release = partial(stack.enter_context(Release()).arrive, device=options.device)
+            for who in options.peers:
+                peer = stack.enter_context(Peer(who, problem, matrix))
+                build[who] = peer.build_seconds
+                solvers[who] = peer.restarts(None), CAP_SECONDS
+                solvers[f"{who}, tuned"] = peer.restarts((1 / hot, 1 / cold)), TUNED_CAP_SECONDS
+            tables = {}
+            for label, value in targets.items():
+                entrants = {"ours": ours, "release": release}
+                entrants |= {k: skipping_lost_causes(*v, options.seeds) for k, v in solvers.items()}
+                tables[label] = anneal.compare(
+                    entrants,
+                    {name: problem},
+                    options.seeds,
+                    CAP_SECONDS,
+                    targets=value,
+                    progress=False,
+                )
+        for (label, value), table in zip(targets.items(), tables.values(), strict=True):
+            solve = table.loc[name, "median_seconds"].to_dict()
+            by_seed = {who: runs_of(table, who, "reached_after") for who in solve}
             record = {"problem": name, "target": label, "value": value}
             record |= {"build": build, "solve": solve, "by_seed": by_seed}
             if options.peers:
-                record["ratio"] = compare(build, solve)
+                record["ratio"] = leads(build, solve)
                 for setting, ratio in record["ratio"].items():
                     ratios[label, setting].append(ratio)
             yield record
@@ -178,18 +184,22 @@ def quality(options: argparse.Namespace) -> Iterator[Record]:
     for name, problem, best in instances(options.problems):
         wanted = goal(name, best)
         # To save waiting, a public problem stops once it has its best known value.
-        stop = {} if name == "dense" or options.no_target else {"target": best}
-        limits = {"time_limit": options.seconds, "seed": options.seed, **stop}
-        seconds, result = timed_solve(problem, device=options.device, **limits)
-        reached = result.history[result.history[:, 1] / wanted >= 1, 0]
+        stop = None if name == "dense" or options.no_target else best
+        ours = {"ours": partial(checked, device=options.device)}
+        table = anneal.compare(
+            ours, problem, [options.seed], options.seconds, targets=stop, progress=False
+        )
+        (run,), target = table.attrs["runs"], table["target"].item()
+        allowed = (target - wanted) / target  # the goal, as a gap
+        reached = [seconds for seconds, gap in run["curve"] if gap <= allowed]
         yield {
             "problem": name,
             "best_known": best,
             "goal": wanted,
-            "value": result.value,
-            "seconds": seconds,
+            "value": run["value"],
+            "seconds": run["seconds"],
             "goal_after": reached[0] if len(reached) else math.inf,
-            "met": result.value / wanted >= 1,
+            "met": run["value"] / wanted >= 1,
         }
 
 
@@ -198,13 +208,15 @@ def tempering(options: argparse.Namespace) -> Iterator[Record]:
     for name, problem, best in instances(
         options.problems or (*SPEED_PROBLEMS, "G14.txt", "G32.txt")
     ):
+        ours = partial(checked, device=options.device)
+        solvers = {"annealing": ours, "tempering": partial(ours, tempering=True)}
+        table = anneal.compare(solvers, problem, seeds=3, time_limit=1, progress=False)
         record: Record = {"problem": name}
-        for label, choice in ("annealing", False), ("tempering", True):
-            solve = partial(timed_solve, problem, device=options.device, tempering=choice)
-            solve(sweeps=1)  # compiles
-            results = [solve(time_limit=1, seed=seed)[1] for seed in range(3)]
-            record[label] = float(np.mean([100 * (1 - result.value / best) for result in results]))
-        rates = results[0].swap_rates
+        for label in solvers:
+            record[label] = 100 * (1 - float(np.mean(runs_of(table, label, "value"))) / best)
+        rates = anneal.solve(
+            problem, 1, device=options.device, tempering=True, progress=False
+        ).swap_rates
         yield record | {"temperatures": len(rates) + 1, "swap_rates": [rates.min(), rates.max()]}
 
 

@@ -4,7 +4,9 @@ import multiprocessing
 import os
 from concurrent.futures import ProcessPoolExecutor
 from contextlib import ExitStack
+from statistics import median
 from time import perf_counter
+from types import SimpleNamespace
 from typing import Any
 
 import numpy as np
@@ -22,7 +24,6 @@ class Peer(ExitStack):
 
     def __init__(self, name: str, problem: anneal.Problem, matrix: Any) -> None:
         super().__init__()
-        self._problem = problem
         spawn, cores = multiprocessing.get_context("spawn"), sorted(os.sched_getaffinity(0))
         self._pools = [self.enter_context(ProcessPoolExecutor(1, spawn)) for _ in cores]
         arguments = name, matrix, problem.kind, problem.sense
@@ -30,14 +31,43 @@ class Peer(ExitStack):
         self.build_seconds = min(load.result() for load in loads)
         self.anneal(sweeps=2, seed=0, betas=(1, 2))  # warms up
 
+    def restarts(self, betas: tuple[float, float] | None) -> Any:
+        """A solver for `anneal.compare`, which restarts with twice the sweeps, as `solve` does.
+
+        A peer sets its sampler up again in every call. It is charged for that only once.
+        """
+
+        def setting_up() -> float:
+            return min(seconds for seconds, _ in self.anneal(2, 0, betas))
+
+        if (setup := setting_up()) < 1:
+            setup = median(setting_up() for _ in range(5))
+
+        def solve(problem: anneal.Problem, time_limit: float, seed: int, target: float) -> Any:
+            sweeps, spent, last, history, best = 32, 0.0, 0.0, [], None
+            # Twice the sweeps take longer, so a read that would end past the limit is not begun.
+            while setup + spent + last < time_limit and not (
+                history and history[-1][1] / target >= 1
+            ):
+                reads = self.anneal(sweeps, 100 * seed + sweeps.bit_length(), betas)
+                for seconds, state in sorted(reads, key=lambda read: read[0]):
+                    value = problem.value(state)
+                    is_better = not history or value / target > history[-1][1] / target
+                    if is_better and spent + seconds <= time_limit:
+                        history, best = [*history, (spent + seconds, value)], state
+                last = max(0.0, min(seconds for seconds, _ in reads) - setup)
+                spent, sweeps = spent + last, 2 * sweeps
+            return SimpleNamespace(state=best, history=history) if history else None
+
+        return solve
+
     def anneal(
         self, sweeps: int, seed: int, betas: tuple[float, float] | None
-    ) -> list[tuple[float, float]]:
-        """One read on each core at once. Returns each one's seconds and value."""
+    ) -> list[tuple[float, NDArray[Any]]]:
+        """One read on each core at once. Returns each one's seconds and state."""
         first = seed * len(self._pools) + 1
         calls = [pool.submit(_read, sweeps, first + k, betas) for k, pool in enumerate(self._pools)]
-        reads = [call.result() for call in calls]
-        return [(seconds, self._problem.value(state)) for seconds, state in reads]
+        return [call.result() for call in calls]
 
 
 def _load(name: str, matrix: Any, kind: str, sense: str, core: int) -> float:

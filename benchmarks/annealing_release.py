@@ -7,6 +7,7 @@ from concurrent.futures import ProcessPoolExecutor
 from contextlib import ExitStack
 from pathlib import Path
 from time import perf_counter
+from types import SimpleNamespace
 
 from against_release import LATEST_RELEASE, copy_package
 from scipy import sparse
@@ -28,9 +29,18 @@ class Release(ExitStack):
 
     def solve(self, problem, **options):
         """Seconds and the value, with warm kernels. The value is by this checkout's own sum."""
+        return self._run(problem, options).history[0]
+
+    def arrive(self, problem, time_limit, seed, target, **options):
+        """A solver for `anneal.compare`, timed in the release's own process."""
+        return self._run(
+            problem, options | {"time_limit": time_limit, "seed": seed, "target": target}
+        )
+
+    def _run(self, problem, options):
         terms = problem.kind, problem.linear, problem.couplings, problem.sense, problem.offset
         seconds, state = self._pool.submit(_solve, *terms, options).result()
-        return seconds, problem.value(state)
+        return SimpleNamespace(state=state, history=[(seconds, problem.value(state))])
 
 
 def _where():

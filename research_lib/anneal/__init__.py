@@ -1,14 +1,15 @@
 """Simulated annealing for QUBO, Ising and max-cut problems, and for problems with constraints.
 
 Make a problem with `qubo`, `ising`, `maxcut`, `qap`, `tsp`, `from_dimod` or `read`, and give it to
-`solve`. The manual is docs/anneal.md, with docs/constraints.md, and docs/tiled.md for `solve_tiled`
-and `simulate`.
+`solve`. The manual is docs/anneal.md, with docs/constraints.md, docs/studies.md for `sample` and
+`compare`, and docs/tiled.md for `solve_tiled` and `simulate`.
 """
 
 import sys
 from typing import TYPE_CHECKING
 
 from .._support.lazy import lazy_names
+from .comparing.compare import compare
 from .formats import read, write
 from .methods.exact import solve_exact
 from .model.build import from_dimod, ising, maxcut, qubo
@@ -16,6 +17,8 @@ from .model.lazy import LazyQubo, lazy_qubo
 from .model.permutations import qap, tsp
 from .model.problem import Problem
 from .model.result import Result
+from .sampling.sample import sample
+from .sampling.samples import Samples
 from .solver import solve
 from .tiled.mesh.costs import MeshCosts
 from .tiled.mesh.cycles import mesh_cycles
@@ -36,7 +39,9 @@ __all__ = [
     "MeshCosts",
     "Problem",
     "Result",
+    "Samples",
     "TiledResult",
+    "compare",
     "fit_mesh_costs",
     "from_dimod",
     "ising",
@@ -47,6 +52,7 @@ __all__ = [
     "qubo",
     "random_qubo",
     "read",
+    "sample",
     "simulate",
     "solve",
     "solve_exact",

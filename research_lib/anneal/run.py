@@ -13,7 +13,7 @@ from .model.objective import Objective
 from .model.problem import Problem
 from .model.result import Result
 from .search.best import BestSoFar
-from .search.budget import Budget
+from .search.budget import Access, Budget
 from .search.method import Method
 from .search.start import Start
 from .transforms.penalties import cap_penalties
@@ -37,13 +37,18 @@ def run(
 
     chosen, encoding = first_with_room(device, prepare)
     best = BestSoFar(objective, encoding, method.best_states)
+    in_users_terms = objective.convention.states
+    access = Access(
+        best=lambda: in_users_terms(best.pick(method.best_states())[0]),
+        adopt=lambda state, finder: method.adopt(state == 1, finder),
+        in_users_terms=in_users_terms,
+    )
 
     def search() -> Result:
-        reason = budget.spend(method.search, method.best_energies, best)
+        reason = budget.spend(method.search, method.best_energies, best, access)
         states, outcome = method.best_states(), method.outcome()
         state, value = best.pick(states, start.given)
         order = slice(None) if outcome.order is None else outcome.order
-        in_users_terms = objective.convention.states
         start.note_end(final_states := in_users_terms(outcome.final_states[order]))
         budget.end_phase("evaluate")
         return Result(

@@ -12,8 +12,10 @@ from .encoding.schedule import Levels
 from .methods.choose import choose_method
 from .methods.exact import solve_exact
 from .model.constrained import ConstrainedProblem
+from .model.problem import Values
 from .model.result import Result
-from .search.budget import Budget
+from .model.scores import lowest
+from .search.budget import Access, Budget
 from .search.cycles import count_replicas, run_cycles
 from .search.feasible import BestFeasible
 from .search.start import Start
@@ -32,11 +34,21 @@ def run_constrained(
     if problem.n == 0:
         return solve_exact(problem)
     start = replace(start, replicas=count_replicas(chosen, start, budget))
-    method, way_back = choose_method(problem, chosen, start, budget)
+    method, way_back, way_in = choose_method(problem, chosen, start, budget)
     best = BestFeasible(problem, lambda: way_back(method.best_states()))
 
+    def best_state() -> Values:
+        return way_back(method.best_states()[[lowest(method.best_scores())]])[0]
+
+    def adopt(state: Values, finder: str) -> None:
+        if not problem.score(state)[0]:  # or it might break what the moves keep
+            method.adopt(way_in(state.astype(np.int64)))
+
     def search() -> Result:
-        reason = budget.spend(partial(run_cycles, method, schedule), method.best_scores, best)
+        access = Access(best_state, adopt, way_back)
+        reason = budget.spend(
+            partial(run_cycles, method, schedule), method.best_scores, best, access
+        )
         states = way_back(method.best_states())
         state, value = best.pick(states, start.given)
         width: Any = np.int8 if problem.kind == "qubo" else np.int64

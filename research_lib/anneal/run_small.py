@@ -38,7 +38,7 @@ def try_for_target(
     problem: Problem, budget: Budget, start: Start, device: str | Device
 ) -> Result | None:
     """None unless the target is easy, and is met in about the time that preparing a race takes."""
-    if budget.target is None or start.given is not None or start.replicas is not None:
+    if budget.target is None or budget.watcher or start.given is not None or start.replicas:
         return None
     if (
         budget.time_limit < tuning.FIRST_TRY_FROM_SECONDS

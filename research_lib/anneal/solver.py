@@ -1,28 +1,38 @@
 """`solve`: checks its arguments, and chooses the method."""
 
 import math
+import os
+from collections.abc import Callable
+from dataclasses import replace
+from functools import partial
 from typing import Any
 
+import numpy as np
 from numpy.typing import ArrayLike
 
 from .._support.checks import whole_number
 from ..compute import Device, get_device
+from ..compute.choose import device_for_rank, is_auto
 from .devices import cpu_and_gpu, faster_device
+from .keeper import Keeper
 from .methods.metropolis.annealing import Annealing
 from .methods.metropolis.temperatures import Schedule
 from .methods.metropolis.tempering import Tempering
 from .methods.metropolis.thresholds import Rule
 from .methods.portfolio.method import SEARCHES, Portfolio
 from .model.constrained import ConstrainedProblem
-from .model.problem import Problem, States, check_problem
+from .model.problem import Problem, States, check_problem, to_array
 from .model.result import Result
 from .run import run
 from .run_constrained import run_constrained
+from .run_on_ranks import run_on_ranks
 from .run_small import run_small, try_for_target
 from .search.budget import Budget
-from .search.start import check_start
+from .search.exchange import Exchange
+from .search.start import Start, check_start
 
 DEFAULT_TIME_LIMIT = 2.0
+_MOST_KEPT = 100_000
 _ANNEALS = "auto", "annealing"  # the algorithms that plain annealing can stand in for
 
 
@@ -41,6 +51,9 @@ def solve(
     tempering: bool | int = False,
     progress: bool | None = None,
     algorithm: str = "auto",
+    keep: int = 1,
+    checkpoint: str | os.PathLike[str] | None = None,
+    comm: Any = None,
 ) -> Result:
     """Search for a problem's best state.
 
@@ -86,6 +99,15 @@ def solve(
     algorithm : {"auto", "annealing", "evolution", "phases", "recombination", "tabu"}
         One method, in place of the race. With `sweeps` it repeats. All but annealing need OpenCL on
         a CPU. The result's ``algorithm`` says which method found the answer.
+    keep : int, default 1
+        How many of the best distinct states to return, as ``solutions``. They come from where runs
+        end, and from their neighbours. A cut and its mirror image are one.
+    checkpoint : path, optional
+        A file that always holds the best so far. If it exists, the search goes on from it for
+        `time_limit` more. That of another problem is refused.
+    comm : mpi4py communicator, optional
+        Call it on all ranks, with the same problem or, after rank 0, with None. Each searches with
+        random numbers of its own, they exchange their best states, and all get the same result.
 
     Returns
     -------
@@ -108,22 +130,97 @@ def solve(
     >>> result.value, result.assignment, result.stop_reason
     (-2.0, {'a': 0, 'b': 1}, 'sweeps')
     """
+    settings = {
+        "time_limit": time_limit,
+        "target": target,
+        "sweeps": sweeps,
+        "seed": seed,
+        "device": device,
+        "replicas": replicas,
+        "schedule": schedule,
+        "initial": initial,
+        "independent": independent,
+        "tempering": tempering,
+        "algorithm": algorithm,
+        "keep": keep,
+    }
+    prepare = partial(_prepare, settings, progress, checkpoint)
+    if comm is not None:
+        return run_on_ranks(problem, comm, prepare)
+    keeper, search = prepare(problem, None)
+    return keeper.finish(search()) if keeper else search()
+
+
+def _prepare(
+    asked: dict[str, Any],
+    progress: bool | None,
+    checkpoint: str | os.PathLike[str] | None,
+    problem: Problem,
+    exchange: Exchange | None,
+) -> tuple[Keeper | None, Callable[[], Result]]:
+    """Check the arguments, and start the clock."""
+    time_limit, sweeps, device = asked["time_limit"], asked["sweeps"], asked["device"]
     if time_limit is None:
         time_limit = DEFAULT_TIME_LIMIT if sweeps is None else math.inf
     sweeps = None if sweeps is None else whole_number("sweeps", sweeps, 1)
-    budget = Budget(time_limit, target, sweeps, progress)
+    is_quiet = exchange is not None and exchange.rank > 0
+    budget = Budget(time_limit, asked["target"], sweeps, False if is_quiet else progress)
     check_problem(problem)
-    start = check_start(problem, seed, replicas, initial)
-    wanted = Schedule(schedule, tempering, problem.n, start.replicas)
-    annealing_options = {"schedule": schedule is not None, "independent": independent}
-    algorithm = _check_algorithm(algorithm, problem, annealing_options | {"tempering": tempering})
+    start = check_start(problem, asked["seed"], asked["replicas"], asked["initial"])
+    wanted = Schedule(asked["schedule"], asked["tempering"], problem.n, start.replicas)
+    keep, keeper = whole_number("keep", asked["keep"], 1, _MOST_KEPT), None
+    options = {"schedule": wanted.given is not None, "independent": asked["independent"]}
+    algorithm = _check_algorithm(
+        asked["algorithm"], problem, options | {"tempering": wanted.rungs > 1}
+    )
+    if keep > 1 or checkpoint is not None or exchange:
+        budget.watcher = keeper = Keeper(problem, budget, keep, checkpoint, exchange)
+    # As plain values, which a file can hold.
+    settings = asked | {
+        "sweeps": sweeps,
+        "seed": start.seed,
+        "device": getattr(device, "name", device),
+    }
+    settings |= {"target": budget.target, "time_limit": asked["time_limit"] and float(time_limit)}
+    settings["schedule"] = wanted.given
+    if start.given is not None:
+        settings["initial"] = to_array(problem, asked["initial"]).astype(
+            int if problem.is_constrained else np.int8
+        )
+    if exchange and not is_auto(device):
+        device = device_for_rank(device, exchange.rank_on_host)
+
+    def search() -> Result:
+        varied = replace(start, variant=keeper.variant) if keeper else start
+        try:
+            result = _search(
+                problem, budget, varied, device, wanted, asked["independent"], algorithm
+            )
+        finally:
+            budget.watcher = None
+        return replace(result, settings=settings)
+
+    return keeper, search
+
+
+def _search(
+    problem: Problem,
+    budget: Budget,
+    start: Start,
+    device: str | Device,
+    wanted: Schedule,
+    independent: bool | None,
+    algorithm: str,
+) -> Result:
+    """Choose the method, and run it."""
+    is_given, tempering = wanted.given is not None, wanted.rungs > 1
     if isinstance(problem, ConstrainedProblem):
         if tempering:
             raise ValueError("tempering takes no constraints, integers or permutations")
         levels = None if wanted.given is None else wanted.levels(wanted.given)
         return run_constrained(problem, levels, budget, start, device)
 
-    is_plain = sweeps is not None or tempering or any(annealing_options.values())
+    is_plain = budget.sweeps is not None or tempering or is_given or independent
     anneals = algorithm in _ANNEALS
     if not (is_plain and anneals):
         with budget.compiling():  # the first call tests the devices
@@ -138,14 +235,13 @@ def solve(
                 "anneals: `research-lib doctor` lists the devices"
             )
     # With a schedule, the chains must be the very ones that `solve_tiled` runs.
-    may_be_small = schedule is None and not tempering and independent is not False
+    may_be_small = not (is_given or tempering) and independent is not False
     if may_be_small and (small := run_small(problem, budget, start, device)):
         return small
 
     def anneal(budget: Budget, device: str | Device) -> Result:
-        if wanted.rungs > 1:
+        if tempering:
             return run(problem, Tempering(wanted, Rule(), wanted.rungs), budget, start, device)
-        is_given = schedule is not None
         rule = Rule(exact_sparse=is_given, exact_dense=wanted.ends_steady)
         method = Annealing(wanted, rule, is_given if independent is None else independent)
         return run(problem, method, budget, start, device)

@@ -225,3 +225,18 @@ GPU_WAIT_SECONDS = 2e-6
 GPU_TERM_SECONDS = 2e-8
 LONGEST_GPU_LAUNCH = 0.25
 GPU_STATE_BYTES = 2**27  # of the default replicas, which the host must also hold
+
+# With a checkpoint or other ranks: the least seconds between two looks at the best state, and
+# between two exchanges, and what looking and saving may take: some seconds, and a share of all.
+EXCHANGE_SECONDS = 0.1
+FIRST_LOOKING_SECONDS = 0.5
+LOOKING_SHARE = 0.03
+# With `keep`: the share of the time limit that is left for the best states' neighbours.
+NEIGHBOURS_SHARE = 0.1
+
+# Sampling counts work in terms: a replica's variables and couplings, in one sweep. Two cores get
+# through some 10**10 a second. Counting, and not timing, lets a seed repeat.
+TERMS_IN_A_SAMPLING_LAUNCH = 2**28
+TERMS_IN_A_BURN_IN = 2**36
+TERMS_FOR_A_SWEEPS_UPKEEP = 2**19
+FIRST_BURN_IN = 512  # sweeps

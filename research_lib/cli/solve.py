@@ -7,10 +7,12 @@ import math
 import sys
 import warnings
 from dataclasses import replace
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from .._support.interrupts import StopRequest
 from ._errors import complain
+from ._ranks import world
 
 if TYPE_CHECKING:
     from ..anneal import Problem, Result
@@ -23,12 +25,16 @@ INFEASIBLE = 3  # the exit status; 1 is an error's, and 2 is argparse's
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
     parser.epilog = f"The exit status is {INFEASIBLE} if no feasible state was found."
+    parser.epilog += " Under mpiexec, the ranks share the search."
     add("file", nargs="?", metavar="FILE", help="default: a built-in QUBO of 4,096 variables")
     add("--time-limit", type=float, metavar="S", help="seconds (default 2, or none with --sweeps)")
     add("--target", type=float, metavar="V", help="stop at a feasible state of this value")
     add("--sweeps", type=int, metavar="N", help="a repeatable search of this length")
     names = "auto (default: a race), annealing, evolution, phases, recombination or tabu"
     add("--algorithm", default="auto", metavar="NAME", help=names)
+    add("--keep", type=int, default=1, metavar="K", help="how many of the best distinct states")
+    add("--checkpoint", metavar="PATH", help="keep the best so far in this file, and go on from it")
+    add("--save", metavar="PATH", help="write the result, for anneal.Result.load")
     add_shared_arguments(parser)
 
 
@@ -49,31 +55,66 @@ def add_shared_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(arguments: argparse.Namespace) -> int:
-    with StopRequest() as interrupt, warnings.catch_warnings():
+    with warnings.catch_warnings():
         warnings.showwarning = lambda message, *_, **__: complain(f"warning: {message}")
-        interrupt.raises = True
-        result = _solve(arguments)
-        interrupt.raises = False  # so that no Ctrl-C comes between the result and its printing
+        if (comm := world()) is not None:
+            return _run_on_ranks(arguments, comm)
+        with StopRequest() as interrupt:
+            interrupt.raises = True
+            result = _solve(arguments, _read(arguments))
+            interrupt.raises = False  # so that no Ctrl-C comes between the result and its printing
+            _report(result, arguments)
+    return 130 if interrupt.pending else _status(result)
+
+
+def _run_on_ranks(arguments: argparse.Namespace, comm: Any) -> int:
+    from ..anneal.search.commands import solve_as_command
+
+    def solve(problem: Any, progress: bool | None) -> "Result":
+        return _solve(arguments, problem, comm=comm, progress=progress)
+
+    def report(result: "Result", _: object) -> None:
+        _report(result, arguments)
+
+    result = solve_as_command(
+        comm, lambda rank: None if rank else _read(arguments), solve, report, arguments.json
+    )
+    return 1 if result is None else _status(result)
+
+
+def _status(result: "Result") -> int:
+    return 130 if result.stop_reason == "interrupted" else 0 if result.feasible else INFEASIBLE
+
+
+def _report(result: "Result", arguments: argparse.Namespace) -> None:
+    try:
+        if arguments.save is not None:  # first, as a reader of the output may leave early
+            result.save(arguments.save)
+    finally:
         _print(result, arguments.json)
         sys.stdout.flush()
-        if not result.feasible:
-            complain(_infeasibility(result))
-    if interrupt.pending or result.stop_reason == "interrupted":
-        return 130
-    return 0 if result.feasible else INFEASIBLE
+    if not result.feasible:
+        complain(_infeasibility(result))
 
 
-def _solve(arguments: argparse.Namespace) -> "Result":
+def _read(arguments: argparse.Namespace) -> "Problem":
     from .. import anneal
 
+    if arguments.save is not None and not Path(arguments.save).expanduser().parent.is_dir():
+        raise ValueError(f"{arguments.save}: its folder is missing")
     options = pick(arguments, *READING, *["upper"] * arguments.upper)
     if arguments.file is not None:
-        problem = anneal.read(arguments.file, sense=arguments.sense, **options)
-    elif given := [name for name, value in options.items() if value is not None]:
+        return anneal.read(arguments.file, sense=arguments.sense, **options)
+    if given := [name for name, value in options.items() if value is not None]:
         raise ValueError(f"--{given[0]} needs a FILE")
-    else:
-        problem = replace(_built_in(), sense=arguments.sense or "min")
-    return anneal.solve(problem, **pick(arguments, "time_limit", "target", "algorithm", *SEARCHING))
+    return replace(_built_in(), sense=arguments.sense or "min")
+
+
+def _solve(arguments: argparse.Namespace, problem: "Problem", **more: Any) -> "Result":
+    from .. import anneal
+
+    names = "time_limit", "target", "algorithm", "keep", "checkpoint", *SEARCHING
+    return anneal.solve(problem, **pick(arguments, *names), **more)
 
 
 def _print(result: "Result", is_json: bool) -> None:
@@ -81,6 +122,8 @@ def _print(result: "Result", is_json: bool) -> None:
         facts = pick(result, "seconds", "device", "sweeps", "independent", "algorithm")
         facts |= {"feasible": result.feasible, "violations": _with_text_keys(result.violations)}
         facts |= {"format": result.problem.format, "replicas": len(result.states)}
+        if result.settings["keep"] > 1:
+            facts["solutions"] = [{"value": v, "state": s.tolist()} for s, v in result.solutions]
         print(as_json(result, result.problem, facts))
     else:
         if isinstance(sys.stdout, io.TextIOWrapper):

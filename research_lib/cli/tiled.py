@@ -29,14 +29,21 @@ def _grid(text: str) -> tuple[int, int]:
 
 
 def run(arguments: argparse.Namespace) -> int:
-    from ..anneal.tiled.mpi.solver import solve_as_command
+    from ..anneal import solve_tiled
+    from ..anneal.search.commands import solve_as_command
+    from ..transfer.backends import mpi
+
+    def solve(problem: Any, progress: bool | None) -> Any:
+        options = pick(arguments, "grid", "protocol", "checkpoint", *SEARCHING)
+        return solve_tiled(problem, progress=progress, **options)
 
     def report(result: Any, problem: Any) -> None:
         facts = pick(result, "proposals", "flips") | {"tile_bytes": result.tile_bytes.tolist()}
         print(as_json(result, problem, facts) if arguments.json else result, flush=True)
 
-    options = pick(arguments, "grid", "protocol", "checkpoint", *SEARCHING)
-    return solve_as_command(partial(_problem, arguments), report, arguments.json, **options)
+    read = partial(_problem, arguments)
+    result = solve_as_command(mpi().COMM_WORLD, read, solve, report, arguments.json)
+    return 1 if result is None else 130 if result.stop_reason == "interrupted" else 0
 
 
 def _problem(arguments: argparse.Namespace, rank: int) -> Any:

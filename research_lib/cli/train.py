@@ -1,15 +1,15 @@
 """Train a game's agent by self-play, or resume the run in a folder."""
 
 import argparse
-import os
 import signal
 import warnings
 from contextlib import nullcontext
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 from .._support.interrupts import terminate_as_interrupt
 from ._errors import complain
+from ._ranks import world
 
 if TYPE_CHECKING:
     from ..selfplay import Config
@@ -42,7 +42,7 @@ def run(arguments: argparse.Namespace) -> int:
     from .. import selfplay
     from .._support.text import printable
 
-    comm = _world()
+    comm = world()
     leads = comm is None or comm.rank == 0
     if not leads:  # an actor that left at Ctrl-C would end the job before the learner has saved
         signal.signal(signal.SIGINT, signal.SIG_IGN)
@@ -113,15 +113,3 @@ def _config(arguments: argparse.Namespace) -> "Config":
             print(f"imitated {report['moves']:,} moves of {report['games']:,} games")
         config = config.changed({"warm_start": start})
     return config
-
-
-def _world() -> Any:
-    """The communicator, if mpiexec started several of this command."""
-    size = os.environ.get("OMPI_COMM_WORLD_SIZE") or os.environ.get("PMI_SIZE") or "1"
-    if size == "1":
-        return None
-    from ..transfer.backends import mpi
-
-    if str((comm := mpi().COMM_WORLD).size) != size:
-        raise ValueError("this mpiexec is not that of mpi4py's MPI: see `research-lib doctor`")
-    return comm

@@ -1,6 +1,6 @@
 """Figures in one style. All but `explore` return matplotlib Axes, and draw on `ax` if given one."""
 
-from .annealing import cut, history
+from .annealing import cut, gaps, history
 from .explorer import explore
 from .selfplay import learning_curves, payoff_table, ratings
 from .steps import critical_path, step_times
@@ -14,6 +14,7 @@ __all__ = [
     "critical_path",
     "cut",
     "explore",
+    "gaps",
     "history",
     "learning_curves",
     "payoff_table",

@@ -1,7 +1,9 @@
 """Figures of annealing results."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Hashable, Iterable, Mapping
 from typing import TYPE_CHECKING, Any
+
+import numpy as np
 
 from .._support.extras import need
 from .._support.text import printable
@@ -61,6 +63,65 @@ def history(
     ax.set_xscale("log")
     ax.ticklabel_format(axis="y", useOffset=False)
     legend(ax, lines, (f"{name}: {result.value:,.8g}" for name, result in named.items()))
+    return ax
+
+
+def gaps(table: Any, problem: Hashable = None, ax: "Axes | None" = None) -> "Axes":
+    """Plot each solver's gap to the target against time: the median run, and the middle half.
+
+    Parameters
+    ----------
+    table : pandas.DataFrame
+        From ``anneal.compare``, or some of its rows.
+    problem : optional
+        The name of one of its problems. By default the runs on all of them are pooled.
+    ax : matplotlib.axes.Axes, optional
+        Where to draw. By default a new figure is made.
+
+    Returns
+    -------
+    matplotlib.axes.Axes
+        With a line for each solver. It starts once half of the runs have an answer.
+
+    Examples
+    --------
+    >>> from research_lib import anneal, plots
+    >>> solvers = {"short": {"sweeps": 2}, "long": {"sweeps": 200}}
+    >>> table = anneal.compare(solvers, anneal.qubo([[1, -3], [0, 1]]), seeds=3, time_limit=30)
+    >>> len(plots.gaps(table).lines)
+    2
+    """
+    if "runs" not in getattr(table, "attrs", {}):
+        raise ValueError("table must come from anneal.compare")
+    runs = [run for run in table.attrs["runs"] if problem in (None, run["problem"])]
+    if list(table.index.names) == ["problem", "solver"]:
+        runs = [run for run in runs if (run["problem"], run["solver"]) in table.index]
+    if not runs:
+        raise ValueError(f"the table has no problem {problem!r}")
+    if ax is None:
+        names = list(dict.fromkeys(run["problem"] for run in runs))
+        ax = axes("time since the call (s)", "gap to the target (%)", size=(8, 3.6))
+        title = f"Problem {printable(names[0])}" if len(names) == 1 else f"{len(names)} problems"
+        ax.set_title(f"{title}: the median run, and the middle half", loc="left", parse_math=False)
+    # Before its first answer, a run is infinitely far off.
+    curves = [np.array([(0, np.inf), *run["curve"]]) for run in runs]
+    moments = np.concatenate([*(curve[1:, 0] for curve in curves), [r["seconds"] for r in runs]])
+    times = np.geomspace(max(moments.min(), 1e-7), 1.2 * max(moments.max(), 1e-7), 400)
+    percent = 100 * np.array([c[c[:, 0].searchsorted(times, "right") - 1, 1] for c in curves])
+    lines, solvers, shown = [], dict.fromkeys(run["solver"] for run in runs), [np.ones(1)]
+    for solver in solvers:
+        own = percent[[run["solver"] == solver for run in runs]]
+        low, middle, high = np.quantile(own, [0.25, 0.5, 0.75], axis=0, method="inverted_cdf")
+        lines += ax.step(times, middle, where="post")
+        look: dict[str, Any] = {"color": lines[-1].get_color(), "alpha": 0.2, "linewidth": 0}
+        ax.fill_between(times, low, high, step="post", **look)
+        shown.append(np.abs([low, middle, high]).ravel())
+    sizes = np.concatenate(shown)
+    least = 10 ** np.floor(np.log10(max(sizes[sizes > 0].min(), 1e-6)))
+    ax.set_xscale("log")
+    ax.set_yscale("symlog", linthresh=least)  # so that a gap of 0 has its place
+    ax.set_ylim(bottom=min(-0.2 * least, 1.5 * percent.min()))
+    legend(ax, lines, solvers, loc="upper left", bbox_to_anchor=(1, 1), frameon=False)
     return ax
 
 

@@ -17,11 +17,11 @@ from scipy import sparse
 
 from ..._support.files import COMPRESSIONS, atomic_write
 from ..model.build import from_entries
+from ..model.fields import from_fields, listed, plain_label, to_fields, unlisted
 from ..model.limits import MAX_FILE_BYTES
 from ..model.problem import Problem, check_problem
 from .parsing.entries import read_entries
 from .parsing.sheet import Sheet
-from .stored_constrained import from_fields, listed, to_fields, unlisted
 
 VERSION = 2
 STORED_HEADER = re.compile(rb"^# research_lib (\{.*)$", re.MULTILINE)
@@ -99,19 +99,13 @@ def _chunks(problem: Problem) -> Iterator[str]:
 
 
 def _header_line(fields: dict[str, Any]) -> str:
-    return f"# research_lib {json.dumps(fields, default=_plain_label)}\n"
+    return f"# research_lib {json.dumps(fields, default=plain_label)}\n"
 
 
 def _digits(value: float) -> str:
     """Every digit, and no exponent: dimod's reader skips such a line in silence."""
     text = repr(value)
     return np.format_float_positional(value, trim="0") if "e" in text else text
-
-
-def _plain_label(label: object) -> object:
-    if isinstance(label, np.integer | np.floating | np.bool_):
-        return label.item()
-    raise ValueError(f"labels must be strings, numbers, None or tuples to be saved, not {label!r}")
 
 
 def read_stored(sheet: Sheet, header_text: bytes) -> Problem:

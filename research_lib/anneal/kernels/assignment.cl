@@ -233,10 +233,11 @@ OUT_OF_LINE void sweep(Search *s, double held) {
 }
 
 // With a temperature `held` that is not negative, a replica is a plain Metropolis chain.
+// If it `adopts`, the host has put another state in the first replica, to be its next child.
 KERNEL search(GLOBAL Record *records, GLOBAL int *rows, int n, i64 sweeps, int layers, int is_warm,
               GLOBAL const double *flows, GLOBAL const double *distances,
               GLOBAL const double *linear, GLOBAL const Tuning *tuning, GLOBAL double *tables,
-              GLOBAL int *barred, double held) {
+              GLOBAL int *barred, double held, int adopts) {
     GLOBAL Replica *replica = (GLOBAL Replica *)(records + GLOBAL_ID);
     GLOBAL int *row = rows + GLOBAL_ID * (4 + POOL) * n;
     GLOBAL double *table = tables + GLOBAL_ID * (n + 2) * n;
@@ -244,6 +245,7 @@ KERNEL search(GLOBAL Record *records, GLOBAL int *rows, int n, i64 sweeps, int l
                 table, table + n * n, table + (n + 1) * n,
                 row, row + n, row + 2 * n, row + 3 * n, row + 4 * n,
                 barred + GLOBAL_ID * n * n, *tuning, *replica};
+    if (adopts && GLOBAL_ID == 0) s.own.pass = s.own.facility = s.own.partner = 0;
     for (; sweeps > 0; sweeps--) sweep(&s, held);
     *replica = s.own;
 }

@@ -23,19 +23,19 @@ from .permutation.assignment import AssignmentSearch
 from .permutation.tour import TourSearch
 from .whole_states import WholeStates
 
-WayBack = Callable[[Values], Values]
+Conversion = Callable[[Values], Values]
 
 
 def choose_method(
     problem: ConstrainedProblem, device: Device, start: Start, budget: Budget
-) -> tuple[CyclicMethod, WayBack]:
-    """The method, and the function that turns rows of its states into the problem's own."""
+) -> tuple[CyclicMethod, Conversion, Conversion]:
+    """The method, and what turns rows of its states into the problem's own, and those into its."""
     if not isinstance(device, KernelDevice):
-        return WholeStates(problem, start), np.asarray
+        return WholeStates(problem, start), np.asarray, np.asarray
     if isinstance(problem, Tour):
-        return TourSearch(problem, device, start, budget), np.asarray
+        return TourSearch(problem, device, start, budget), np.asarray, np.asarray
     if isinstance(problem, Assignment):
-        return AssignmentSearch(problem, device, start, budget), np.asarray
+        return AssignmentSearch(problem, device, start, budget), np.asarray, np.asarray
     assert isinstance(problem, QuadraticProgram)
     simpler, fill_slack = remove_slack(problem)
     structure = find_structure(simpler)
@@ -44,14 +44,14 @@ def choose_method(
     if is_one_grid and not (problem.couplings != 0).sum():
         start = replace(start, given=_cheapest_matching(problem, structure.grids[0]))
     elif is_one_grid and (found := _written_out(problem, structure.grids[0], start)):
-        permutation, to_bits, start = found
-        method, _ = choose_method(permutation, device, start, budget)
-        return method, lambda states: to_bits(states).astype(np.int64)
+        permutation, to_bits, from_bits, start = found
+        method, _, _ = choose_method(permutation, device, start, budget)
+        return method, lambda states: to_bits(states).astype(np.int64), from_bits
     simpler = narrow_costs(simpler)
     if conflicts := conflicts_as_constraints(simpler, structure):
         simpler, structure, price = conflicts
-        return MoveSearch(simpler, structure, device, start, budget, price), fill_slack
-    return MoveSearch(simpler, structure, device, start, budget), fill_slack
+        return MoveSearch(simpler, structure, device, start, budget, price), fill_slack, np.asarray
+    return MoveSearch(simpler, structure, device, start, budget), fill_slack, np.asarray
 
 
 def _cheapest_matching(problem: QuadraticProgram, grid: Values) -> Values:
@@ -75,4 +75,5 @@ def _written_out(problem: QuadraticProgram, grid: Values, start: Start) -> Any:
         if any(problem.score(state)[0] for state in np.atleast_2d(start.given)):
             return None
         start = replace(start, given=from_bits(start.given))
-    return replace(permutation, offset=permutation.offset + sign * problem.offset), to_bits, start
+    offset = permutation.offset + sign * problem.offset
+    return replace(permutation, offset=offset), to_bits, from_bits, start

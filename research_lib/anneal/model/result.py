@@ -1,17 +1,20 @@
 """What a solver returns."""
 
 import html
+import os
 from abc import ABC, abstractmethod
 from collections.abc import Hashable, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, fields
 from functools import cached_property
 from typing import Any, Literal, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
 
+from ... import __version__
 from .constrained import ConstrainedProblem
 from .problem import Problem
+from .saved import load_as, save_fields
 
 StopReason: TypeAlias = Literal[
     "time_limit", "sweeps", "steps", "target", "interrupted", "exhausted"
@@ -31,9 +34,25 @@ def counted(count: int, noun: str) -> str:
     return f"{count:,} {noun}{'' if count == 1 else 's'}"
 
 
+class Printed(ABC):
+    """It shows as named rows of text, or as a notebook's table."""
+
+    @abstractmethod
+    def _rows(self) -> list[tuple[str, str]]: ...
+
+    def __repr__(self) -> str:
+        return "\n".join(f"{name:<10} {text}" for name, text in self._rows())
+
+    def _repr_html_(self) -> str:
+        left = 'style="text-align: left"'
+        rows = [f"<tr><th>{k}</th><td {left}>{html.escape(v)}</td></tr>" for k, v in self._rows()]
+        # The classes keep MathJax from reading a label with dollar signs as a formula.
+        return f'<table class="tex2jax_ignore mathjax_ignore">{"".join(rows)}</table>'
+
+
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
-class Summary(ABC):
-    """What every result has. It shows as named rows of text, or as a notebook's table."""
+class Summary(Printed):
+    """What every result of a search has."""
 
     state: NDArray[np.signedinteger[Any]]
     value: float
@@ -45,18 +64,6 @@ class Summary(ABC):
     def __post_init__(self) -> None:
         # In int64, so that a user's sums over it cannot wrap round.
         object.__setattr__(self, "state", np.asarray(self.state, np.int64))
-
-    @abstractmethod
-    def _rows(self) -> list[tuple[str, str]]: ...
-
-    def __repr__(self) -> str:
-        return "\n".join(f"{name:<11}{text}" for name, text in self._rows())
-
-    def _repr_html_(self) -> str:
-        left = 'style="text-align: left"'
-        rows = [f"<tr><th>{k}</th><td {left}>{html.escape(v)}</td></tr>" for k, v in self._rows()]
-        # The classes keep MathJax from reading a label with dollar signs as a formula.
-        return f'<table class="tex2jax_ignore mathjax_ignore">{"".join(rows)}</table>'
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
@@ -105,7 +112,16 @@ class Result(Summary):
         Whether each row of `states` is a run of its own. If not, rows may be copies of each other.
     algorithm : str
         Which method found the best state: a name that `solve` takes, "tempering", "reduction" if
-        nothing was left to search, "exact" from `solve_exact`, or "moves" with constraints.
+        nothing was left to search, "exact" from `solve_exact`, or "moves" with constraints. It is
+        "checkpoint" if nothing beat the stored state.
+    solutions : list of (ndarray, float)
+        Up to `keep` distinct feasible states with their values, the best first.
+    kept : ndarray or None
+        With `keep`, a row for each state that was kept.
+    settings : dict
+        The arguments of `solve` that shaped the search, with the seed that it used.
+    version : str
+        That of the research_lib that made it.
 
     Examples
     --------
@@ -125,6 +141,58 @@ class Result(Summary):
     swap_rates: NDArray[np.float64] = field(default_factory=lambda: np.empty(0))
     independent: bool = True
     algorithm: str = "annealing"
+    kept: NDArray[Any] | None = None
+    settings: dict[str, Any] = field(default_factory=dict)
+    version: str = __version__
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        """Write it to one file, with its problem, settings and history.
+
+        Parameters
+        ----------
+        path : str or path
+            Replaced only once the new file is whole. Labels must be such as `write` takes.
+
+        Examples
+        --------
+        >>> from research_lib import anneal
+        >>> anneal.solve(anneal.maxcut({("a", "b"): 2}), sweeps=10, seed=7).save("result.npz")
+        >>> result = anneal.Result.load("result.npz")
+        >>> result.value, result.settings["seed"]
+        (2.0, 7)
+        """
+        save_fields({each.name: getattr(self, each.name) for each in fields(self)}, path)
+
+    @classmethod
+    def load(cls, path: str | os.PathLike[str]) -> "Result":
+        """Read a file that `save` wrote. It runs no code from it.
+
+        Parameters
+        ----------
+        path : str or path
+            The file. Any other, or a damaged one, raises `ValueError`.
+
+        Returns
+        -------
+        Result
+            As it was saved.
+        """
+
+        def make(**stored: Any) -> Result:
+            repr(result := cls(**stored))  # which tries most fields
+            result.problem.value(result.state)
+            return result
+
+        return load_as(make, path)
+
+    @cached_property
+    def solutions(self) -> list[tuple[NDArray[np.int64], float]]:
+        """Up to `keep` distinct feasible states with their values, the best first."""
+        problem, rows = self.problem, self.state[None] if self.kept is None else self.kept
+        states = list(rows.astype(np.int64))
+        if isinstance(problem, ConstrainedProblem):
+            states = [state for state in states if not problem.score(state)[0]]
+        return [(state, problem.value(state)) for state in states]
 
     @cached_property
     def values(self) -> NDArray[np.float64]:
@@ -162,6 +230,7 @@ class Result(Summary):
             ("cut" if self.problem.kind == "maxcut" else "value", f"{self.value:.12g}"),
             *self._feasibility_rows(),
             ("state", self._describe_state()),
+            *self._kept_rows(),
             ("problem", str(self.problem)),
             ("stopped at", REASONS[self.stop_reason] if self.feasible else self._infeasible_reason),
             ("search", (work if self.sweeps else "") + self.method),
@@ -170,6 +239,11 @@ class Result(Summary):
             ("device", self.device),
             seconds_row(self.timings),
         ]
+
+    def _kept_rows(self) -> list[tuple[str, str]]:
+        if self.kept is None or len(self.kept) < 2 or not (found := self.solutions):
+            return []
+        return [("solutions", f"{len(found):,}, from {found[0][1]:.12g} to {found[-1][1]:.12g}")]
 
     def _describe_state(self) -> str:
         labels = self.problem.labels

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from dataclasses import dataclass
 from time import perf_counter
 from typing import Any, Protocol
 
@@ -24,6 +25,24 @@ class Best(Protocol):
         """Return whether the best value may have changed."""
 
     def meets(self, target: float) -> bool: ...
+
+
+@dataclass(frozen=True)
+class Access:
+    """What a `Watcher` may do with a search. A state here is in the problem's own terms."""
+
+    best: Callable[[], NDArray[Any]]
+    adopt: Callable[
+        [NDArray[Any], str], None
+    ]  # a state from elsewhere, and what to call its finder
+    in_users_terms: Callable[[NDArray[Any]], NDArray[Any]]  # rows of the method's states
+
+
+class Watcher(Protocol):
+    def visit(self, access: Access, has_improved: bool) -> None:
+        """Called before the search, and at each report."""
+
+    def meet(self, access: Access, states: Callable[[], NDArray[Any]]) -> None: ...
 
 
 def share_bar(wanted: bool | None) -> Any:
@@ -57,6 +76,8 @@ class Budget:
         # `compiling` adds to "compile", and `end_phase` fills in the rest.
         self.timings = dict.fromkeys(["compile", "prepare", "anneal", "evaluate"], 0.0)
         self.interrupt = StopRequest(raises=True)
+        self.watcher: Watcher | None = None
+        self._access: Access | None = None
         self._progress, self._is_reached = progress, False
 
     def now(self) -> float:
@@ -64,8 +85,9 @@ class Budget:
 
     @property
     def is_plain(self) -> bool:
-        """Whether there is no clock, target or bar to look after."""
-        return self.time_limit == math.inf and self.target is None and not self._progress
+        """Whether there is no clock, target, bar or watcher to look after."""
+        is_watched = self._progress or self.watcher
+        return self.time_limit == math.inf and self.target is None and not is_watched
 
     @property
     def share_spent(self) -> float:
@@ -90,6 +112,15 @@ class Budget:
         self._bar.update(share - self._bar.n)
         return self._is_reached
 
+    def meet(self, states: Callable[[], NDArray[Any]]) -> None:
+        """Offer states to `keep`, such as those that a run ends at, before they are forgotten."""
+        if self.watcher and self._access:
+            self.watcher.meet(self._access, states)
+
+    def stop(self) -> None:
+        """End the search as a target does."""
+        self._is_reached = True
+
     def stop_reason(self, seconds_needed: float = 0.0) -> StopReason | None:
         """Why to stop now, or None if there is room for work of this many seconds."""
         if self._is_reached:
@@ -103,9 +134,10 @@ class Budget:
         search: Callable[["Budget"], StopReason],
         energies: Callable[[], NDArray[Any]],
         best: Best,
+        access: Access | None = None,
     ) -> StopReason:
         """Run a prepared search. Call it within `interrupt.around`, which keeps the result safe."""
-        self._best = best
+        self._best, self._access = best, access
         self._note(energies())
         self._set_deadline()
         with share_bar(self._progress) as self._bar:
@@ -116,7 +148,8 @@ class Budget:
             except KeyboardInterrupt:
                 self.interrupt.raises, reason = False, "interrupted"
                 self._note(energies())  # the launch that was under way has moved the replicas on
-        del self._best  # it refers to the method, which would keep its arrays until a collection
+        del self._best  # they refer to the method, which would keep its arrays until a collection
+        self._access = None
         self.end_phase("anneal")
         return reason
 
@@ -136,8 +169,10 @@ class Budget:
         self.timings[phase] += self.now() - sum(self.timings.values())
 
     def _note(self, energies: NDArray[Any]) -> None:
-        if self._best.update(energies, self.now()) and self.target is not None:
+        if (has_improved := self._best.update(energies, self.now())) and self.target is not None:
             self._is_reached = self._is_reached or self._best.meets(self.target)
+        if self.watcher and self._access:
+            self.watcher.visit(self._access, has_improved)
 
     def _set_deadline(self) -> None:
         self.end_phase("prepare")

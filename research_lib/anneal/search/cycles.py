@@ -41,6 +41,9 @@ class CyclicMethod(Protocol):
         Two calls at one point must do just what one call with all their sweeps does.
         """
 
+    def adopt(self, state: Values) -> None:
+        """When it suits, go on from a state that was found elsewhere, and beats all here."""
+
     def best_scores(self) -> Reals:
         """For each replica, a row with the `ConstrainedProblem.score` of its best state.
 
@@ -94,6 +97,8 @@ def run_cycles(method: CyclicMethod, schedule: Levels | None, budget: Budget) ->
                 budget.report(scores, sweeps)
                 if reason := budget.stop_reason():
                     return reason
+            if stage % 8 == 7:
+                budget.meet(lambda: np.vstack([method.best_states(), method.states()]))
         if is_last:
             return "time_limit"
         if method.is_next_cycle_longer():

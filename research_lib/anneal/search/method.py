@@ -46,6 +46,10 @@ class Method(Protocol):
         Ctrl-C raises KeyboardInterrupt at any point, after which the three below must still work.
         """
 
+    def adopt(self, state: Bits, finder: str) -> None:
+        """Take in a state that was found elsewhere, and is better than any here, if that helps."""
+        return
+
     def best_energies(self) -> Integers:
         """Each replica's lowest so far."""
 

@@ -24,6 +24,7 @@ class Found:
     ends_run: bool = False  # until it does, the next launch keeps the best of these states
     lasts: bool = False  # whether the next run keeps them too
     is_own: bool = True  # False keeps it out of the standings, as when it builds on others
+    last: Callable[[], Bits] | None = None  # where the replicas are, if `states` are their best
 
 
 class Entrant:

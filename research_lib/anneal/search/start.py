@@ -26,6 +26,7 @@ class Start:
     # One state for all replicas, or a row for each: bits, or a constrained problem's own values.
     given: NDArray[Any] | None = None
     earlier_stream: int | None = None  # of the call that ended at `given`
+    variant: int = 0  # sets ranks, and the calls of one checkpoint, apart
 
     @cached_property
     def stream(self) -> int:
@@ -33,14 +34,15 @@ class Start:
 
         Mixing in the start is not enough, as a small or cold system comes back to the same one.
         """
+        seed = self.seed
+        if self.variant:
+            seed = int(np.random.SeedSequence([seed, self.variant]).generate_state(1, np.uint64)[0])
         if self.given is None:
-            return self.seed
+            return seed
         earlier = b"" if self.earlier_stream is None else self.earlier_stream.to_bytes(8)
         packed = np.packbits(self.given) if self.given.dtype == bool else self.given
         text = packed.tobytes() + earlier
-        return int.from_bytes(
-            hashlib.blake2b(text, digest_size=8, key=self.seed.to_bytes(8)).digest()
-        )
+        return int.from_bytes(hashlib.blake2b(text, digest_size=8, key=seed.to_bytes(8)).digest())
 
     def states(self, replicas: int, n: int) -> Bits:
         if self.given is None:

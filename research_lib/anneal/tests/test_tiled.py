@@ -23,7 +23,8 @@ import numpy as np, pytest
 from research_lib import anneal, compute
 from research_lib.anneal.tests.helpers import *
 from research_lib.anneal import tuning
-from research_lib.anneal.tiled.mpi import grid, protocols, ranks, run, stopping
+from research_lib.anneal.search import ranks, stopping
+from research_lib.anneal.tiled.mpi import grid, protocols, run
 monkeypatch.setattr(tuning, "SHORTEST_STRETCH", 32)  # so that small problems have several
 monkeypatch.setattr(tuning, "LONGEST_STRETCH", 64)
 

@@ -1,4 +1,5 @@
 import io
+from types import SimpleNamespace
 from xml.etree import ElementTree
 
 import numpy as np
@@ -67,3 +68,20 @@ def test_the_wrong_thing_to_draw_is_named(graph):
         plots.history([anneal.maxcut(graph)])
     with pytest.raises(ValueError, match="run must be"):
         plots.learning_curves(7)
+
+
+def test_gaps_follow_the_median_run(need_module):
+    need_module("pandas")
+
+    def steady(problem, seed):
+        return SimpleNamespace(state=[1, 1, 1, 0], history=[(0.1 * (seed + 1), -3)])
+
+    problem, solvers = anneal.qubo(-np.eye(4)), {"$a": steady, "b": lambda problem: None}
+    table = anneal.compare(solvers, {"one": problem, "two": problem}, seeds=3, targets=-4)
+    ax = plots.gaps(table, "two")
+    ax.figure.canvas.draw()
+    times, gaps = ax.lines[0].get_data()
+    assert np.array_equal(gaps, np.where(times >= 0.2, 25, np.inf))
+    assert len(plots.gaps(table.iloc[:1]).lines) == 1
+    with pytest.raises(ValueError, match="no problem 'three'"):
+        plots.gaps(table, "three")

@@ -160,6 +160,7 @@ class Annealing(ChainMethod):
             may_stop = finished or sweeps == math.inf or done % interval == 0
             if budget.report(self._recombiner.with_child(energies), count) and may_stop:
                 return "target"
+        budget.meet(lambda: self._chains.states(best=False))
         return "time_limit" if hurried else "sweeps"
 
     def _by_clock(self, moments: Floats, clock_from: float, deadline: float) -> Floats:

@@ -30,6 +30,8 @@ class Tempering(ChainMethod):
             count = int(min(between, (budget.sweeps or math.inf) - budget.sweeps_done))
             energies, lowest = self._chains.hold(self._ladder.temperatures, count)
             self._ladder.swap(energies)
+            if self._ladder.rounds % 32 == 0:
+                budget.meet(lambda: self._chains.states(best=False))
             if budget.report(lowest, count):
                 return "target"
             reason = budget.stop_reason((between + len(_DESCENT) / 2) * self._sweep_seconds)

@@ -51,6 +51,7 @@ class MoveSearch(CyclicMethod):
         self._temperatures = Temperatures(tables.objective_sizes)
         self._largest_size = tables.objective_sizes.max()
         self._watch: Watch | None = None
+        self._adopted: Values | None = None
         self._progress: float | None = None  # None until the cycle's first sweep
         self._settings, self._sweeps_before = np.zeros(1, SETTINGS), 0
 
@@ -82,6 +83,9 @@ class MoveSearch(CyclicMethod):
             self._progress = progress
         self._replicas.advance(sweeps, self._settings)
 
+    def adopt(self, state: Values) -> None:
+        self._adopted = state
+
     def _begin_stage(self, progress: float, given: float | None) -> None:
         # A state that the user gave, or that ignored the objective, has the most to gain.
         has_far_to_go = self._is_warm or self._style.objective != self._usual.objective
@@ -90,6 +94,8 @@ class MoveSearch(CyclicMethod):
         if progress > turn and not self._is_refining:
             self._end_anneal()
             self._is_refining, states = True, self._replicas.best_states()
+            if self._adopted is not None:
+                states[0], self._adopted = self._draw(self._adopted)[0], None
             self._style = self._style if self._style.objective else self._usual
             hot, cold = self._temperatures.ends(self._style)
             self._ends = np.sqrt(hot * cold), cold

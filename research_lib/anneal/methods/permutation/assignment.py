@@ -56,4 +56,5 @@ class AssignmentSearch(PermutationReplicas):
         """Each replica makes many short searches, whatever the cycle."""
 
     def advance(self, progress: float, sweeps: int, temperature: float | None) -> None:
-        self._launch(sweeps, np.float64(-1 if temperature is None else temperature))
+        held = np.float64(-1 if temperature is None else temperature)
+        self._launch(sweeps, held, np.int32(self._take_adopted(row=0)))

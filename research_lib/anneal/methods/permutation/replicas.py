@@ -29,6 +29,7 @@ class PermutationReplicas(CyclicMethod):
         self._shape = self._count, rows, problem.n
         check_memory(8 * self._count * (rows * problem.n + _RECORD_WORDS), "the replicas")
         self._random = np.random.default_rng(start.stream)
+        self._adopted: Values | None = None
 
     def _load(self, kernel: str, first: Values, budget: Budget, *arguments: Any) -> None:
         """Set the replicas at `first`. The kernel gets these arguments at every launch."""
@@ -44,6 +45,21 @@ class PermutationReplicas(CyclicMethod):
             self._kernel = self._device.build(KERNELS / kernel).kernel("search")
             self.advance(0.0, 0, None)  # PoCL finishes compiling at a kernel's first launch
             self._device.synchronize()
+
+    def adopt(self, state: Values) -> None:
+        self._adopted = state
+
+    def _take_adopted(self, row: int) -> bool:
+        """Write it to this row of the first replica, unless that has since found a better one."""
+        state, self._adopted = self._adopted, None
+        if state is None or self._problem.score(state) >= self._problem.score(
+            self.best_states()[0]
+        ):
+            return False
+        rows = self._device.download(self._rows)
+        rows[0, row] = state
+        self._device.write(rows, self._rows)
+        return True
 
     def _launch(self, sweeps: int, *settings: Any) -> None:
         sizes = np.int32(self._problem.n), np.int64(sweeps)

@@ -42,6 +42,7 @@ class TourSearch(PermutationReplicas):
 
     def begin_cycle(self) -> None:
         self._cycle += 1
+        self._take_adopted(row=1)  # a cycle begins at the best tour
 
     def advance(self, progress: float, sweeps: int, temperature: float | None) -> None:
         heat = tuning.TOUR_HEAT * (1 - progress) if temperature is None else 0

@@ -56,7 +56,7 @@ def _anneals(
     pace.sweep_seconds, encoding = shared.sweep_seconds(), shared.encoding
     for sweeps in pace.lengths(tuning.FIRST_RACE_SWEEPS, long=encoding.n):
         for found in anneal(chains, temperatures, pace, sweeps, not encoding.is_dense):
-            yield replace(found, lasts=True)
+            yield replace(found, lasts=True, last=partial(chains.states, best=False))
 
 
 def anneal(

@@ -127,10 +127,19 @@ class Portfolio(Method):
 
     def _offer(self, entrant: Entrant, found: Found) -> None:
         self._pool.offer(entrant.name, entrant, _put_off_if_early(entrant, found))
+        if found.ends_run:
+            self._shared.budget.meet(lambda: self._reduction.expand(_all_states(found)))
         if self._gpu and self._second is None and entrant.pace.spent > tuning.RACE_OPENS:
             self._second = SecondDevice(self._shared, self._gpu)
         for news in self._second.news() if self._second else ():
             self._pool.offer("annealing", self._second, news)
+
+    def adopt(self, state: Bits, finder: str) -> None:
+        """Tabu search and recombination go on from it. It counts in no entrant's standing."""
+        if not self._reduction.is_complete:
+            self._pool.offer(
+                finder, finder, self._shared.descend(self._reduction.shrink(state[None]))
+            )
 
     def best_energies(self) -> Integers:
         return self._pool.energies + self._reduction.offset
@@ -149,6 +158,10 @@ class Portfolio(Method):
             algorithm=finder,
             helped_by=self._helped_by,
         )
+
+
+def _all_states(found: Found) -> Bits:
+    return found.states() if found.last is None else np.vstack([found.states(), found.last()])
 
 
 def _put_off_if_early(entrant: Entrant, found: Found) -> Found:

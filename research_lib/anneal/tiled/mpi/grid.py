@@ -8,9 +8,9 @@ from numpy.typing import NDArray
 
 from ....transfer.backends import mpi
 from ...encoding.arrays import MAX_LANES, padded
+from ...search.ranks import wait
 from ..layout import cut
 from ..stretches import Tiling
-from .ranks import wait
 
 
 class Grid:

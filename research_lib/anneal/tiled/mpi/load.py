@@ -13,11 +13,11 @@ from ...encoding.arrays import Integers, aligned_zeros, dense_row_sums
 from ...encoding.survey import Scale, Survey, choose_scale
 from ...model.blocks import Floats, Source, pair_terms
 from ...model.spans import as_slice, in_parts, pieces
+from ...search.ranks import agree, on_root
 from ...transforms.penalties import Bounds
 from ..encode import Fill, Loaded, decide_scale, describe, filler, uniform_scale
 from ..uniform import UniformQubo
 from .grid import Grid
-from .ranks import agree, on_root
 from .request import SharedProblem
 
 # Called with each share of the loading, once that is done. It may raise KeyboardInterrupt.

@@ -8,11 +8,11 @@ from ...encoding.schedule import Scales
 from ...methods.metropolis.thresholds import dense_thresholds
 from ...model.problem import Bits
 from ...model.spans import as_slice
+from ...search.ranks import wait
 from ..encode import Loaded
 from ..layout import BROADCAST, DELTA, RANDOM, REDUCTION, UPDATE, WAITING
 from .grid import Grid
 from .plan import Plan, Work
-from .ranks import wait
 from .tile import Tile
 from .timing import RankClock
 

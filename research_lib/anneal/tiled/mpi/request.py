@@ -7,8 +7,8 @@ from typing import Any
 
 from ...model.blocks import Source, fingerprint
 from ...model.objective import Convention
+from ...search.ranks import agree, on_root
 from ..uniform import UniformQubo
-from .ranks import agree, on_root
 
 
 @dataclass(frozen=True)

@@ -21,6 +21,7 @@ from ...encoding.schedule import Levels, in_steps, level_at
 from ...encoding.units import warn_if_few_are_left
 from ...methods.metropolis.temperatures import Ladder, Schedule
 from ...model.lazy import LazyQubo, partial_values
+from ...search.ranks import agree, on_root, wait
 from ...search.start import check_seed
 from ..encode import Loaded
 from ..layout import PHASES, UPDATE, WAITING
@@ -33,7 +34,6 @@ from .gpu_tile import GpuTile
 from .grid import Grid
 from .load import load
 from .protocols import SingleFlips, Stretches
-from .ranks import agree, on_root, wait
 from .request import Request, SharedProblem
 from .tile import Tile
 from .timing import join

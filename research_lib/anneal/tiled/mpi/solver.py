@@ -1,7 +1,6 @@
-"""`solve_tiled`, and the same for a command under mpiexec."""
+"""`solve_tiled`: checks its arguments on all ranks, and starts the run."""
 
 import os
-from collections.abc import Callable
 from contextlib import ExitStack, closing
 from time import perf_counter
 from typing import Any
@@ -9,23 +8,21 @@ from typing import Any
 from numpy.typing import ArrayLike
 
 from ...._support.checks import whole_number
-from ...._support.interrupts import terminate_as_interrupt
 from ....compute import Device
 from ....transfer.backends import mpi
 from ....transfer.duplicating import duplicate
 from ...methods.metropolis.temperatures import check_levels
-from ...model.blocks import Source
 from ...model.lazy import LazyQubo
 from ...model.problem import Problem
 from ...search.budget import share_bar
+from ...search.ranks import agree
 from ...search.start import check_replicas, check_seed
+from ...search.stopping import stop_request
 from ..layout import check_protocol, check_shape, check_source
 from ..result import TiledResult
 from .grid import Grid
-from .ranks import agree, wait
 from .request import Request, share
 from .run import TiledRun
-from .stopping import stop_request
 
 
 def solve_tiled(
@@ -131,28 +128,3 @@ def solve_tiled(
         if result is None or result.stop_reason != "interrupted":
             raise
     return result
-
-
-def solve_as_command(
-    make_problem: Callable[[int], Source | None],
-    report: Callable[[TiledResult, Any], None],
-    quiet: bool,
-    **options: Any,
-) -> int:
-    """Make each rank's problem, solve, and report on rank 0. Return the exit status."""
-    comm = mpi().COMM_WORLD
-    # Under mpiexec no rank has a terminal, although the user does.
-    progress = True if comm.size > 1 and not quiet else None
-    try:
-        with terminate_as_interrupt():
-            problem = agree(comm, lambda: make_problem(comm.rank))
-            with stop_request():  # a second Ctrl-C must not come between the result and its report
-                result = solve_tiled(problem, comm, progress=progress, **options)
-                if comm.rank == 0:
-                    report(result, problem)
-                wait(comm.Ibarrier())  # the launcher may end the job when one rank exits
-    except (ValueError, MemoryError):
-        if comm.rank == 0:  # every rank has it, and one message is enough
-            raise
-        return 1
-    return 130 if result.stop_reason == "interrupted" else 0

@@ -1,4 +1,4 @@
-"""Version 2 of the stored format, for problems with constraints: one JSON object holds it all."""
+"""Labels, and problems with constraints, as JSON: for stored problems and saved results."""
 
 from collections.abc import Hashable, Sequence
 from dataclasses import replace
@@ -8,11 +8,11 @@ import numpy as np
 from scipy import sparse
 
 from ..._support.memory import check_memory
-from ..model.constrained import QuadraticProgram, quadratic_program
-from ..model.constraints import Constraints
-from ..model.numbers import check_offset
-from ..model.permutations import PermutationProblem, qap, tsp
-from ..model.problem import Problem
+from .constrained import QuadraticProgram, quadratic_program
+from .constraints import Constraints
+from .numbers import check_offset
+from .permutations import PermutationProblem, qap, tsp
+from .problem import Problem
 
 _MATRICES = {"qap": ("flow", "distance"), "tsp": ("distance",)}
 _BYTES_A_NUMBER = 80  # as a Python object in a list, and as text
@@ -64,6 +64,12 @@ def from_fields(fields: dict[str, Any]) -> Problem:
     rows = Constraints(matrix, least, most, unlisted(fields["names"], m), products, soft, constants)
     labels, quadratic = unlisted(fields["labels"], n), _matrix(fields["quadratic"], n, n)
     return quadratic_program(labels, linear, quadratic, offset, sense, rows, low, high, is_spin > 0)
+
+
+def plain_label(label: object) -> object:
+    if isinstance(label, np.integer | np.floating | np.bool_):
+        return label.item()
+    raise ValueError(f"labels must be strings, numbers, None or tuples to be saved, not {label!r}")
 
 
 def listed(labels: Sequence[Hashable]) -> list[Hashable] | None:

@@ -5,7 +5,7 @@ import time
 from collections.abc import Callable
 from typing import Any, TypeVar
 
-from ....transfer import TransferError
+from ...transfer import TransferError
 
 T = TypeVar("T")
 

@@ -10,7 +10,7 @@ from typing import Any
 
 import psutil
 
-from ...._support.interrupts import SharedStopRequest
+from ..._support.interrupts import SharedStopRequest
 
 
 @contextmanager

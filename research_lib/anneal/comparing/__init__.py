@@ -1,0 +1,1 @@
+"""Comparisons of solvers over problems and seeds."""

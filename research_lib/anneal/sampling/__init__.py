@@ -1,0 +1,1 @@
+"""Samples of the Boltzmann distribution."""
