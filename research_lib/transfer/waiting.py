@@ -49,7 +49,7 @@ def completes_at_once(request: Any) -> bool:
     return True
 
 
-def complete(request: Any) -> None:
+def complete(request: Any, mid_message: bool = False) -> None:
     wait = Wait()
     while not request.Test():
-        wait.pause()
+        wait.pause(mid_message)

@@ -13,8 +13,8 @@ import numpy as np
 
 from ..._support.interrupts import SharedStopRequest
 from ...transfer.backends import mpi
+from ...transfer.waiting import complete
 from .. import tuning
-from .ranks import wait
 from .solutions import NO_SCORE, Solutions
 
 # What a rank says of itself. Those after "done" stop all ranks, and the later one is the reason.
@@ -47,7 +47,7 @@ class Exchange:
         self._status = reason if reason in _STATUSES else "done"
         for request in chain([self._request], self._rounds):
             if request is not None:
-                wait(request)
+                complete(request)
 
     def _go_round(self) -> Iterator[Any]:
         """Yields each request, to go on once that is complete, and None between rounds."""

@@ -1,21 +1,20 @@
 """How ranks wait for each other, and fail together."""
 
-import os
-import time
 from collections.abc import Callable
 from typing import Any, TypeVar
 
 from ...transfer import TransferError
+from ...transfer.waiting import complete
 
 T = TypeVar("T")
 
-_give_way = getattr(os, "sched_yield", lambda: time.sleep(0))
-
 
 def wait(request: Any) -> None:
-    """A blocking MPI call spins, which starves the other ranks where they outnumber the cores."""
-    while not request.Test():
-        _give_way()
+    """For a message within a sweep, which comes too soon to sleep for.
+
+    A blocking MPI call would starve the other ranks where they outnumber the cores.
+    """
+    complete(request, mid_message=True)
 
 
 def agree(comm: Any, work: Callable[[], T]) -> T:
@@ -25,7 +24,7 @@ def agree(comm: Any, work: Callable[[], T]) -> T:
         outcome = work()
     except (Exception, KeyboardInterrupt) as error:
         failure = error
-    wait(comm.Ibarrier())
+    complete(comm.Ibarrier())
     kinds = ValueError, MemoryError, ImportError, KeyboardInterrupt
     kind = next((kind for kind in kinds if isinstance(failure, kind)), RuntimeError)
     text = repr(failure) if kind is RuntimeError else str(failure)
