@@ -120,7 +120,8 @@ def gaps(table: Any, problem: Hashable = None, ax: "Axes | None" = None) -> "Axe
     least = 10 ** np.floor(np.log10(max(sizes[sizes > 0].min(), 1e-6)))
     ax.set_xscale("log")
     ax.set_yscale("symlog", linthresh=least)  # so that a gap of 0 has its place
-    ax.set_ylim(bottom=min(-0.2 * least, 1.5 * percent.min()))
+    highest = sizes[sizes < np.inf].max()
+    ax.set_ylim(min(-0.2 * least, 1.5 * percent.min()), 1.5 * highest)
     legend(ax, lines, solvers, loc="upper left", bbox_to_anchor=(1, 1), frameon=False)
     return ax
 
