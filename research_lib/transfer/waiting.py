@@ -1,7 +1,6 @@
 """Waiting that sleeps. MPI's own blocking calls keep a core busy, and ignore Ctrl-C."""
 
 import math
-import os
 import time
 from numbers import Real
 from typing import Any
@@ -10,11 +9,12 @@ from typing import Any
 _SPIN = 300e-6
 # Some transports move a chunk only while both ranks keep calling MPI.
 _SPIN_MID_MESSAGE = 20e-3
+# A spin stops this often for the shortest sleep, in case the other rank needs this core. Yielding
+# instead would give any busy process a whole time slice.
+_LONGEST_POLL = 100e-6
 _LONGEST_SLEEP = 2e-3
 # A sender needs a moment to answer, so even `timeout=0` must not give up on a message at once.
 _PATIENCE_MID_MESSAGE = 1.0
-
-_yield_core = getattr(os, "sched_yield", lambda: None)
 
 
 class Wait:
@@ -24,21 +24,23 @@ class Wait:
         if timeout is not None and not (isinstance(timeout, Real) and timeout >= 0):
             raise ValueError(f"timeout must be None or seconds from 0, not {timeout!r}")
         self.timeout = math.inf if timeout is None else timeout
-        self._since = time.perf_counter()
+        self.restart()
 
     def restart(self) -> None:
-        self._since = time.perf_counter()
+        self._since = self._polling_since = time.perf_counter()
 
     def expired(self, mid_message: bool = False) -> bool:
         limit = max(self.timeout, _PATIENCE_MID_MESSAGE) if mid_message else self.timeout
         return time.perf_counter() - self._since >= limit
 
     def pause(self, mid_message: bool = False) -> None:
-        waited = time.perf_counter() - self._since
-        if waited < (_SPIN_MID_MESSAGE if mid_message else _SPIN):
-            _yield_core()
-        else:
+        now = time.perf_counter()
+        waited = now - self._since
+        if waited >= (_SPIN_MID_MESSAGE if mid_message else _SPIN):
             time.sleep(min(waited / 16, _LONGEST_SLEEP))
+        elif now - self._polling_since >= _LONGEST_POLL:
+            time.sleep(1e-6)
+            self._polling_since = time.perf_counter()
 
 
 def completes_at_once(request: Any) -> bool:
