@@ -102,7 +102,7 @@ def build_seconds(problem: anneal.Problem, matrix: Any) -> float:
 
 
 def checked(problem: anneal.Problem, time_limit: float, seed: int, target: Any, **how: Any) -> Any:
-    """`solve` for `compare`. The check is off the clock, as the history's last time is the call's."""
+    """`solve` for `compare`. The history ends at the call's time, so the check is not timed."""
     seconds, result = timed_solve(problem, time_limit=time_limit, seed=seed, target=target, **how)
     history = result.history.copy()
     if result.stop_reason == "target":
