@@ -48,6 +48,7 @@ def draw_spans(
     )
     if ax is None:
         ax = axes(f"time ({unit})", "", size=(9, min(1.4 + 0.32 * len(lanes), 5.5)))
+        ax.locator_params("x", nbins=6)  # late windows have long labels
     palette, labels, top = _rgb([colours[p] for p in spans.phases]), lane_labels(lanes), -0.5
     if not len(spans):
         place: dict[str, Any] = {"ha": "center", "va": "center", "transform": ax.transAxes}
