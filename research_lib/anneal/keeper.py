@@ -42,7 +42,8 @@ class Keeper:
         self._next_look, self._looking, self._has_changed = 0.0, 0.0, True
         self.calls = self._file.calls if self._file else 0
         if self._file:
-            self.solutions.offer(self._file.states)
+            self.solutions.offer(self._file.states[:1])  # alone, so that its score is exact
+            self.solutions.offer(self._file.states[1:])
             self._stored = self.solutions.best
         if exchange:
             exchange.solutions = self.solutions
@@ -119,23 +120,25 @@ class Keeper:
                 seed = result.seed or 0
                 add_neighbours(met, seed, lambda: budget.now() < end and not interrupt.pending)
         # Scored one by one, as `value` is. The result's own state stays ahead of its equals.
-        kept, rows = Solutions(problem, met.size), np.vstack([result.state, met.states()])
-        kept.offer(rows, scores := [score(problem, row) for row in rows])
-        (violation, energy), (state,) = kept.best, kept.states(1)
-        if kept.best < scores[0]:
-            finder = FROM_A_FILE if kept.best >= self._stored else result.algorithm
+        best, rows = Solutions(problem, 1), np.vstack([result.state, met.nearly_best()])
+        best.offer(rows, scores := [score(problem, row) for row in rows])
+        (violation, energy), (state,) = best.best, best.states()
+        met.members = best.members | met.members | best.members
+        kept = met.states(met.size)
+        if best.best < scores[0]:
             states = np.vstack([state.astype(result.states.dtype), result.states[1:]])
-            value = sign * energy + 0.0
-            result = replace(result, state=state, value=value, states=states, algorithm=finder)
+            result = replace(result, state=state, value=sign * energy + 0.0, states=states)
+        if best.best >= self._stored:
+            result = replace(result, algorithm=FROM_A_FILE)
 
         history = np.vstack([result.history[:-1], (seconds := budget.now(), result.value)])
         history = self._after_earlier_calls(history)
         history[:, 1] = sign * np.maximum(sign * history[:, 1], energy)  # no estimate overshoots
         if self._file:
-            self._file.save(kept.states(), history[:0] if violation else history, seconds)
+            self._file.save(kept, history[:0] if violation else history, seconds)
         evaluating = result.timings.get("evaluate", 0) + budget.now() - began
         timings = result.timings | {"evaluate": evaluating}
-        return replace(result, history=history, timings=timings, kept=kept.states())
+        return replace(result, history=history, timings=timings, kept=kept)
 
 
 def best_so_far(history: Reals, sign: int) -> Reals:

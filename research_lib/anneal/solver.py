@@ -166,7 +166,8 @@ def _prepare(
     is_quiet = exchange is not None and exchange.rank > 0
     budget = Budget(time_limit, asked["target"], sweeps, False if is_quiet else progress)
     check_problem(problem)
-    start = check_start(problem, asked["seed"], asked["replicas"], asked["initial"])
+    seed = exchange.fresh_seed if exchange and asked["seed"] is None else asked["seed"]
+    start = check_start(problem, seed, asked["replicas"], asked["initial"])
     wanted = Schedule(asked["schedule"], asked["tempering"], problem.n, start.replicas)
     keep, keeper = whole_number("keep", asked["keep"], 1, _MOST_KEPT), None
     options = {"schedule": wanted.given is not None, "independent": asked["independent"]}

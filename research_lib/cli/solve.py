@@ -4,6 +4,7 @@ import argparse
 import io
 import json
 import math
+import os
 import sys
 import warnings
 from dataclasses import replace
@@ -32,7 +33,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("--sweeps", type=int, metavar="N", help="a repeatable search of this length")
     names = "auto (default: a race), annealing, evolution, phases, recombination or tabu"
     add("--algorithm", default="auto", metavar="NAME", help=names)
-    add("--keep", type=int, default=1, metavar="K", help="how many of the best distinct states")
+    add("--keep", type=int, default=1, metavar="K", help="best states, for --json or --save")
     add("--checkpoint", metavar="PATH", help="keep the best so far in this file, and go on from it")
     add("--save", metavar="PATH", help="write the result, for anneal.Result.load")
     add_shared_arguments(parser)
@@ -97,11 +98,23 @@ def _report(result: "Result", arguments: argparse.Namespace) -> None:
         complain(_infeasibility(result))
 
 
+def _check_save(arguments: argparse.Namespace) -> None:
+    """Before the search, whose result would have nowhere to go."""
+    path = Path(arguments.save).expanduser().resolve()
+    if path.is_dir():
+        raise ValueError(f"{arguments.save}: is a folder, and --save needs a file's name")
+    if not (path.parent.is_dir() and os.access(path.parent, os.W_OK)):
+        raise ValueError(f"{arguments.save}: its folder is missing, or cannot be written")
+    for role, other in ("problem's file", arguments.file), ("checkpoint", arguments.checkpoint):
+        if other is not None and Path(other).expanduser().resolve() == path:
+            raise ValueError(f"{arguments.save}: is the {role}, which --save would replace")
+
+
 def _read(arguments: argparse.Namespace) -> "Problem":
     from .. import anneal
 
-    if arguments.save is not None and not Path(arguments.save).expanduser().parent.is_dir():
-        raise ValueError(f"{arguments.save}: its folder is missing")
+    if arguments.save is not None:
+        _check_save(arguments)
     options = pick(arguments, *READING, *["upper"] * arguments.upper)
     if arguments.file is not None:
         return anneal.read(arguments.file, sense=arguments.sense, **options)

@@ -94,8 +94,13 @@ def gaps(table: Any, problem: Hashable = None, ax: "Axes | None" = None) -> "Axe
     if "runs" not in getattr(table, "attrs", {}):
         raise ValueError("table must come from anneal.compare")
     runs = [run for run in table.attrs["runs"] if problem in (None, run["problem"])]
-    if list(table.index.names) == ["problem", "solver"]:
-        runs = [run for run in runs if (run["problem"], run["solver"]) in table.index]
+    rows = table.reset_index()  # selecting rows may have dropped a level, or made it a column
+    keys = [key for key in ("problem", "solver") if key in rows]
+    chosen = set(zip(*(rows[key] for key in keys), strict=True))
+    runs = [run for run in runs if not keys or tuple(run[key] for key in keys) in chosen]
+    for key in {"problem", "solver"} - set(keys):
+        if len({run[key] for run in runs}) > 1:
+            raise ValueError(f"the table no longer names its {key}: select with a list, as [name]")
     if not runs:
         raise ValueError(f"the table has no problem {problem!r}")
     if ax is None:
@@ -118,6 +123,9 @@ def gaps(table: Any, problem: Hashable = None, ax: "Axes | None" = None) -> "Axe
         shown.append(np.abs([low, middle, high]).ravel())
     sizes = np.concatenate(shown)
     least = 10 ** np.floor(np.log10(max(sizes[sizes > 0].min(), 1e-6)))
+    if np.isinf(percent).all():
+        ax.text(0.5, 0.5, "No run had an answer in time.", ha="center", transform=ax.transAxes)
+    ax.set_xlim(times[0] / 1.2, times[-1])
     ax.set_xscale("log")
     ax.set_yscale("symlog", linthresh=least)  # so that a gap of 0 has its place
     highest = sizes[sizes < np.inf].max()

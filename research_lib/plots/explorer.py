@@ -78,7 +78,7 @@ class Explorer:
         elif steps is not None:
             raise ValueError("steps needs a result of simulate or solve_tiled, with a whole step")
         self.sliders["time"] = self._widgets.FloatRangeSlider(**_LOOK, readout_format=",.6g")
-        self.sliders["time"].description = f"time ({self._unit})"
+        self.sliders["time"].description = "time"
         for name, places in self._places.items():
             self._add_slider(name, int(places.min()), int(places.max()))
         self._is_moving = False
@@ -188,7 +188,7 @@ class Explorer:
         )
 
     def _bundle(self) -> dict[str, Any]:
-        """JupyterLab shows the first, and a viewer without Plotly the second."""
+        """JupyterLab shows the picture until the pointer enters it, and other viewers always do."""
         from matplotlib import pyplot
 
         whole, window = self._view()
@@ -196,7 +196,7 @@ class Explorer:
         ax.set_title(self._title, loc="left")
         figure: Any = ax.figure
         pyplot.close(figure)
-        figure.savefig(picture, format="png")
+        figure.savefig(picture, format="png", dpi=80)  # Plotly does not shrink it to fit
         return {
             "application/vnd.plotly.v1+json": json.loads(self.figure.to_json()),
             "image/png": base64.b64encode(picture.getvalue()).decode(),

@@ -93,7 +93,11 @@ def _run_function(
     violation, energy = score(problem, state)
     if violation:
         return Run(seconds, np.empty((0, 2)))
-    history = np.array(getattr(answer, "history", [(seconds, 0)]), np.float64).reshape(-1, 2)
+    rows = getattr(answer, "history", None)
+    rows = [(seconds, 0)] if rows is None or not len(rows) else rows
+    history = np.array(rows, np.float64).reshape(-1, 2)
+    if isinstance(answer, Result):  # whose clock leaves out what the function did around `solve`
+        history[:, 0] += max(0, seconds - history[-1, 0])
     sign = sign_of(problem)
     history[:, 1] = sign * np.maximum(sign * history[:, 1], energy)
     history[-1, 1] = sign * energy

@@ -3,6 +3,7 @@
 import html
 import os
 from abc import ABC, abstractmethod
+from bisect import bisect_left
 from collections.abc import Hashable, Sequence
 from dataclasses import dataclass, field, fields
 from functools import cached_property
@@ -188,11 +189,19 @@ class Result(Summary):
     @cached_property
     def solutions(self) -> list[tuple[NDArray[np.int64], float]]:
         """Up to `keep` distinct feasible states with their values, the best first."""
+        problem, states = self.problem, self._feasible_kept.astype(np.int64)
+        found, sign = [(s, problem.value(s)) for s in states], 1 if problem.sense == "min" else -1
+        return found[:1] + sorted(found[1:], key=lambda pair: sign * pair[1])
+
+    @cached_property
+    def _feasible_kept(self) -> NDArray[Any]:
         problem, rows = self.problem, self.state[None] if self.kept is None else self.kept
-        states = list(rows.astype(np.int64))
-        if isinstance(problem, ConstrainedProblem):
-            states = [state for state in states if not problem.score(state)[0]]
-        return [(state, problem.value(state)) for state in states]
+        if not isinstance(problem, ConstrainedProblem):
+            return rows
+        # The feasible ones come first.
+        return rows[
+            : bisect_left(rows, True, key=lambda row: problem.score(row.astype(int))[0] > 0)
+        ]
 
     @cached_property
     def values(self) -> NDArray[np.float64]:
@@ -241,9 +250,10 @@ class Result(Summary):
         ]
 
     def _kept_rows(self) -> list[tuple[str, str]]:
-        if self.kept is None or len(self.kept) < 2 or not (found := self.solutions):
+        if self.kept is None or len(self.kept) < 2 or not len(rows := self._feasible_kept):
             return []
-        return [("solutions", f"{len(found):,}, from {found[0][1]:.12g} to {found[-1][1]:.12g}")]
+        last = self.problem.value(rows[-1])
+        return [("solutions", f"{len(rows):,}, from {self.value:.12g} to {last:.12g}")]
 
     def _describe_state(self) -> str:
         labels = self.problem.labels

@@ -16,6 +16,7 @@ from .start import Start
 
 STAGES = 48  # of a cycle
 _FIRST_LAUNCH_SECONDS = 0.001
+_MOST_SWEEPS = 2**32  # of a launch; where there is no move to make, sweeps take no time
 
 
 class CyclicMethod(Protocol):
@@ -90,7 +91,7 @@ def run_cycles(method: CyclicMethod, schedule: Levels | None, budget: Budget) ->
             sweeps = math.ceil(min(sweeps, _FIRST_LAUNCH_SECONDS / seconds_per_sweep) / 4)
             while (wanted := sweeps_until(moment)) > 0:
                 most = min(4 * sweeps, tuning.LONGEST_LAUNCH / seconds_per_sweep)
-                sweeps, before = math.ceil(min(wanted, most)), budget.now()
+                sweeps, before = math.ceil(min(wanted, most, _MOST_SWEEPS)), budget.now()
                 method.advance(stage / max(stages - 1, 1), sweeps, temperature)
                 scores = method.best_scores()
                 seconds_per_sweep = max(budget.now() - before, 1e-6) / sweeps

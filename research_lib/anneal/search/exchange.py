@@ -4,6 +4,7 @@ No rank waits during the search. A round is a gathering of scores and then, if o
 a broadcast of its state. Each rank moves it on a little whenever it reports.
 """
 
+import secrets
 from collections.abc import Iterator
 from itertools import chain
 from time import perf_counter
@@ -27,6 +28,7 @@ class Exchange:
         on_host = comm.Split_type(mpi().COMM_TYPE_SHARED, comm.rank)
         self.rank_on_host = on_host.rank
         on_host.Free()
+        self.fresh_seed = comm.bcast(secrets.randbits(64))  # one for all, so that a run can repeat
         self._status, self._gravest = "searching", 0
         self._rounds, self._request = self._go_round(), None
         self.solutions: Solutions | None = None  # whose best is offered, and which gets the others'

@@ -13,6 +13,7 @@ from ..model.scores import scores
 
 Score = tuple[float, float]  # the violation and the energy; the lower pair is the better
 NO_SCORE = math.inf, math.inf
+_ROUNDING, _MOST_TIES = 1e-9, 64
 
 
 def score(problem: Problem, state: Values) -> Score:
@@ -53,6 +54,11 @@ class Solutions:
     def states(self, count: int | None = None) -> Values:
         rows = [state for _, state in islice(self.members.values(), count)]
         return np.array(rows, self.dtype).reshape(len(rows), self.problem.n)
+
+    def nearly_best(self) -> Values:
+        """The best, and those that may be behind it only by the order of a sum."""
+        first = islice(self.members.values(), _MOST_TIES)
+        return self.states(sum(np.allclose(own, self.best, _ROUNDING, 0) for own, _ in first))
 
     def offer(self, states: Values, known: list[Score] | None = None) -> None:
         """Give their scores if they are `known`."""

@@ -157,3 +157,17 @@ def test_an_error_or_ctrl_c_does_not_lose_the_runs_so_far():
 def test_bad_arguments_are_named(options, words):
     with pytest.raises(ValueError, match=words):
         anneal.compare(**{"solvers": {"a": {}}, "problems": COUNT} | options)
+
+
+def test_a_function_pays_for_its_work_around_solve(clock):
+    def late(problem):
+        clock.seconds += 500
+        return anneal.solve(problem, sweeps=5, device="numpy")
+
+    def bare(problem, history):
+        clock.seconds += 2
+        return SimpleNamespace(state=[1, 1, 1, 1], history=history)
+
+    entrants = {"late": late, "none": partial(bare, history=None), "[]": partial(bare, history=[])}
+    table = anneal.compare(entrants, COUNT, seeds=2, time_limit=100)
+    assert table["median_seconds"].tolist() == [math.inf, 2, 2]

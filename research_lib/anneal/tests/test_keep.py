@@ -169,3 +169,20 @@ def test_files_that_are_no_results_are_refused_and_a_failed_save_keeps_the_old(t
         anneal.solve_exact(anneal.maxcut({(print, len): 1})).save(path)
     assert zipfile.is_zipfile(path)
     assert path.read_bytes() == whole
+
+
+def test_kept_states_are_not_valued_one_by_one_until_they_are_asked_for(monkeypatch):
+    problem, calls, value = anneal.qubo(spin_glass(60, 0)), [], anneal.Problem.value
+    monkeypatch.setattr(anneal.Problem, "value", lambda *a: calls.append(1) or value(*a))
+    result = anneal.solve(problem, sweeps=20, device="numpy", keep=2000)
+    assert "2,000, from" in repr(result)
+    assert len(calls) < 100
+    values = [value for _, value in result.solutions]
+    assert values == sorted(values)
+    assert len(values) == 2000
+
+
+@pytest.mark.parametrize("cities", [1, 2])
+def test_a_tour_with_no_move_to_make_is_solved(opencl, cities):
+    result = anneal.solve(anneal.tsp(1 - np.eye(cities)), time_limit=0.2, keep=3)
+    assert [value for _, value in result.solutions] == [2 * (cities - 1)]

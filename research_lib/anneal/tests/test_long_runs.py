@@ -71,6 +71,38 @@ def test_the_methods_themselves_take_up_a_stored_state(opencl, tmp_path, monkeyp
     assert sign * helped.value <= sign * first.value < sign * alone.value
 
 
+@pytest.mark.parametrize("kind", ["sparse", "dense"])
+@pytest.mark.parametrize("how", [{"schedule": 1e-3}, {"tempering": 4, "schedule": (1e4, 1e-3)}])
+def test_plain_chains_go_on_from_a_stored_state(device, tmp_path, kind, how):
+    path, problem = tmp_path / "run.npz", KINDS[kind]()
+    first = anneal.solve(problem, sweeps=300, replicas=4, checkpoint=path)
+    again = anneal.solve(problem, sweeps=1, replicas=4, device=device, checkpoint=path, **how)
+    values = problem.value(again.final_states) * (sign := 1 if problem.sense == "min" else -1)
+    assert (values <= sign * first.value).sum() == 1
+
+
+def test_a_tie_with_the_stored_state_is_the_checkpoints(tmp_path):
+    runs = [anneal.solve(RING, sweeps=20, checkpoint=tmp_path / "run.npz") for _ in range(2)]
+    assert [(run.value, run.algorithm) for run in runs] == [(8, "annealing"), (8, "checkpoint")]
+
+
+@pytest.mark.parametrize("flags", ["ring.coo", "c.npz --checkpoint ./c.npz", ".", "no/r.npz"])
+def test_the_command_refuses_to_save_where_something_would_be_lost(tmp_path, flags):
+    anneal.write(anneal.qubo(np.eye(2)), path := tmp_path / "ring.coo")
+    before = path.read_bytes()
+    command = [
+        Path(sys.executable).with_name("research-lib"),
+        "solve",
+        "ring.coo",
+        "--save",
+        *flags.split(),
+    ]
+    done = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True, check=False)
+    assert (done.returncode, done.stdout) == (1, "")
+    assert flags.split()[0] + ": i" in done.stderr
+    assert (list(tmp_path.iterdir()), path.read_bytes()) == ([path], before)
+
+
 def test_each_call_draws_new_random_numbers(tmp_path):
     (path := tmp_path / "empty").touch()
     options = {"sweeps": 3, "schedule": 9, "device": "numpy"}
@@ -216,6 +248,9 @@ def test_ranks_search_apart_and_return_one_result(on_ranks, opencl):
             assert len(first.states) == 3 * len(alone.states)
             assert len({part.tobytes() for part in np.split(first.final_states, 3)}) == 3, kind
             assert (first.value - alone.value) * (1 if problem.sense == "min" else -1) <= 0
+        drawn = anneal.solve(problem, sweeps=3, seed=None, comm=comm)
+        again = anneal.solve(problem, sweeps=3, seed=drawn.seed, comm=comm)
+        assert np.array_equal(drawn.final_states, again.final_states)
         """,
         ranks=3,
     )

@@ -83,5 +83,12 @@ def test_gaps_follow_the_median_run(need_module):
     times, gaps = ax.lines[0].get_data()
     assert np.array_equal(gaps, np.where(times >= 0.2, 25, np.inf))
     assert len(plots.gaps(table.iloc[:1]).lines) == 1
+    assert len(plots.gaps(table.reset_index().query("solver == '$a'")).lines) == 1
+    with pytest.raises(ValueError, match="no longer names its problem"):
+        plots.gaps(table.loc["two"])
+    assert len(plots.gaps(table.loc["two"], "two").lines) == 2
+    ax = plots.gaps(table.loc[(slice(None), ["b"]), :])
+    ax.figure.canvas.draw()
+    assert ax.texts[0].get_text() == "No run had an answer in time."
     with pytest.raises(ValueError, match="no problem 'three'"):
         plots.gaps(table, "three")

@@ -27,7 +27,7 @@ class Annealing(ChainMethod):
 
     def __init__(self, temperatures: Temperatures, rule: Rule, independent: bool) -> None:
         super().__init__(temperatures, rule)
-        self._independent = independent
+        self._independent, self._has_begun = independent, False
 
     def _begin(self, seed: int) -> None:
         encoding = self._encoding
@@ -37,8 +37,12 @@ class Annealing(ChainMethod):
         self._recombiner = Recombiner(encoding)
 
     def search(self, budget: Budget) -> StopReason:
-        self._budget, self._started = budget, budget.now()
+        self._budget, self._started, self._has_begun = budget, budget.now(), True
         return self._until_the_deadline() if budget.sweeps is None else self._once(budget.sweeps)
+
+    def adopt(self, state: Bits, finder: str) -> None:
+        if not (self._independent and self._has_begun):
+            self._restart_with(state, 0)
 
     def best_energies(self) -> Integers:
         return self._recombiner.with_child(super().best_energies())

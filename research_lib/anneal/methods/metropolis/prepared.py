@@ -5,6 +5,7 @@ from time import perf_counter
 
 import numpy as np
 
+from ...._support.interrupts import HeldInterrupt
 from ...._support.memory import check_memory
 from ....compute import Device
 from ....compute.driver import DriverDevice
@@ -80,10 +81,19 @@ class ChainMethod(Method):
         check_memory(size, f"{replicas:,} replicas of {encoding.n:,} variables")
         chains.start(start.states(replicas, encoding.n), start.stream)
         self._begin(start.stream)
+        self._stream = start.stream
         return encoding
 
     def _begin(self, seed: int) -> None:
         """Set up what the subclass adds to the chains."""
+
+    def _restart_with(self, state: Bits, replica: int) -> None:
+        """The others go on from where they are. All forget their best, as this state beats it."""
+        states = self._chains.states(best=False).copy()
+        states[replica] = state
+        self._stream = int(np.random.SeedSequence(self._stream).generate_state(1, np.uint64)[0])
+        with HeldInterrupt():
+            self._chains.start(states, self._stream)
 
     def best_energies(self) -> Integers:
         return self._chains.run(np.empty(0, np.float32))

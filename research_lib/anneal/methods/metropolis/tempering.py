@@ -38,6 +38,9 @@ class Tempering(ChainMethod):
         self._samples = self._chains.states(best=False)
         return "target" if budget.report(self._chains.run(_DESCENT)) else reason
 
+    def adopt(self, state: Bits, finder: str) -> None:
+        self._restart_with(state, self._ladder.order[self._temperatures.argmin()])
+
     def outcome(self) -> Outcome:
         samples = self._chains.states(best=False) if self._samples is None else self._samples
         ladder = self._ladder
