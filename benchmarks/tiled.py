@@ -45,6 +45,7 @@ def on_one_rank(n: int, **options: Any) -> None:
         facts |= {"seconds": result.elapsed, "peak_mb": peak, "added_mb": added}
         if options.get("protocol") != "article" and options["sweeps"] >= 4:
             facts["costs"] = vars(anneal.fit_mesh_costs(result))
+            facts["sweep_seconds"] = np.diff(result.step_times).tolist()
         facts["call_seconds"] = sum(result.timings.values())
         print(json.dumps(facts | {"tile_mb": int(result.tile_bytes.max()) / 1e6}))
 
@@ -190,7 +191,7 @@ def model(options: argparse.Namespace) -> Iterator[Record]:
     costs = anneal.MeshCosts(**runs[0]["costs"])
     yield {"fitted_on": cases[0], "costs": vars(costs)}
     how = {"sweeps": 100, "protocol": "fast", "costs": costs, "memory": None, "progress": False}
-    for (grid, n), run in zip(cases, runs, strict=True):
+    for (grid, n), run, own in zip(cases, runs, zip(*turns, strict=True), strict=True):
         modelled = anneal.simulate(anneal.random_qubo(n), grid, **how)
         if modelled.state.tolist() != run["state"]:
             raise AssertionError("the simulated mesh and the ranks gave different answers")
@@ -199,7 +200,10 @@ def model(options: argparse.Namespace) -> Iterator[Record]:
             "modelled_ms": 10 * modelled.elapsed / costs.clock_hz,
         }
         error = ms["modelled_ms"] / ms["measured_ms"] - 1
-        yield {"n": n, "grid": grid, **ms, "error": error, "met": abs(error) <= 0.25}
+        by_sweep = np.median([each["sweep_seconds"] for each in own], axis=0)
+        errors = np.abs(np.diff(modelled.step_times) / costs.clock_hz / by_sweep - 1)
+        ms |= {"error": error, "median_sweep_error": np.median(errors)}
+        yield {"n": n, "grid": grid, **ms, "met": abs(error) <= 0.25}
 
 
 def main() -> int:

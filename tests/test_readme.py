@@ -81,15 +81,35 @@ def constraints():
     )
 
 
+def studies():
+    records = recorded("studies")["sampling"]
+    assert all(record["met"] for record in records)
+    assert records[0]["temperature"] < 2.269 < records[-1]["temperature"]
+    return (
+        "Samples of a 32 × 32 Ising lattice meet its exact energy on both sides of the transition"
+    )
+
+
 def test_the_table_says_what_was_recorded_and_no_more():
     measured = re.findall(r"^\| \[\d\d .*\|(.*)\|$", README, re.MULTILINE)
     expected = [pausing(), transfer(), selfplay(), dropout(), annealing(), "", constraints()]
+    expected.append(studies())
     assert [cell.strip() for cell in measured] == expected
 
 
 @pytest.mark.parametrize(
     "topic",
-    ["annealing", "constrained", "dropout", "pause", "search", "selfplay", "tiled", "transfer"],
+    [
+        "annealing",
+        "constrained",
+        "dropout",
+        "pause",
+        "search",
+        "selfplay",
+        "studies",
+        "tiled",
+        "transfer",
+    ],
 )
 def test_it_was_measured_on_two_cpu_cores(topic):
     assert "| Measured on two CPU cores |" in README

@@ -215,7 +215,8 @@ def use_streams(task):
         facts.append((stream.fileno(), stream.buffer.fileno(), type(stream.isatty())))
         with io.TextIOWrapper(stream.buffer) as wrapper:  # closes the buffer, but not for good
             wrapper.write("wrapped\\n")
-    faulthandler.dump_traceback(all_threads=False)
+    if task == 1:  # last, as it writes bits of lines, which Open MPI may mix with later ones
+        faulthandler.dump_traceback(all_threads=False)
     assert facts == [(1, 1, bool), (2, 2, bool)], facts
 """
 
@@ -227,7 +228,7 @@ def test_a_task_has_whole_streams(mpi, ranks):
     lines = ["bytes é", "child", f"[{ranks - 1}] logged", "wrapped"] * 2
     assert (done.returncode, done.stdout.splitlines()) == (0, lines), done.stderr
     assert [line for line in done.stderr.splitlines() if line in lines] == lines
-    assert done.stderr.count("in use_streams") == 2
+    assert "in use_streams" in done.stderr
 
 
 def test_bytes_reach_a_stream_that_takes_only_text():

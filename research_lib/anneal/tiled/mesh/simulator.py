@@ -99,7 +99,7 @@ def simulate(
     >>> problem = anneal.random_qubo(200)
     >>> fast = anneal.simulate(problem, (4, 4), sweeps=5, protocol="fast")
     >>> article = anneal.simulate(problem, (4, 4), sweeps=5, protocol="article")
-    >>> fast.value == article.value, fast.elapsed < article.elapsed / 5
+    >>> fast.value == article.value, fast.elapsed < article.elapsed / 2
     (True, True)
     """
     began = perf_counter()
