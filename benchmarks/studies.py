@@ -11,7 +11,7 @@ import subprocess
 import sys
 from collections.abc import Iterator
 from statistics import median
-from time import perf_counter, sleep
+from time import perf_counter
 
 import numpy as np
 import report
@@ -22,8 +22,8 @@ from scipy import optimize
 from research_lib import anneal
 from research_lib.anneal.tests.test_sample import exact_energy
 from research_lib.anneal.tests.test_sample import lattice as ferromagnet
+from research_lib.transfer.waiting import complete
 
-CORES = sorted(os.sched_getaffinity(0))
 SECONDS, TURNS = 2.0, 5
 
 
@@ -43,12 +43,11 @@ def problems() -> dict[str, anneal.Problem]:
     }
 
 
-def on_two_ranks() -> None:
+def on_two_ranks(name: str) -> None:
     """In turns: each rank alone while the other sleeps, and then both together."""
     from mpi4py import MPI
 
     comm = MPI.COMM_WORLD
-    os.sched_setaffinity(0, {CORES[comm.rank]})
 
     def work(problem: anneal.Problem, **options: object) -> float:
         # Sweeps of one method, as those of a race differ in cost.
@@ -58,25 +57,24 @@ def on_two_ranks() -> None:
             raise AssertionError("the result's value is not its state's")
         return result.sweeps * len(result.states) / result.seconds
 
-    for name, problem in problems().items():
-        work(problem, comm=comm)  # compiles
-        ratios = []
-        for seed in range(TURNS):
-            alone = work(problem, seed=seed) if comm.rank == seed % 2 else 0
-            barrier = comm.Ibarrier()
-            while not barrier.Test():
-                sleep(0.01)
-            ratios.append(work(problem, seed=seed, comm=comm) / comm.allreduce(alone))
-        if comm.rank == 0:
-            print(json.dumps({"problem": name, "ratios": ratios}), flush=True)
+    problem, ratios = problems()[name], []
+    work(problem, comm=comm)  # compiles
+    for seed in range(TURNS):
+        alone = work(problem, seed=seed) if comm.rank == seed % 2 else 0
+        complete(comm.Ibarrier())
+        ratios.append(work(problem, seed=seed, comm=comm) / comm.allreduce(alone))
+    if comm.rank == 0:
+        print(json.dumps(ratios))
 
 
 def ranks(options: argparse.Namespace) -> Iterator[Record]:
+    """Each rank's kernels get one thread."""
     command = ["mpiexec", "-n", "2", sys.executable, "-m", "mpi4py", __file__, "--on-ranks"]
     environment = os.environ | {"POCL_MAX_PTHREAD_COUNT": "1", "OMP_NUM_THREADS": "1"}
-    for line in subprocess.check_output(command, env=environment).splitlines():
-        ratio = median((record := json.loads(line))["ratios"])
-        yield record | {"ratio": ratio, "met": ratio >= 1.8}
+    for name in problems():
+        ratios = json.loads(subprocess.check_output([*command, name], env=environment))
+        ratio = median(ratios)
+        yield {"problem": name, "ratios": ratios, "ratio": ratio, "met": ratio >= 1.8}
 
 
 def sampling(options: argparse.Namespace) -> Iterator[Record]:
@@ -108,4 +106,4 @@ def main() -> int:
 
 
 if __name__ == "__main__":
-    sys.exit(on_two_ranks() if sys.argv[1:] == ["--on-ranks"] else main())
+    sys.exit(on_two_ranks(sys.argv[2]) if sys.argv[1:2] == ["--on-ranks"] else main())

@@ -1,9 +1,11 @@
 """A solve as a command under mpiexec."""
 
+import os
 from collections.abc import Callable
 from typing import Any, TypeVar
 
 from ..._support.interrupts import terminate_as_interrupt
+from ...transfer.backends import mpi
 from .ranks import agree
 from .stopping import stop_request
 
@@ -21,6 +23,7 @@ def solve_as_command(
 
     An error is raised there alone, as one message is enough. The other ranks then get None.
     """
+    _divide_cores(comm)
     # Under mpiexec no rank has a terminal, although the user does.
     progress = True if comm.size > 1 and not quiet else None
     try:
@@ -35,3 +38,12 @@ def solve_as_command(
             raise
         return None
     return result
+
+
+def _divide_cores(comm: Any) -> None:
+    """PoCL would give each rank a thread for every core. It reads this when it is first used."""
+    on_host = comm.Split_type(mpi().COMM_TYPE_SHARED)
+    if on_host.size > 1:
+        cores = max(1, (os.cpu_count() or 1) // on_host.size)
+        os.environ.setdefault("POCL_MAX_PTHREAD_COUNT", str(cores))
+    on_host.Free()

@@ -340,3 +340,13 @@ def test_the_command_under_mpiexec_reports_once(need_program, tmp_path):
     )
     failed = run("missing.lp")
     assert (failed.returncode, failed.stderr.count("research-lib:")) == (1, 1)
+
+
+def test_commands_divide_a_machines_cores_between_its_ranks(need_program, opencl, tmp_path):
+    anneal.write(knapsack(), path := tmp_path / "model.coo")  # which gets a replica for each core
+    program = [sys.executable, "-m", "research_lib.cli", "solve", path, "--time-limit", "0.2"]
+    environment = {k: v for k, v in os.environ.items() if k != "POCL_MAX_PTHREAD_COUNT"}
+    environment["PYTHONPATH"] = str(SAMPLES.parents[3])
+    command = [need_program("mpiexec"), "-n", "2", *program, "--json"]
+    report = json.loads(subprocess.check_output(command, env=environment))
+    assert report["replicas"] == 2 * max(1, os.cpu_count() // 2)
