@@ -9,9 +9,6 @@ from typing import Any
 _SPIN = 300e-6
 # Some transports move a chunk only while both ranks keep calling MPI.
 _SPIN_MID_MESSAGE = 20e-3
-# A spin stops this often for the shortest sleep, in case the other rank needs this core. Yielding
-# instead would give any busy process a whole time slice.
-_LONGEST_POLL = 100e-6
 _LONGEST_SLEEP = 2e-3
 # A sender needs a moment to answer, so even `timeout=0` must not give up on a message at once.
 _PATIENCE_MID_MESSAGE = 1.0
@@ -38,7 +35,8 @@ class Wait:
         waited = now - self._since
         if waited >= (_SPIN_MID_MESSAGE if mid_message else _SPIN):
             time.sleep(min(waited / 16, _LONGEST_SLEEP))
-        elif now - self._polling_since >= _LONGEST_POLL:
+        elif now - self._polling_since >= _SPIN:
+            # The other rank may need this core. A yield would give any busy process a time slice.
             time.sleep(1e-6)
             self._polling_since = time.perf_counter()
 
