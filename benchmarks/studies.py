@@ -24,7 +24,7 @@ from research_lib.anneal.tests.test_sample import exact_energy
 from research_lib.anneal.tests.test_sample import lattice as ferromagnet
 from research_lib.transfer.waiting import complete
 
-SECONDS, TURNS = 2.0, 5
+SECONDS, TURNS = 2.0, 9
 
 
 def problems() -> dict[str, anneal.Problem]:
