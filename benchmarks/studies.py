@@ -10,7 +10,6 @@ import os
 import subprocess
 import sys
 from collections.abc import Iterator
-from statistics import median
 from time import perf_counter
 
 import numpy as np
@@ -24,7 +23,7 @@ from research_lib.anneal.tests.test_sample import exact_energy
 from research_lib.anneal.tests.test_sample import lattice as ferromagnet
 from research_lib.transfer.waiting import complete
 
-SECONDS, TURNS = 2.0, 9
+SECONDS, TURNS = 1.0, 15
 
 
 def problems() -> dict[str, anneal.Problem]:
@@ -44,27 +43,30 @@ def problems() -> dict[str, anneal.Problem]:
 
 
 def on_two_ranks(name: str) -> None:
-    """In turns: each rank alone while the other sleeps, and then both together."""
+    """In turns: one rank alone while the other sleeps, both together, and both with no exchange."""
     from mpi4py import MPI
 
     comm = MPI.COMM_WORLD
 
     def work(problem: anneal.Problem, **options: object) -> float:
-        # Sweeps of one method, as those of a race differ in cost.
-        method = {} if problem.is_constrained else {"algorithm": "annealing"}
+        # Sweeps of one method and one style of moves, as others differ in cost.
+        method = {"knapsack": {"schedule": (500, 5)}, "tour": {}}.get(
+            name, {"algorithm": "annealing"}
+        )
         result = anneal.solve(problem, SECONDS, progress=False, **method, **options)
         if result.value != problem.value(result.state) or not result.feasible:
             raise AssertionError("the result's value is not its state's")
         return result.sweeps * len(result.states) / result.seconds
 
-    problem, ratios = problems()[name], []
+    problem, turns = problems()[name], []
     work(problem, comm=comm)  # compiles
     for seed in range(TURNS):
         alone = work(problem, seed=seed) if comm.rank == seed % 2 else 0
         complete(comm.Ibarrier())
-        ratios.append(work(problem, seed=seed, comm=comm) / comm.allreduce(alone))
+        together, apart = work(problem, seed=seed, comm=comm), work(problem, seed=seed)
+        turns.append([comm.allreduce(alone), together, comm.allreduce(apart)])
     if comm.rank == 0:
-        print(json.dumps(ratios))
+        print(json.dumps(turns))
 
 
 def ranks(options: argparse.Namespace) -> Iterator[Record]:
@@ -72,9 +74,11 @@ def ranks(options: argparse.Namespace) -> Iterator[Record]:
     command = ["mpiexec", "-n", "2", sys.executable, "-m", "mpi4py", __file__, "--on-ranks"]
     environment = os.environ | {"POCL_MAX_PTHREAD_COUNT": "1", "OMP_NUM_THREADS": "1"}
     for name in problems():
-        ratios = json.loads(subprocess.check_output([*command, name], env=environment))
-        ratio = median(ratios)
-        yield {"problem": name, "ratios": ratios, "ratio": ratio, "met": ratio >= 1.8}
+        turns = json.loads(subprocess.check_output([*command, name], env=environment))
+        alone, together, apart = np.transpose(turns)
+        ratio = together.sum() / alone.sum()
+        record = {"problem": name, "ratios": (together / alone).round(2).tolist(), "ratio": ratio}
+        yield record | {"with_no_exchange": apart.sum() / alone.sum(), "met": bool(ratio >= 1.8)}
 
 
 def sampling(options: argparse.Namespace) -> Iterator[Record]:
