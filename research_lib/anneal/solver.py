@@ -199,7 +199,8 @@ def _prepare(
             )
         finally:
             budget.watcher = None
-        return replace(result, settings=settings)
+        result.settings.update(settings)  # a copy of the result would slow the smallest calls
+        return result
 
     return keeper, search
 
