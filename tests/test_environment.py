@@ -75,7 +75,7 @@ def test_make_lab_serves_the_notebooks_on_loopback_behind_a_token(lab):
 
 @pytest.mark.slow
 def test_a_notebook_runs_in_a_real_browser(lab, need_module, need_program):
-    panel = "jupyterapp.shell.currentWidget"
+    panel = "jupyterapp?.shell.currentWidget"  # the app is not there until its extensions load
     with need_module("playwright.sync_api").sync_playwright() as playwright:
         page = playwright.chromium.launch(executable_path=need_program("chromium")).new_page()
         page.set_default_timeout(400_000)
