@@ -123,7 +123,7 @@ class Keeper:
         best, rows = Solutions(problem, 1), np.vstack([result.state, met.nearly_best()])
         best.offer(rows, scores := [score(problem, row) for row in rows])
         (violation, energy), (state,) = best.best, best.states()
-        met.members = best.members | met.members | best.members
+        met.members = best.members | met.members | best.members  # first, with its exact score
         kept = met.states(met.size)
         if best.best < scores[0]:
             states = np.vstack([state.astype(result.states.dtype), result.states[1:]])

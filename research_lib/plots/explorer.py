@@ -77,8 +77,9 @@ class Explorer:
             self._add_slider("steps", 0, count - 1, _check_steps(steps, count))
         elif steps is not None:
             raise ValueError("steps needs a result of simulate or solve_tiled, with a whole step")
-        self.sliders["time"] = self._widgets.FloatRangeSlider(**_LOOK, readout_format=",.6g")
-        self.sliders["time"].description = "time"
+        self.sliders["time"] = self._widgets.FloatRangeSlider(
+            description="time", readout_format=",.6g", **_LOOK
+        )
         for name, places in self._places.items():
             self._add_slider(name, int(places.min()), int(places.max()))
         self._is_moving = False

@@ -5,8 +5,7 @@ from collections.abc import Callable
 from typing import Any, TypeVar
 
 from ..._support.interrupts import terminate_as_interrupt
-from ...transfer.backends import mpi
-from .ranks import agree
+from .ranks import agree, place_on_host
 from .stopping import stop_request
 
 R = TypeVar("R")
@@ -42,8 +41,7 @@ def solve_as_command(
 
 def _divide_cores(comm: Any) -> None:
     """PoCL would give each rank a thread for every core. It reads this when it is first used."""
-    on_host = comm.Split_type(mpi().COMM_TYPE_SHARED)
-    if on_host.size > 1:
-        cores = max(1, (os.cpu_count() or 1) // on_host.size)
+    _, ranks = place_on_host(comm)
+    if ranks > 1:
+        cores = max(1, (os.cpu_count() or 1) // ranks)
         os.environ.setdefault("POCL_MAX_PTHREAD_COUNT", str(cores))
-    on_host.Free()

@@ -4,7 +4,6 @@ No rank waits during the search. A round is a gathering of scores and then, if o
 a broadcast of its state. Each rank moves it on a little whenever it reports.
 """
 
-import secrets
 from collections.abc import Iterator
 from itertools import chain
 from time import perf_counter
@@ -13,10 +12,11 @@ from typing import Any
 import numpy as np
 
 from ..._support.interrupts import SharedStopRequest
-from ...transfer.backends import mpi
 from ...transfer.waiting import complete
 from .. import tuning
+from .ranks import place_on_host
 from .solutions import NO_SCORE, Solutions
+from .start import check_seed
 
 # What a rank says of itself. Those after "done" stop all ranks, and the later one is the reason.
 _STATUSES = "searching", "done", "target", "exhausted", "interrupted"
@@ -25,10 +25,8 @@ _STATUSES = "searching", "done", "target", "exhausted", "interrupted"
 class Exchange:
     def __init__(self, comm: Any, interrupt: SharedStopRequest) -> None:
         self._comm, self._interrupt, self.rank = comm, interrupt, comm.rank
-        on_host = comm.Split_type(mpi().COMM_TYPE_SHARED, comm.rank)
-        self.rank_on_host = on_host.rank
-        on_host.Free()
-        self.fresh_seed = comm.bcast(secrets.randbits(64))  # one for all, so that a run can repeat
+        self.rank_on_host, _ = place_on_host(comm)
+        self.fresh_seed = comm.bcast(check_seed(None))  # one for all, so that a run can repeat
         self._status, self._gravest = "searching", 0
         self._rounds, self._request = self._go_round(), None
         self.solutions: Solutions | None = None  # whose best is offered, and which gets the others'

@@ -4,6 +4,7 @@ from collections.abc import Callable
 from typing import Any, TypeVar
 
 from ...transfer import TransferError
+from ...transfer.backends import mpi
 from ...transfer.waiting import complete
 
 T = TypeVar("T")
@@ -15,6 +16,14 @@ def wait(request: Any) -> None:
     A blocking MPI call would starve the other ranks where they outnumber the cores.
     """
     complete(request, mid_message=True)
+
+
+def place_on_host(comm: Any) -> tuple[int, int]:
+    """This rank's number among those on its machine, and how many they are."""
+    on_host = comm.Split_type(mpi().COMM_TYPE_SHARED, comm.rank)
+    place = on_host.rank, on_host.size
+    on_host.Free()
+    return place
 
 
 def agree(comm: Any, work: Callable[[], T]) -> T:

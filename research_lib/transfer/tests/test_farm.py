@@ -228,7 +228,7 @@ def test_a_task_has_whole_streams(mpi, ranks):
     lines = ["bytes é", "child", f"[{ranks - 1}] logged", "wrapped"] * 2
     assert (done.returncode, done.stdout.splitlines()) == (0, lines), done.stderr
     assert [line for line in done.stderr.splitlines() if line in lines] == lines
-    assert "in use_streams" in done.stderr
+    assert done.stderr.count("in use_streams") == 1
 
 
 def test_bytes_reach_a_stream_that_takes_only_text():
