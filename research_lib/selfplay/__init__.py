@@ -16,6 +16,7 @@ _HOMES = {
     "check_game": ".playing.conformance",
     "export": ".kaggle.submission",
     "imitate": ".kaggle.replays",
+    "openspiel_policy": ".runs.openspiel",
     "read_config": ".config.reading",
     "train": ".runs.train",
 }
@@ -34,6 +35,7 @@ if TYPE_CHECKING:
     from .runs.measuring import evaluate as evaluate
     from .runs.measuring import payoff as payoff
     from .runs.measuring import watch as watch
+    from .runs.openspiel import openspiel_policy as openspiel_policy
     from .runs.run import Run as Run
     from .runs.train import train as train
 else:

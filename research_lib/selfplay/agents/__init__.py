@@ -11,10 +11,13 @@ import torch
 from torch import nn
 
 from ..common import Array, seeded
+from ..common.clock import Tick
 from ..config import Config, checks
-from ..games import KAGGLE_GAMES, Boards, Game, Script, find_script, make_game
+from ..games import REPLAYED, Boards, Game, Script, find_script, make_game
 from ..nets import CPU, NetSource, weights
+from .branches import suits_a_tree
 from .net import NetAgent as NetAgent
+from .searching import SearchAgent as SearchAgent
 
 
 class Agent(Protocol):
@@ -41,6 +44,33 @@ class ScriptAgent(Agent):
         return self._script(boards, slots, random)
 
 
+class MixtureAgent(Agent):
+    """For each seat of each game, one of its members is drawn to play it throughout."""
+
+    watches = True
+
+    def __init__(self, members: Sequence[Agent], chances: Sequence[float], samples: bool) -> None:
+        """With `samples`, they never play their best move, as an equilibrium needs their chances."""
+        self._samples = samples
+        self._members, self._chances = members, np.array(chances) / sum(chances)
+
+    def begin(self, slots: Array, best: Array) -> None:
+        self._slots, self._best = slots, best & (not self._samples)
+        self._drawn: Array | None = None
+
+    def act(self, boards: Boards, slots: Array, random: np.random.Generator) -> Array:
+        if self._drawn is None:
+            self._drawn = random.choice(len(self._members), self._best.size, p=self._chances)
+            for number, member in enumerate(self._members):
+                member.begin(self._slots[self._drawn[self._slots] == number], self._best)
+        moves = np.zeros(len(slots), np.int64)
+        for number, member in enumerate(self._members):
+            own = (self._drawn[slots] == number) & (member.watches | boards.acting.take(slots))
+            if own.any():
+                moves[own] = member.act(boards, slots[own], random)
+        return moves
+
+
 class AgentFactory:
     """Makes the agents of a Config's game, and on first use the game itself."""
 
@@ -56,6 +86,16 @@ class AgentFactory:
             raise ValueError(f"the run's game is {game}: {ways}")
         return make_game(game, self._config.game_args, self._config.observers)
 
+    @cached_property
+    def by_tree(self) -> bool:
+        """Which search suits the game. It raises if none does."""
+        return suits_a_tree(self.game)
+
+    def searching(
+        self, agent: NetAgent, simulations: int | None, tick: Tick = lambda: None
+    ) -> NetAgent | SearchAgent:
+        return SearchAgent(agent, simulations, self.by_tree, tick) if simulations else agent
+
     def new_agent(self, seed: int) -> NetAgent:
         """With an untrained net."""
         return NetAgent(self.game, _new_net(self.game, self.net, seed), self.device)
@@ -67,7 +107,7 @@ class AgentFactory:
 
     def net_agent(self, name: str, state: weights.Weights) -> NetAgent:
         """With the first net that fits: `net`, the game's own, or one for the same Kaggle game."""
-        siblings = [one for one in KAGGLE_GAMES if one.title == getattr(self.game, "title", None)]
+        siblings = [one for one in REPLAYED if one.title == getattr(self.game, "title", None)]
         sources = [(self.game, self.net), *((game, None) for game in [self.game, *siblings])]
         for number, (game, source) in enumerate(sources):
             if number not in self._untrained:

@@ -8,7 +8,7 @@ from numpy.random import Generator
 
 from .. import nets
 from ..common import Array, compiled, nested
-from ..games import Boards, Game, KaggleGame
+from ..games import Boards, Game, moves_of
 
 
 class NetAgent:
@@ -49,7 +49,7 @@ class NetAgent:
         if not (policy > 0).all():
             raise ValueError("the net gave NaN or infinity: try a lower learning_rate")
         values = {k: outputs[k].float().numpy(force=True) for k in outputs.keys() & nets.HEADS}
-        moves = game.moves(boards, slots, actions) if isinstance(game, KaggleGame) else actions
+        moves = moves_of(game, boards, slots, actions)
         behaviour = np.where(best, np.float32(1), policy)
         record = {"observations": observations, "legal": legal, "actions": actions}
         record |= {"policy": policy, "behaviour": behaviour, "values": values, "hidden": before}

@@ -7,7 +7,7 @@ from contextlib import contextmanager
 import numpy as np
 import torch
 
-PLAYING, DRAWING, LEARNING, EVALUATING = range(1, 5)
+PLAYING, DRAWING, LEARNING, EVALUATING, TABLE = range(1, 6)
 """With a run's seed and the epoch, each of these is the key of a stream."""
 
 

@@ -55,8 +55,10 @@ def text(name: str, value: Any) -> str:
     return str(os.fspath(value)).strip()
 
 
-def text_or_class(name: str, value: Any) -> str | type:
-    return value if isinstance(value, type) else text(name, value)
+def game(name: str, value: Any) -> Any:
+    """A name, a class, or an environment that is already made."""
+    is_made = any(hasattr(value, method) for method in ("reset", "start", "new_initial_state"))
+    return value if isinstance(value, type) or is_made else text(name, value)
 
 
 def opponent_names(name: str, value: Any) -> tuple[str, ...]:

@@ -8,6 +8,7 @@ from typing import Any
 
 from . import checks
 from .checks import real, whole, word
+from .environments import by_name
 from .tuning import GAME_DEFAULTS
 
 PRESETS: dict[str, dict[str, Any]] = {
@@ -18,9 +19,30 @@ PRESETS: dict[str, dict[str, Any]] = {
         "snapshot_share": 0.5,
         "choice": "uniform",
         "deterministic": 0.05,
+        "exploiters": 0,
     },
-    "plain": {"learner_share": 1.0, "pool_size": 0, "opponents": (), "deterministic": 0.0},
+    "plain": {
+        "learner_share": 1.0,
+        "pool_size": 0,
+        "opponents": (),
+        "deterministic": 0.0,
+        "exploiters": 0,
+    },
+    "league": {
+        "learner_share": 0.5,
+        "snapshot_every": 20,
+        "pool_size": 24,
+        "choice": "nash",
+        "deterministic": 0.0,
+        "exploiters": 1,
+    },
 }
+_ABOUT_OPPONENTS = (
+    *("learner_share", "opponents", "snapshot_every", "pool_size", "snapshot_share", "choice"),
+    *("deterministic", "exploiters"),
+)
+_MOST_IN_A_TABLE = 200
+MAX_SIMULATIONS = 100_000
 _TARGETS = ("MC", "TD", "VTRACE", "UPGO")
 
 
@@ -38,10 +60,11 @@ class Config:
 
     Parameters
     ----------
-    game : str or type, default "hungry_geese"
-        A built-in game's name, or your own game: see `make_game`.
+    game : str, type or environment, default "hungry_geese"
+        A built-in game's name, one of OpenSpiel's, PettingZoo's or Kaggle's, or your own: see
+        `make_game`.
     game_args : dict, default {}
-        Arguments of your own game. JSON must be able to store them.
+        The game's arguments. JSON must be able to store them.
     seed : int, default 0
         With the epoch, it fixes every random number of the run.
     epochs : int, optional
@@ -57,9 +80,10 @@ class Config:
         The most snapshots. The oldest leaves first, and 0 takes none.
     snapshot_share : float, default 0.5
         The share of opponents that are snapshots, once both pools have members.
-    choice : {"uniform", "hard", "even"}, default "uniform"
+    choice : {"uniform", "hard", "even", "nash"}, default "uniform"
         An opponent's weight within its pool, from the learner's recent win rate x against it:
-        1, (1−x)² or x(1−x).
+        1, (1−x)² or x(1−x). ``"nash"`` plays the snapshots against each other, and weights them by
+        the equilibrium of that table. That mixture is then also the run's agent.
     opponents_per_epoch : int, default 4
         How many opponents are drawn for an epoch. Few models mean large batches.
     deterministic : float, default 0.05
@@ -105,6 +129,12 @@ class Config:
         How many moves back a recurrent net's gradient reaches.
     observers : bool, default False
         Whether an Environment's ``observers()`` see the position when it is not their turn.
+    exploiters : int, optional
+        Further nets that train only to beat the learner, which in turn learns from those games.
+        By default none, or those of the game's preset.
+    simulations : int, optional
+        Of the search before each move in training. The net then learns the search's policy, and
+        the settings of the policy gradient have no effect. By default the game's, or else 0.
 
     Raises
     ------
@@ -114,6 +144,11 @@ class Config:
     See Also
     --------
     read_config : The same settings from a YAML file.
+
+    Notes
+    -----
+    If no setting from `learner_share` to `deterministic` is changed, and `exploiters` is not given,
+    a game may choose its own `preset`: one that hides information gets the league.
 
     Examples
     --------
@@ -125,7 +160,7 @@ class Config:
     300
     """
 
-    game: str | type = field(default="hungry_geese", metadata={"check": checks.text_or_class})
+    game: Any = field(default="hungry_geese", metadata={"check": checks.game})
     game_args: Mapping[str, Any] = field(default_factory=dict, metadata={"check": checks.mapping})
     seed: int = _setting(0, whole, 0, 2**63 - 1)
     epochs: int | None = _setting(None, whole)
@@ -135,7 +170,7 @@ class Config:
     snapshot_every: int = _setting(20, whole, 1)
     pool_size: int = _setting(100, whole, 0, 100_000)
     snapshot_share: float = _setting(0.5, real, 0, 1)
-    choice: str = _setting("uniform", word, "uniform", "hard", "even")
+    choice: str = _setting("uniform", word, "uniform", "hard", "even", "nash")
     opponents_per_epoch: int = _setting(4, whole, 1, 1_000)
     deterministic: float = _setting(0.05, real, 0, 1)
 
@@ -161,11 +196,19 @@ class Config:
     forward_steps: int = _setting(16, whole, 1, 10_000)
     observers: bool = _setting(False, checks.flag)
 
+    exploiters: int | None = _setting(None, whole, 0, 16)
+    simulations: int | None = _setting(None, whole, 0, MAX_SIMULATIONS)
+
     def __post_init__(self) -> None:
         for name, setting in SETTINGS.items():
             value = getattr(self, name)
             if value is not None or setting.default is not None:
                 object.__setattr__(self, name, checked(name, value))
+        if named := by_name(self.game):
+            object.__setattr__(self, "game", named[0])
+            object.__setattr__(self, "game_args", named[1] | dict(self.game_args))
+        if self.choice == "nash" and not 2 <= self.pool_size <= _MOST_IN_A_TABLE:
+            raise ValueError(f"choice 'nash' needs a pool_size from 2 to {_MOST_IN_A_TABLE}")
 
     @classmethod
     def preset(cls, name: str, **changes: Any) -> "Config":
@@ -173,8 +216,9 @@ class Config:
 
         Parameters
         ----------
-        name : {"article", "plain"}
-            The pool of the article that notebook 03 follows, or self-play with no pool.
+        name : {"article", "plain", "league"}
+            The pool of the article that notebook 03 follows, self-play with no pool, or the Nash
+            mixture with an exploiter.
         **changes
             Settings that are to differ from it.
         """
@@ -207,16 +251,19 @@ def preset_settings(name: str) -> dict[str, Any]:
 
 def completed(config: Config, game_defaults: Mapping[str, Any]) -> Config:
     """With a value for each setting that was left to the game."""
-    checks.refuse_unknown(game_defaults, SETTINGS, "setting in the game's defaults:")
+    checks.refuse_unknown(game_defaults, [*SETTINGS, "preset"], "setting in the game's defaults:")
     defaults = GAME_DEFAULTS | dict(game_defaults)
+    preset = defaults.pop("preset", None)
+    if preset and all(getattr(config, k) == SETTINGS[k].default for k in _ABOUT_OPPONENTS):
+        config = config.changed(preset_settings(preset))
     return config.changed({k: v for k, v in defaults.items() if getattr(config, k) is None})
 
 
 def as_json(config: Config) -> dict[str, Any]:
-    """As a run's folder stores it. Of a game's class, only the name is kept."""
+    """As a run's folder stores it. Of a game's class or object, only the name is kept."""
     settings = {name: getattr(config, name) for name in SETTINGS}
-    if isinstance(config.game, type):
-        settings["game"] = f"<class {config.game.__name__}>"
+    if not isinstance(game := config.game, str):
+        settings["game"] = f"<class {(game if isinstance(game, type) else type(game)).__name__}>"
     try:
         return json.loads(json.dumps(settings))
     except (TypeError, ValueError, RecursionError) as error:
@@ -229,8 +276,10 @@ def with_full_paths(config: Config, full: Callable[[str], object]) -> Config:
     def changed(value: Any) -> Any:
         if isinstance(value, tuple):
             return tuple(map(changed, value))
-        is_file = isinstance(value, str) and checks.is_file_name(value)
-        return full(os.path.expanduser(value)) if is_file else value
+        if not (isinstance(value, str) and checks.is_file_name(value)):
+            return value
+        library = "pettingzoo:" if value.startswith("pettingzoo:") else ""
+        return f"{library}{full(os.path.expanduser(value.removeprefix(library)))}"
 
     names = "game", "warm_start", "opponents", "eval_opponents"
     return config.changed({name: changed(getattr(config, name)) for name in names})

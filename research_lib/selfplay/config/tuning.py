@@ -13,6 +13,8 @@ GAME_DEFAULTS: dict[str, Any] = {
     "games_per_epoch": 256,
     "batch_size": 512,
     "entropy": 0.05,
+    "exploiters": 0,
+    "simulations": 0,
 }
 
 # How far an update may move an action's probability, and the longest gradient. To refit, compare
@@ -23,6 +25,19 @@ MAX_GRADIENT = 1.0
 # The comparisons behind a win rate in the pool. Older ones fade, as the learner improves. To
 # refit, compare "prioritised" in `benchmarks/selfplay.py pools`.
 COMPARISONS_REMEMBERED = 500
+
+# The league. Exploiters get this share of the games, and start again from the learner's weights
+# after so many snapshots. The payoff table gets this many games for each game of training. To
+# refit, compare the exploitability in `benchmarks/selfplay_strength.py poker`.
+EXPLOITED_SHARE = 0.33
+EXPLOITER_SNAPSHOTS = 4
+TABLE_SHARE = 0.5
+
+# Training with search. A game opens at random, and each step goes on doing so with this chance. A
+# sample is learned from this often in a pass, as it took far longer to make. To refit, compare
+# `benchmarks/selfplay_strength.py connectx`.
+OPENING_GOES_ON = 0.8
+SEARCH_REUSE = 2
 
 # Evaluation plays this many games side by side. To refit, time `evaluate` with 10,000 games, and
 # take the smallest that is no slower.

@@ -3,23 +3,28 @@
 A new built-in game is one file or folder here. It defines a subclass of `Game` with a `name`.
 """
 
+import copy
 import importlib
 import inspect
 import pkgutil
 import warnings
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from pathlib import Path
 from types import ModuleType
 from typing import Any
 
-from ..common import interruptible
-from ..config import checked, checks, whole
+from ..common import Array, interruptible
+from ..config import Config, checks, whole
 from .base import Boards, Game, Script, draw_among
 from .environment import EnvironmentGame
 from .importing import import_by_name, import_file
-from .kaggle_game import Demonstrations, KaggleGame, Pictures
+from .kaggle.agents import agent_in_file
+from .kaggle.base import Demonstrations, KaggleGame, Pictures, ReplayedGame
+from .kaggle.interpreted import InterpretedGame
+from .openspiel import OpenSpielGame
+from .pettingzoo import PettingZooGame
 
-__all__ = ["Boards", "Demonstrations", "Game", "KaggleGame", "Pictures", "Script"]
+__all__ = ["Boards", "Demonstrations", "Game", "KaggleGame", "Pictures", "ReplayedGame", "Script"]
 
 
 def find_built_in() -> dict[str, type[Game]]:
@@ -36,8 +41,13 @@ def _games_in(module: ModuleType) -> list[type[Game]]:
 
 
 BUILT_IN = find_built_in()
-KAGGLE_GAMES = [kind() for kind in BUILT_IN.values() if issubclass(kind, KaggleGame)]
-KAGGLE_TITLES = " or ".join(dict.fromkeys(game.title for game in KAGGLE_GAMES))
+REPLAYED = [kind() for kind in BUILT_IN.values() if issubclass(kind, ReplayedGame)]
+REPLAYED_TITLES = " or ".join(dict.fromkeys(game.title for game in REPLAYED))
+
+
+def moves_of(game: Game, boards: Boards, slots: Array, actions: Array) -> Array:
+    """The boards' moves that a net's actions stand for."""
+    return game.moves(boards, slots, actions) if isinstance(game, KaggleGame) else actions
 
 
 def find_script(game: Game, name: str) -> Script:
@@ -45,7 +55,7 @@ def find_script(game: Game, name: str) -> Script:
     if isinstance(game, EnvironmentGame) and name.partition("-")[0] == "rulebase":
         return game.rule_based(name)
     if isinstance(game, KaggleGame) and name.lower().endswith(".py"):
-        return game.agent_in_file(name)
+        return agent_in_file(game, name)
     scripts: dict[str, Script] = {
         "random": lambda boards, slots, random: draw_among(game.observe(boards, slots)[1], random),
         **game.scripts,
@@ -56,19 +66,20 @@ def find_script(game: Game, name: str) -> Script:
 
 
 @interruptible()
-def make_game(
-    game: str | type, args: Mapping[str, Any] | None = None, observers: bool = False
-) -> Game:
+def make_game(game: object, args: Mapping[str, Any] | None = None, observers: bool = False) -> Game:
     """Make a game as `train` does, for instance to size a net of your own.
 
     Parameters
     ----------
-    game : str or type
-        A built-in game's name: ``"hungry_geese"``, ``"hungry_geese_handyrl"`` or ``"tictactoe"``.
-        Or a class: a subclass of `Game`, or one with HandyRL's ``Environment`` interface. Or the
-        module or ``.py`` file that defines such a class, or HandyRL's name for one of its own.
+    game : str, type or environment
+        A built-in game's name: ``"connectx"``, ``"hungry_geese"``, ``"hungry_geese_handyrl"`` or
+        ``"tictactoe"``. Or ``"openspiel:NAME"``, ``"pettingzoo:MODULE"``, ``"kaggle:NAME"``, or an
+        environment of one of those libraries. Or a class: a subclass of `Game`, or one with
+        HandyRL's ``Environment`` interface. Or the module or ``.py`` file that defines such a
+        class, or HandyRL's name for one of its own.
     args : dict, optional
-        A `Game` gets them as keywords, and an Environment as one dict.
+        A `Game` gets them as keywords, and an Environment as one dict. They are the parameters of
+        OpenSpiel's game, the keywords of PettingZoo's ``env()``, or Kaggle's configuration.
     observers : bool, default False
         Whether an Environment's ``observers()`` see the position when it is not their turn.
 
@@ -88,9 +99,15 @@ def make_game(
     >>> game.seats, game.actions, game.observation_shape
     (2, 9, (3, 3, 3))
     """
-    game, args = checked("game", game), args or {}
+    config = Config(game, args or {})
+    game, args = config.game, config.game_args
     if isinstance(game, type):
         return _from_class(game, game.__name__, args, observers)
+    if not isinstance(game, str):
+        return _from_object(game, args, observers)
+    library, _, name = game.partition(":")
+    if library.lower() in _LIBRARIES and not name.startswith(":"):
+        return _LIBRARIES[library.lower()](name.strip(), args)
     folder, _, name = game.rpartition("::")
     if name in BUILT_IN:
         return _from_class(BUILT_IN[name], name, args, observers)
@@ -106,10 +123,40 @@ def make_game(
             warnings.warn(note, stacklevel=2)
             return make_game(ours, {key: args[key] for key in args if key != "source"})
     raise ValueError(
-        f"unknown game {name!r}: give {', '.join(BUILT_IN)}, or the module or .py file of a "
-        "Game or a HandyRL Environment. HandyRL's own games need its folder to be the current one "
-        "or to hold the config file"
+        f"unknown game {name!r}: give {', '.join(BUILT_IN)}, openspiel:NAME, pettingzoo:MODULE, "
+        "kaggle:NAME, or the module or .py file of a Game or a HandyRL Environment. HandyRL's own "
+        "games need its folder to be the current one or to hold the config file"
     )
+
+
+def _kaggle_game(name: str, args: Mapping[str, Any]) -> Game:
+    """A built-in game stands in for the interpreter where it has the same rules."""
+    if (kind := BUILT_IN.get(name)) and issubclass(kind, KaggleGame):
+        keywords = inspect.signature(kind).parameters
+        if args.keys() <= keywords.keys():
+            return _from_class(kind, name, args, False)
+    return InterpretedGame(name, args)
+
+
+_LIBRARIES: dict[str, Callable[[str, Mapping[str, Any]], Game]] = {
+    "openspiel": OpenSpielGame,
+    "pettingzoo": PettingZooGame,
+    "kaggle": _kaggle_game,
+}
+
+
+def _from_object(given: Any, args: Mapping[str, Any], observers: bool) -> Game:
+    """Config has turned the environments that can be made by name into their names."""
+    name = type(given).__name__
+    if args:
+        raise ValueError(f"game_args cannot be given to a {name} that is already made")
+    if hasattr(given, "possible_agents"):
+        return PettingZooGame(given, {})
+    if hasattr(given, "interpreter"):
+        return InterpretedGame(given, {})
+    if isinstance(given, Game):
+        return _named(given)
+    return EnvironmentGame(type(given), name, {}, observers, lambda _: copy.deepcopy(given))
 
 
 def _class_in(module: ModuleType, name: str) -> type:
@@ -131,8 +178,11 @@ def _from_class(kind: type, name: str, args: Mapping[str, Any], observers: bool)
         inspect.signature(kind).bind(**args)
     except TypeError as error:
         raise ValueError(f"the game_args do not fit {name}: {error}") from None
-    made = kind(**args)
+    return _named(kind(**args))
+
+
+def _named(made: Game) -> Game:
     if not hasattr(made, "name"):
-        made.name = kind.__name__
+        made.name = type(made).__name__
     whole(f"{made.name}.seats", getattr(made, "seats", None), 1)
     return made

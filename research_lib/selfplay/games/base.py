@@ -3,7 +3,7 @@
 import copy
 import math
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any, NamedTuple, Self
 
 import numpy as np
@@ -112,10 +112,16 @@ class Game(ABC):
     scale : float or None
         If observations are stored as small integers, what to multiply them by for the net.
     defaults : dict
-        Values for the settings that a `Config` leaves at None, such as ``eval_opponents``.
+        Values for the settings that a `Config` leaves at None, such as ``eval_opponents``, and the
+        ``preset`` for a `Config` that says nothing of opponents.
     scripts : dict
         Bots by name: functions of ``(boards, slots, random)`` that give a legal move for each
         slot. ``"random"`` is always there.
+    hides_information : bool
+        Whether the boards hold anything that a player may not see. Search is then refused.
+    symmetries : list of (function, ndarray)
+        Ways to turn a position into an equal one, for training with search. The function turns a
+        batch of observations, and ``array[a]`` is the action that becomes action ``a``.
 
     See Also
     --------
@@ -152,6 +158,8 @@ class Game(ABC):
     scale: float | None = None
     defaults: Mapping[str, Any] = {}
     scripts: Mapping[str, Script] = {}
+    hides_information: bool = False
+    symmetries: Sequence[tuple[Callable[[Any], Any], Array]] = ()
 
     @abstractmethod
     def start(self, followed: Array, random: np.random.Generator) -> Boards:
@@ -202,6 +210,11 @@ class HandyRLGame(NamedTuple):
     name: str
     module: str
     how_alike: str
+
+
+def games_in_an_epoch(moves_in_a_game: float, moves: int = 8192) -> int:
+    """So many games that an epoch has about so many moves, but no fewer than 8."""
+    return int(np.clip(moves // max(moves_in_a_game, 1), 8, 1024))
 
 
 def draw_among(allowed: Array, random: np.random.Generator) -> Array:

@@ -2,7 +2,7 @@
 
 import inspect
 import re
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from typing import Any
 
 import numpy as np
@@ -17,14 +17,22 @@ _TERMINAL_COLOUR = re.compile(r"\x1b\[[\d;]*m")
 
 
 class EnvironmentGame(Game):
-    def __init__(self, kind: type, name: str, args: Mapping[str, Any], observers: bool) -> None:
+    def __init__(
+        self,
+        kind: type,
+        name: str,
+        args: Mapping[str, Any],
+        observers: bool,
+        make: Callable[[dict[str, Any]], Any] | None = None,
+    ) -> None:
+        """`make` gives an environment of that kind from its arguments. By default `kind` does."""
         lacking = [method for method in _NEEDED if not hasattr(kind, method)]
         if not any(hasattr(kind, method) for method in ("step", "plays", "play")):
             lacking.append("step or play")
         if lacking:
             raise ValueError(f"{name} is not a HandyRL Environment: it lacks {', '.join(lacking)}")
         self.name, self.observers = name, observers
-        self._kind, self._args = kind, {"env": name, **args}
+        self._kind, self._make, self._args = kind, make or kind, {"env": name, **args}
         first = self._create(0)
         self._environments = [first]  # kept between epochs: some are slow to create
         self.players = list(_call(first, "players", [0]))
@@ -46,10 +54,10 @@ class EnvironmentGame(Game):
         return actions
 
     def _create(self, number: int) -> Any:
-        takes_args = inspect.signature(self._kind).parameters
+        takes_args = inspect.signature(self._make).parameters
         # With a seed of its own, or a resumed run would use up random numbers of a later epoch.
         with seeded(number):
-            return self._kind({**self._args, "id": number}) if takes_args else self._kind()
+            return self._make({**self._args, "id": number}) if takes_args else self._kind()
 
     def start(self, followed: Array, random: np.random.Generator) -> Boards:
         """Resets the environments of earlier boards, so copy those if they are still needed."""

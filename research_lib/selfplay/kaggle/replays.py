@@ -13,7 +13,7 @@ from ..agents import AgentFactory, NetAgent
 from ..common import interruptible, nested, raise_if_interrupted, seeded
 from ..common.clock import Clock, GateSource, open_gates
 from ..config import Config, PathLike, checked, naming, whole
-from ..games import KAGGLE_TITLES, Demonstrations, KaggleGame
+from ..games import REPLAYED_TITLES, Demonstrations, ReplayedGame
 from ..learning.imitation import ImitationLearner
 from ..nets import CPU, NetSource, first_hidden, weights
 from ..nets.devices import on_device, torch_for_training
@@ -74,8 +74,8 @@ def imitate(
     passes, seed = whole("passes", passes, 1), checked("seed", seed)
     rate = checked("learning_rate", learning_rate)
     factory, target = AgentFactory(Config(game), net), Path(out).expanduser()
-    if not isinstance(rules := factory.game, KaggleGame):
-        raise ValueError(f"imitation reads replays of {KAGGLE_TITLES}, not of {rules.name}")
+    if not isinstance(rules := factory.game, ReplayedGame):
+        raise ValueError(f"imitation reads replays of {REPLAYED_TITLES}, not of {rules.name}")
     if target.exists():
         raise ValueError(f"{out}: exists, and is not overwritten")
     model = factory.new_agent(seed).net
@@ -112,7 +112,7 @@ def imitate(
     }
 
 
-def _read_all(game: KaggleGame, replays: PathLike | Iterable[PathLike]) -> list[Demonstrations]:
+def _read_all(game: ReplayedGame, replays: PathLike | Iterable[PathLike]) -> list[Demonstrations]:
     """Scraped folders hold broken files and files of notes: those are skipped, with a warning."""
     paths = []
     for given in [replays] if isinstance(replays, str | os.PathLike) else replays:

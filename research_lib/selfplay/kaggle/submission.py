@@ -13,7 +13,7 @@ from ..._support.files import atomic_write
 from ..agents import AgentFactory, NetAgent, ScriptAgent
 from ..common import Array, interruptible, raise_if_interrupted, seeded
 from ..config import Config, PathLike, as_json, is_weights_file
-from ..games import KAGGLE_GAMES, KAGGLE_TITLES, KaggleGame
+from ..games import REPLAYED, REPLAYED_TITLES, KaggleGame
 from ..nets import NetSource, numpy_net, to_numpy, weights
 from ..playing.play import play
 from ..runs.run import Run
@@ -115,12 +115,12 @@ def _agent(run: Run | PathLike, epoch: int | None, net: NetSource) -> NetAgent:
         return AgentFactory(Config(), net).net_agent(str(run), weights.read(run))
     run = run if isinstance(run, Run) else Run(run)
     name = as_json(run.config)["game"].rpartition("::")[2]
-    for game in KAGGLE_GAMES:
+    for game in REPLAYED:
         theirs = getattr(game, "stands_in_for", None)  # a run on HandyRL's own version counts too
         if name == game.name or (theirs and name in (theirs.name, theirs.module)):
             factory = AgentFactory(Config(game.name), run.factory.net if net is None else net)
             return factory.net_agent(run.folder.name, run.weights(epoch))
-    raise ValueError(f"only {KAGGLE_TITLES} has a submission, and this run is of {name}")
+    raise ValueError(f"only {REPLAYED_TITLES} has a submission, and this run is of {name}")
 
 
 def _some_observations(game: KaggleGame) -> torch.Tensor:

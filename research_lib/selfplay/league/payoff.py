@@ -62,14 +62,30 @@ class Payoff:
         return dict(zip(self.names, (strengths * 400 / np.log(10)).tolist(), strict=True))
 
 
+def _even_layouts(seats: int, most: int) -> Array:
+    """[layout, seat]: the ways to share the seats between two players."""
+    halves = itertools.combinations(range(seats), seats // 2)
+    layouts = np.array([np.isin(range(seats), h) for h in itertools.islice(halves, most)])
+    if seats % 2:  # each has the larger half in turn
+        layouts = np.stack([layouts, ~layouts], axis=1).reshape(-1, seats)
+    return layouts
+
+
+def leads(matches: Matches, first: Agent, second: Agent) -> Array:
+    """For each game, half the gap between the mean outcomes of their seats."""
+    layouts = _even_layouts(matches.game.seats, matches.games)
+    # Or the last, partial round of the layouts would always favour the same player.
+    layouts = matches.random.permutation(layouts)
+    outcomes, seating, _ = matches.play([first, second], layouts, np.ones_like(layouts))
+    own, theirs = (outcomes.mean(axis=1, where=seating == k) for k in (0, 1))
+    return (own - theirs) / 2
+
+
 def round_robin(matches: Matches, names: list[str], agents: list[Agent]) -> Payoff:
     seats, games = matches.game.seats, matches.games
     if len(set(names)) < max(len(names), 2) or seats < 2:
         raise ValueError("a payoff table needs two seats, and two or more different players")
-    halves = itertools.combinations(range(seats), seats // 2)
-    layouts = np.array([np.isin(range(seats), h) for h in itertools.islice(halves, games)])
-    if seats % 2:  # each has the larger half in turn
-        layouts = np.stack([layouts, ~layouts], axis=1).reshape(-1, seats)
+    layouts = _even_layouts(seats, games)
     wins, means = np.zeros((2, len(names), len(names)))
     repeats, everyone = np.ones_like(wins), np.ones_like(layouts)
     for i, j in itertools.combinations(range(len(names)), 2):

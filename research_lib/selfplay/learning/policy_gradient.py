@@ -8,18 +8,16 @@ import numpy as np
 import torch
 from numpy.random import Generator
 from torch import Tensor, nn
-from torch.optim import Adam, Optimizer
 
 from .. import nets
 from ..agents import NetAgent
 from ..common import Array, nested
 from ..config import Config, tuning
 from ..playing.actors import Samples
-from . import Progress
+from . import LOSSES, Progress, descend, new_optimiser, set_rate
 from .targets import targets
 
 _Arrays = dict[str, Array]
-_LOSSES = ("policy_loss", "value_loss", "entropy")
 
 
 class Experience(NamedTuple):
@@ -42,38 +40,24 @@ class PolicyGradientLearner:
     def __init__(self, agent: NetAgent, config: Config) -> None:
         self.net, self.scale, self.device = agent.net, agent.game.scale, agent.device
         self.config = config
-        self._parameters = [p for p in self.net.parameters() if p.requires_grad]
-        if not self._parameters:
-            raise ValueError("the net has no parameters to train")
-        # On other devices torch chooses, as its version decides which have fused kernels.
-        is_real = not any(p.is_complex() for p in self._parameters)
-        fused = True if is_real and self.device.type in ("cpu", "cuda") else None
-        self.optimiser: Optimizer = Adam(self._parameters, config.learning_rate, fused=fused)
+        self.optimiser = new_optimiser(self.net, config.learning_rate, self.device)
 
     def learn(self, data: Experience, random: Generator, go_on: Callable[[], bool]) -> Progress:
         samples, samples_before, stale = data
-        config, rate = self.config, self.config.learning_rate
-        if config.halve_rate_after:
-            rate /= 1 + samples_before / config.halve_rate_after
-        self.optimiser.param_groups[0]["lr"] = rate
+        rate = set_rate(self.optimiser, self.config, samples_before)
         _warn_of_a_capped_value(samples)
-        totals, updates = torch.zeros(len(_LOSSES), device=self.device), 0
+        totals, updates = torch.zeros(len(LOSSES), device=self.device), 0
         for batch, wanted in self._batches_and_targets(samples, stale, random):
             self.net.train()
             rows, outputs = self._forward(samples, batch)
             given = nets.as_tensors(nested.take(wanted, rows), self.device)
             loss, parts = self._loss(outputs, given)
-            self.optimiser.zero_grad()
-            loss.backward()  # type: ignore[no-untyped-call]
-            length = nn.utils.clip_grad_norm_(self._parameters, tuning.MAX_GRADIENT)
-            if not length.isfinite():
-                raise ValueError("the gradient is NaN or infinite: try a lower learning_rate")
-            self.optimiser.step()
+            descend(self.optimiser, loss)
             totals += parts
             updates += 1
             if not go_on():
                 break
-        means = dict(zip(_LOSSES, (totals / updates).tolist(), strict=True))
+        means = dict(zip(LOSSES, (totals / updates).tolist(), strict=True))
         return Progress(updates, means | {"learning_rate": rate})
 
     def _batches_and_targets(

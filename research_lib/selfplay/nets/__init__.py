@@ -1,5 +1,6 @@
-"""The default net, and calling any net as HandyRL does: `net(x, hidden)` gives a dict."""
+"""The default nets, and calling any net as HandyRL does: `net(x, hidden)` gives a dict."""
 
+import math
 from collections.abc import Callable, Sequence
 from itertools import pairwise
 from typing import TYPE_CHECKING, Any
@@ -15,6 +16,7 @@ NetSource = nn.Module | Callable[[], nn.Module] | None
 HEADS = ("value", "return")
 """The optional outputs. `value` predicts the outcome, and `return` the rewards to come."""
 _ILLEGAL = -1e9
+_MOST_CELLS = 400
 
 if not TYPE_CHECKING:  # nets that were pickled whole by the first release look for these here
     _MOVED = dict.fromkeys(["TorusNet", "_TorusLayer"], "..games.geese.net")
@@ -22,6 +24,9 @@ if not TYPE_CHECKING:  # nets that were pickled whole by the first release look 
 
 
 class Perceptron(nn.Module):
+    bounded = True
+    """Whether its value stays between −1 and 1."""
+
     def __init__(self, inputs: int, widths: Sequence[int], actions: int) -> None:
         super().__init__()
         self.layers = nn.ModuleList(nn.Linear(*sizes) for sizes in pairwise([inputs, *widths]))
@@ -35,7 +40,42 @@ class Perceptron(nn.Module):
         for layer in self.layers:
             x = layer(x).relu_()
         x = self.heads(x)
-        return {"policy": x[:, :-1], "value": x[:, -1:].tanh()}
+        return {"policy": x[:, :-1], "value": x[:, -1:].tanh() if self.bounded else x[:, -1:]}
+
+
+class BoardNet(nn.Module):
+    """For observations of [plane, row, column]. A large picture is first halved until it is small."""
+
+    def __init__(
+        self, shape: Sequence[int], actions: int, width: int = 32, blocks: int = 2
+    ) -> None:
+        super().__init__()
+        planes, rows, columns = shape
+        self.stem = nn.ModuleList()
+        while not self.stem or rows * columns > _MOST_CELLS:
+            stride = 1 + (rows * columns > _MOST_CELLS)
+            self.stem.append(nn.Conv2d(planes, width, 3, stride, padding=1))
+            planes, rows, columns = width, -(-rows // stride), -(-columns // stride)
+        self.blocks = nn.ModuleList(nn.Conv2d(width, width, 3, padding=1) for _ in range(blocks))
+        self.narrow = nn.Conv2d(width, 8, 1)
+        self.top = Perceptron(8 * rows * columns, [128], actions)
+
+    def forward(self, x: Tensor, hidden: None = None) -> dict[str, Tensor]:
+        x = x.contiguous(memory_format=torch.channels_last)
+        for layer in self.stem:
+            x = layer(x).relu_()
+        for block in self.blocks:
+            x = (block(x) + x).relu_()
+        return self.top(self.narrow(x).relu_())
+
+
+def net_for(shape: Sequence[int], actions: int, bounded: bool = True) -> nn.Module:
+    """Convolutions for planes of at least 4 by 4, and a perceptron for anything else."""
+    is_board = len(shape) == 3 and min(shape[1:]) >= 4
+    board = BoardNet(shape, actions) if is_board else None
+    top = board.top if board else Perceptron(math.prod(shape), (128, 128), actions)
+    top.bounded = bounded
+    return board or top
 
 
 def as_tensors(arrays: Any, device: torch.device) -> Any:

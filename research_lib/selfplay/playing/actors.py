@@ -6,10 +6,10 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ...trace import Span
-from ..agents import Agent, AgentFactory, NetAgent
+from ..agents import Agent, AgentFactory, NetAgent, SearchAgent
 from ..common import Array, nested, seeded, seeds
 from ..common.clock import Clock, Tick
-from ..config import Config
+from ..config import Config, tuning
 from ..games import Boards
 from ..nets.weights import Weights
 from .play import Played, play
@@ -41,6 +41,8 @@ class Samples(NamedTuple):
     """True every `forward_steps` rows of a seat: a recurrent net learns in such stretches."""
     hidden: Any
     """The net's state at each start."""
+    improved: Array | None = None
+    """[row, action]: the search's policy. `policy` and `values` are then the search's too."""
 
 
 class Opponent(NamedTuple):
@@ -54,6 +56,7 @@ class Job(NamedTuple):
     epoch: int
     weights: Weights
     opponents: list[Opponent]
+    exploiters: Sequence[Weights] = ()
 
 
 class JobResult(NamedTuple):
@@ -61,9 +64,11 @@ class JobResult(NamedTuple):
     games: int
     steps: int
     won: Array
-    """[i, j]: the stakes that i won from j. The learner is 0, and the job's opponents follow."""
+    """[i, j]: the stakes that i won from j. 0 is the learner; opponents and exploiters follow."""
     comparisons: Array
     spans: Sequence[Span] = ()
+    exploits: Sequence[Samples | None] = ()
+    """Each exploiter's own samples."""
 
 
 class Actor:
@@ -88,23 +93,36 @@ class Actor:
             o.name: self._opponents.get(o.name) or factory.agent(o.source, o.weights)
             for o in job.opponents
         }
-        learner = factory.net_agent("the learner", job.weights)
-        recorder = _Recorder(learner, config.gamma, config.forward_steps)
-        agents: list[Agent] = [recorder, *self._opponents.values()]
+        recorders = [self._recorder(one, tick) for one in (job.weights, *job.exploiters)]
+        opponents = [  # a search would learn little from games that the net alone must lose
+            factory.searching(one, config.simulations, tick) if isinstance(one, NetAgent) else one
+            for one in self._opponents.values()
+        ]
+        agents: list[Agent] = [recorders[0], *opponents, *recorders[1:]]
 
         def after_step(rewards: Array | None) -> None:
-            recorder.rewards.append(rewards)
+            for recorder in recorders:
+                recorder.rewards.append(rewards)
             tick()
 
         with seeded(config.seed, job.epoch, seeds.PLAYING, self._number) as random:
             chances = [opponent.chance for opponent in job.opponents]
             seating, best = draw_seats(config, self._games, factory.game.seats, chances, random)
-            boards = factory.game.start(seating == 0, random)
+            seat_exploiters(seating, range(1 + len(opponents), len(agents)), random)
+            boards = factory.game.start((seating == 0) | (seating > len(opponents)), random)
             played = play(boards, agents, seating, best, random, after_step)
         counted = ~np.isnan(played.outcomes[:, 0])
         games, steps = int(counted.sum()), int(played.steps[counted].sum())
         stakes = pairwise(played.outcomes, seating, len(agents))
-        return JobResult(recorder.samples(played), games, steps, *stakes)
+        samples, *exploits = (recorder.samples(played) for recorder in recorders)
+        return JobResult(samples, games, steps, *stakes, exploits=exploits)
+
+    def _recorder(self, weights: Weights, tick: Tick) -> "_Recorder":
+        net = self._factory.net_agent("the learner", weights)
+        agent = self._factory.searching(net, self._config.simulations, tick)
+        if isinstance(agent, SearchAgent):
+            agent.opens_at_random = True
+        return _Recorder(agent, self._config.gamma, self._config.forward_steps)
 
 
 def draw_seats(
@@ -120,12 +138,22 @@ def draw_seats(
     return seating, random.random(seating.shape) < config.deterministic
 
 
+def seat_exploiters(seating: Array, numbers: range, random: np.random.Generator) -> None:
+    """The last games go to the exploiters, each with one seat and the learner in all the others."""
+    if numbers:
+        games = seating[
+            len(seating) - int(len(seating) * tuning.EXPLOITED_SHARE + random.random()) :
+        ]
+        games[:] = 0
+        seats = random.integers(seating.shape[1], size=len(games))
+        games[np.arange(len(games)), seats] = random.choice(numbers, len(games))
+
+
 class _Recorder:
     """An Agent that plays as its net does, and records each decision."""
 
-    watches = True
-
-    def __init__(self, agent: NetAgent, gamma: float, forward_steps: int) -> None:
+    def __init__(self, agent: NetAgent | SearchAgent, gamma: float, forward_steps: int) -> None:
+        self.watches = agent.watches
         self._agent, self._gamma, self._stretch = agent, gamma, forward_steps
         self._rows: list[dict[str, Any]] = []
         self.rewards: list[Array | None] = []

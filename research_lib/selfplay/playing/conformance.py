@@ -6,10 +6,10 @@ from typing import Any
 
 import numpy as np
 
-from ..agents import AgentFactory, NetAgent, ScriptAgent
+from ..agents import AgentFactory, NetAgent, ScriptAgent, SearchAgent
 from ..common import Array, interruptible, nested, seeded
 from ..config import Config, is_weights_file, settings
-from ..games import KAGGLE_GAMES, Boards, Game, KaggleGame, find_script, make_game
+from ..games import REPLAYED, Boards, Game, KaggleGame, find_script, make_game
 from ..nets import NetSource
 from .play import play
 
@@ -71,7 +71,7 @@ def check_game(
     check_net(AgentFactory(config, net).new_agent(seed=0))
 
 
-def check_net(agent: NetAgent, seed: int = 0) -> None:
+def check_net(agent: NetAgent | SearchAgent, seed: int = 0) -> None:
     """One move shows whether the net and the game agree."""
     game = agent.game
     with seeded(seed) as random:
@@ -136,7 +136,7 @@ def _check_position(game: Game, boards: Boards) -> None:
         _require_table(game, getattr(boards, name, None), f"`{name}`")
         _require(getattr(boards, name).dtype == bool, f"`{name}` must hold booleans")
     frame = boards.frame(0)
-    is_drawn = any(kaggle_game.is_frame(frame) for kaggle_game in KAGGLE_GAMES)
+    is_drawn = any(kaggle_game.is_frame(frame) for kaggle_game in REPLAYED)
     _require(is_drawn or isinstance(frame, str), "frame() must give text")
 
 

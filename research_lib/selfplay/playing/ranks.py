@@ -2,7 +2,7 @@
 
 import threading
 import traceback
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from typing import Any
 
@@ -16,7 +16,7 @@ from ..common import nested
 from ..common.clock import Clock, Tick
 from ..config import Config
 from ..nets import NetSource
-from .actors import Actor, Job, JobResult
+from .actors import Actor, Job, JobResult, Samples
 
 _HEARTBEAT_SECONDS = 0.5
 _POLL_SECONDS = 0.02
@@ -86,10 +86,14 @@ class RemoteActors:
 def _merged(results: list[JobResult]) -> JobResult:
     if len(results) == 1:
         return results[0]
-    samples, games, steps, won, comparisons, _ = zip(*results, strict=True)
+    samples, games, steps, won, comparisons, _, exploits = zip(*results, strict=True)
+    totals = sum(games), sum(steps), np.sum(won, 0), np.sum(comparisons, 0)
+    return JobResult(_joined(samples), *totals, (), [*map(_joined, zip(*exploits, strict=True))])
+
+
+def _joined(samples: Sequence[Samples | None]) -> Samples | None:
     parts = [part for part in samples if part is not None]
-    joined = nested.join(np.concatenate, parts) if parts else None
-    return JobResult(joined, sum(games), sum(steps), np.sum(won, 0), np.sum(comparisons, 0))
+    return nested.join(np.concatenate, parts) if parts else None
 
 
 class _Dismissed(Exception):
@@ -146,7 +150,7 @@ def serve(channel: Channel, own_config: object, net: NetSource, clock: Clock) ->
     with suppress(TransferError, _Dismissed), _heartbeat_while_paused(channel, clock):
         if (settings := channel.recv(0)) is None:
             return
-        if isinstance(own_config, Config) and isinstance(own_config.game, type):
+        if isinstance(own_config, Config) and not isinstance(own_config.game, str):
             settings["game"] = own_config.game
         config = Config().changed(settings)
         actor = Actor(config, AgentFactory(config, net), channel.rank - 1, channel.size - 1)

@@ -9,7 +9,7 @@ from typing import Any
 from ..._support.files import atomic_write
 from ..._support.text import printable
 from ..config import PathLike
-from ..games import KAGGLE_GAMES, KAGGLE_TITLES, KaggleGame, Pictures
+from ..games import REPLAYED, REPLAYED_TITLES, Pictures, ReplayedGame
 
 _LINE = 20
 
@@ -70,12 +70,12 @@ class Replay:
         elif suffix == ".json" and game and (data := game.replay_document(self.frames, self.names)):
             text = json.dumps(data)
         else:
-            raise ValueError(f"{path}: give .svg, or .json for a whole game of {KAGGLE_TITLES}")
+            raise ValueError(f"{path}: give .svg, or .json for a whole game of {REPLAYED_TITLES}")
         with atomic_write(path) as file:
             file.write(text.encode())
 
-    def _kaggle_game(self) -> KaggleGame | None:
-        return next((game for game in KAGGLE_GAMES if game.is_frame(self.frames[0])), None)
+    def _kaggle_game(self) -> ReplayedGame | None:
+        return next((game for game in REPLAYED if game.is_frame(self.frames[0])), None)
 
     def _repr_svg_(self) -> str:
         game = self._kaggle_game()

@@ -15,11 +15,12 @@ from filelock import FileLock, Timeout
 
 from ..._support.files import atomic_write
 from ..config import Config, as_json, is_weights_file, naming
-from ..league.pool import PoolState
+from ..league.pool import PoolState, exploiter_name
 from ..nets import weights
 
 VERSION = 1
 SETTINGS, CHECKPOINT, METRICS = "run.json", "checkpoint.pt", "metrics.jsonl"
+_LATER_SETTINGS = {"exploiters": 0, "simulations": 0}  # as they were in runs that lack them
 
 Misfits = dict[str, list[str]]
 """The parameters that a warm start could not load, by the reason."""
@@ -50,10 +51,17 @@ class Checkpoint(NamedTuple):
     model: bool = False
     metrics_bytes: int = 0
     metrics: str = ""
+    exploiters: Sequence[dict[str, Any]] = ()
+    """The `weights` and `optimiser` of each."""
 
 
 def model_path(folder: Path, epoch: int | str) -> Path:
     return folder / "models" / f"{epoch}.pth"
+
+
+def member_path(folder: Path, name: str) -> Path:
+    """Of a snapshot in the pool: N.pth for "epoch N", and exploiter-1-of-epoch-N.pth."""
+    return model_path(folder, name.removeprefix("epoch ").replace(" ", "-"))
 
 
 def saved_epochs(folder: Path) -> list[int]:
@@ -79,7 +87,7 @@ def read_settings(folder: Path) -> tuple[Config, Misfits]:
     try:
         about = json.loads((folder / SETTINGS).read_bytes())
         _check_version(about)
-        return Config().changed(dict(**about["config"])), about["warm_start"]
+        return Config().changed(_LATER_SETTINGS | dict(**about["config"])), about["warm_start"]
     except (json.JSONDecodeError, UnicodeError, KeyError, TypeError, RecursionError) as error:
         raise ValueError(f"{SETTINGS} is damaged") from error
 
@@ -133,6 +141,10 @@ def save(folder: Path, checkpoint: Checkpoint, rows: list[dict[str, Any]], model
 def finish_save(folder: Path, checkpoint: Checkpoint) -> None:
     if checkpoint.model and not model_path(folder, checkpoint.epoch).exists():
         weights.save(checkpoint.weights, model_path(folder, checkpoint.epoch))
+    for number, exploiter in enumerate(checkpoint.exploiters, 1):
+        name = exploiter_name(number, checkpoint.epoch)
+        if name in checkpoint.pool.exploiters and not member_path(folder, name).exists():
+            weights.save(exploiter["weights"], member_path(folder, name))
     weights.save(checkpoint.weights, model_path(folder, "latest"))
     with naming(folder / METRICS, "cannot be written"), (folder / METRICS).open("ab") as file:
         written = max(file.tell() - checkpoint.metrics_bytes, 0)

@@ -7,9 +7,25 @@ from torch import Tensor, nn
 
 from ...trace import Trace
 from ..agents import AgentFactory
-from ..config import PathLike, as_json, naming
+from ..config import PathLike, as_json, naming, whole
+from ..league.nash import Table
+from ..league.pool import is_snapshot
 from ..nets import NetSource, weights
 from . import files
+
+
+def members(run: "Run", player: int | str = "mixture") -> list[tuple[weights.Weights, float]]:
+    """The weights and chances of the nets behind "mixture", "latest", an epoch or a snapshot."""
+
+    def read(name: int | str) -> weights.Weights:
+        if name == "latest":
+            return run.weights()
+        if isinstance(name, str) and is_snapshot(name):
+            return weights.read(files.member_path(run.folder, name))
+        return run.weights(whole("an epoch", name))
+
+    chances: dict[Any, float] = run.mixture if player == "mixture" else {player: 1.0}
+    return [(read(name), chance) for name, chance in chances.items()]
 
 
 class Run:
@@ -19,8 +35,8 @@ class Run:
     ----------
     folder : str or path
         What `train` was given as ``out``.
-    game : type, optional
-        The game's class, if `train` was given one. A folder holds no code.
+    game : type or environment, optional
+        The game's class or object, if `train` was given one. A folder holds no code.
     net : torch.nn.Module or callable, optional
         Likewise the ``net``.
 
@@ -57,13 +73,11 @@ class Run:
     ([2, 3], [2], 48)
     """
 
-    def __init__(
-        self, folder: PathLike, *, game: type | None = None, net: NetSource = None
-    ) -> None:
+    def __init__(self, folder: PathLike, *, game: object = None, net: NetSource = None) -> None:
         self.folder = Path(folder).expanduser().absolute()
         with naming(folder, f"is not a run: {files.SETTINGS}"):
             config, self.warm_start = files.read_settings(self.folder)
-            self.config = config.changed({"game": game}) if game else config
+            self.config = config.changed({"game": game}) if game is not None else config
         self.factory = AgentFactory(self.config, net)  # for the package's own use
         self.trace = Trace()
         self.stop_reason: str | None = None
@@ -87,6 +101,14 @@ class Run:
     def pool(self) -> list[int]:
         """The epochs of the snapshots that are in the pool."""
         return files.read_checkpoint(self.folder).pool.snapshots
+
+    @property
+    def mixture(self) -> dict[str, float]:
+        """The run's agent: the players of which one is drawn for each game, with their chances.
+
+        With ``choice="nash"`` they are snapshots. Otherwise it is ``{"latest": 1.0}``.
+        """
+        return Table(files.read_checkpoint(self.folder).pool.table).mixture or {"latest": 1.0}
 
     def weights(self, epoch: int | None = None) -> dict[str, Tensor]:
         """The state dict of a saved epoch.

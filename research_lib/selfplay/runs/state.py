@@ -13,6 +13,7 @@ from ..config import Config, as_json, settings
 from ..league.pool import Pool
 from ..learning import Learner, restore_optimiser
 from ..learning.policy_gradient import Experience, PolicyGradientLearner
+from ..learning.search_targets import SearchLearner
 from ..nets import weights
 from ..playing.conformance import check_net
 from . import files
@@ -28,7 +29,13 @@ class TrainingState:
         config = settings.with_full_paths(config, os.path.abspath)  # to resume from any folder
         self.folder, self.config, self.factory = folder, config, factory
         self.agent = factory.new_agent(config.seed)
-        self.learner: Learner[Experience] = PolicyGradientLearner(self.agent, config)
+        if factory.game.seats == 1 and (config.exploiters or config.choice == "nash"):
+            raise ValueError(f"a league needs two seats, and {factory.game.name} has one")
+        kind = SearchLearner if config.simulations else PolicyGradientLearner
+        self.learner: Learner[Experience] = kind(self.agent, config)
+        self.exploiters: list[Learner[Experience]] = [
+            kind(factory.new_agent(config.seed), config) for _ in range(config.exploiters or 0)
+        ]
         self.opponents, self.eval_opponents = (
             dict(zip(short_names(list(sources)), sources.values(), strict=True))
             for sources in files.opponent_sources(folder, config)
@@ -68,8 +75,11 @@ class TrainingState:
         if config.warm_start and (misfits := weights.warm_start(net, config.warm_start)):
             note = f"warm start from {Path(config.warm_start).name}: {weights.describe(misfits)}"
             warnings.warn(note, stacklevel=4)  # the caller of train
+        self.restart_exploiters()
         self._take_checkpoint(config.first_epoch, files.Counts())
         check_net(self.agent, config.seed)
+        if config.simulations:
+            check_net(self.factory.searching(self.agent, 1), config.seed)
         return misfits
 
     def _resume(self) -> None:
@@ -88,6 +98,9 @@ class TrainingState:
         files.finish_save(self.folder, saved)
         self.learner.net.load_state_dict(saved.weights)
         restore_optimiser(self.learner.optimiser, saved.optimiser)
+        for exploiter, its in zip(self.exploiters, saved.exploiters, strict=True):
+            exploiter.net.load_state_dict(its["weights"])
+            restore_optimiser(exploiter.optimiser, its["optimiser"])
         self.pool.restore(saved.pool)
         self._take_checkpoint(saved.epoch, saved.counts)
         if old != new:
@@ -95,13 +108,25 @@ class TrainingState:
 
     def _take_checkpoint(self, epoch: int, counts: files.Counts) -> None:
         """A copy, so that it stays whole whatever interrupts the next epoch."""
-        net = weights.copy_of(self.learner.net)
-        optimiser = copy.deepcopy(self.learner.optimiser.state_dict())
-        seed, pool = self.config.seed, self.pool.state()
-        self.checkpoint = files.Checkpoint(seed, epoch, counts, net, optimiser, pool)
+        own, *exploiters = (
+            {
+                "weights": weights.copy_of(one.net),
+                "optimiser": copy.deepcopy(one.optimiser.state_dict()),
+            }
+            for one in (self.learner, *self.exploiters)
+        )
+        self.checkpoint = files.Checkpoint(
+            self.config.seed, epoch, counts, **own, pool=self.pool.state(), exploiters=exploiters
+        )
+
+    def restart_exploiters(self) -> None:
+        """From the learner's weights, so that they look for its weaknesses of today."""
+        for exploiter in self.exploiters:
+            exploiter.net.load_state_dict(self.learner.net.state_dict())
+            exploiter.optimiser.state.clear()
 
     def end_epoch(self, epoch: int, counts: files.Counts, row: dict[str, Any]) -> None:
-        model = self.pool.end_epoch(epoch) or epoch % self.config.save_every == 0
+        model = self.pool.is_due(epoch) or epoch % self.config.save_every == 0
         self._unsaved_rows.append(row)
         self._take_checkpoint(epoch, counts)
         self.has_advanced = True

@@ -5,6 +5,7 @@ import os
 import sys
 from collections.abc import Callable
 from contextlib import ExitStack
+from functools import cache
 from pathlib import Path
 from typing import Any
 
@@ -13,11 +14,11 @@ import numpy as np
 from ..._support.text import printable
 from ...trace import now
 from ...transfer import Channel
-from ..agents import AgentFactory
-from ..common import interruptible, seeded, seeds
+from ..agents import Agent, AgentFactory
+from ..common import Array, interruptible, seeded, seeds
 from ..common.clock import Clock, GateSource, open_gates
-from ..config import Config, PathLike, as_json, checks, reading
-from ..league.pool import snapshot_name
+from ..config import Config, PathLike, as_json, checks, reading, tuning
+from ..league.payoff import leads
 from ..learning import Progress
 from ..learning.policy_gradient import Experience
 from ..nets import NetSource, devices, weights
@@ -153,7 +154,7 @@ def train(
                 clock.enter("saving")
                 state.finish()
                 clock.enter(None)
-            run = Run(folder, game=config.game if isinstance(config.game, type) else None, net=net)
+            run = Run(folder, game=None if isinstance(config.game, str) else config.game, net=net)
             run.trace, run.stop_reason = clock.take_trace(), reason
             if reason == "interrupted":
                 print(f"interrupted: saved up to epoch {state.checkpoint.epoch}", file=sys.stderr)
@@ -203,6 +204,7 @@ class _TrainingLoop:
             if config.eval_games and epoch % config.eval_every == 0:
                 clock.enter("evaluating")
                 scores = self._evaluate(epoch)
+            self._take_snapshots(epoch)
 
             clock.enter("saving")
             samples, updates = before.samples + samples, before.updates + progress.updates
@@ -233,12 +235,12 @@ class _TrainingLoop:
     def _draw_job(self, epoch: int) -> Job:
         random = np.random.default_rng([self._config.seed, epoch, seeds.DRAWING])
         state, sources, opponents = self._state, dict(self._state.opponents), []
-        for past in state.pool.snapshots:
-            sources[snapshot_name(past)] = str(files.model_path(state.folder, past))
+        sources |= {name: str(files.member_path(state.folder, name)) for name in state.pool.past}
         for name, chance in state.pool.draw(random).items():
             loaded = weights.read(sources[name]) if checks.is_weights_file(sources[name]) else None
             opponents.append(Opponent(name, chance, sources[name], loaded))
-        return Job(epoch, state.checkpoint.weights, opponents)
+        exploiters = [one["weights"] for one in state.checkpoint.exploiters]
+        return Job(epoch, state.checkpoint.weights, opponents, exploiters)
 
     def _learn(self, job: Job, result: JobResult) -> tuple[int, Progress]:
         """Also gives the number of moves that were learned from."""
@@ -250,25 +252,58 @@ class _TrainingLoop:
         experience = Experience(result.samples, checkpoint.counts.samples, stale)
         with seeded(self._config.seed, job.epoch, seeds.LEARNING) as random:
             progress = self._state.learner.learn(experience, random, self._tick)
+            for exploiter, own in zip(self._state.exploiters, result.exploits, strict=True):
+                if own is not None:
+                    exploiter.learn(experience._replace(samples=own), random, self._tick)
+        if job.epoch % (self._config.snapshot_every * tuning.EXPLOITER_SNAPSHOTS) == 1:
+            self._state.restart_exploiters()
         return int(result.samples.moved.sum()), progress
 
     def _update_pool(self, job: Job, result: JobResult) -> dict[str, float]:
         """Gives the learner's win rate in this epoch against each opponent that it met."""
-        win_rates = {}
-        for number, opponent in enumerate(job.opponents, 1):
+        win_rates, names = {}, [opponent.name for opponent in job.opponents]
+        names += [f"exploiter {k + 1}" for k in range(len(job.exploiters))]
+        for number, name in enumerate(names, 1):
             if comparisons := float(result.comparisons[0, number]):
                 won = float(result.won[0, number])
                 staked = won + float(result.won[number, 0])
-                self._state.pool.record(opponent.name, won, comparisons, staked / comparisons)
-                win_rates[opponent.name] = won / staked
+                self._state.pool.record(name, won, comparisons, staked / comparisons)
+                win_rates[name] = won / staked
         return win_rates
+
+    def _take_snapshots(self, epoch: int) -> None:
+        """If they are due, they join the pool, and play their games for its payoff table."""
+        state, config = self._state, self._config
+        joining = state.pool.end_epoch(epoch)
+        if not (joining and state.pool.table):
+            return
+        self._clock.enter("evaluating")
+        learners = zip(joining, [state.learner, *state.exploiters], strict=True)
+        unsaved = {name: learner.net.state_dict() for name, learner in learners}
+
+        @cache
+        def agent(name: str) -> Agent:
+            return state.factory.agent(
+                str(files.member_path(state.folder, name)), unsaved.get(name)
+            )
+
+        def play(first: str, second: str, games: int) -> Array:
+            matches = Matches(state.factory.game, games, False, random, self._tick)
+            return leads(matches, agent(first), agent(second))
+
+        assert config.games_per_epoch is not None
+        games = int(config.games_per_epoch * config.snapshot_every * tuning.TABLE_SHARE)
+        with seeded(config.seed, epoch, seeds.TABLE) as random:
+            state.pool.table.fill(play, games, config.games_per_epoch, random)
+        state.pool.trim()
 
     def _evaluate(self, epoch: int) -> dict[str, Score]:
         state, scores = self._state, {}
+        agent = state.factory.searching(state.agent, self._config.simulations, self._tick)
         with seeded(self._config.seed, epoch, seeds.EVALUATING) as random:
             matches = Matches(state.factory.game, self._config.eval_games, True, random, self._tick)
             for name, source in state.eval_opponents.items():
-                scores[name] = matches.score(state.agent, state.factory.agent(source))
+                scores[name] = matches.score(agent, state.factory.agent(source))
         return scores
 
     def _report(self, epoch: int, counts: files.Counts, scores: dict[str, Score]) -> None:

@@ -9,7 +9,7 @@ from numba.extending import register_jitable
 
 from ...common import Array, compiled
 from ..base import Boards, HandyRLGame
-from ..kaggle_game import KaggleGame
+from ..kaggle.base import ReplayedGame
 from . import bots, episodes, pictures, view
 from .net import TorusNet
 from .rules import GeeseBoards
@@ -22,15 +22,15 @@ for _helper in *_ARITHMETIC, view.explore, view.mark_bodies, view.mark_rivals:
     register_jitable(_helper)
 
 
-class Geese(KaggleGame):
+class Geese(ReplayedGame):
     """The rules. Each subclass names its two functions in view.py: to see, and to move."""
 
-    title = "Hungry Geese"
+    title, kaggle_name = "Hungry Geese", "hungry_geese"
+    configuration = bots.CONFIGURATION
     seats = view.SEATS
     scale = 1 / view.ONE
     _view: Callable[..., tuple[Array, Array]]
     _moves: Callable[..., Array]
-    agent_in_file = staticmethod(bots.kaggle_agent)
     read_replay = episodes.demonstrations
     draw = staticmethod(pictures.draw)
 
@@ -47,6 +47,15 @@ class Geese(KaggleGame):
 
     def start(self, followed: Array, random: np.random.Generator) -> Boards:
         return GeeseBoards(followed, random)
+
+    def kaggle_observation(self, boards: GeeseBoards, slot: int) -> dict[str, Any]:
+        frame = boards.frame(slot // self.seats)
+        return {key: frame[key] for key in ("geese", "food", "step")} | {"index": slot % self.seats}
+
+    def move_of(self, answer: Any) -> int:
+        if not isinstance(answer, str) or answer not in view.DIRECTIONS:
+            raise ValueError(f"is not one of {', '.join(view.DIRECTIONS)}")
+        return view.DIRECTIONS.index(answer)
 
     def is_frame(self, frame: Any) -> bool:
         return isinstance(frame, dict) and "geese" in frame

@@ -1,17 +1,12 @@
 """Scripted geese."""
 
-import io
-from contextlib import redirect_stdout
-from pathlib import Path
 from typing import Any
-from weakref import WeakKeyDictionary
 
 import numpy as np
 
 from ...common import Array, compiled
-from ..base import Script
 from .rules import GeeseBoards
-from .view import CELLS, COLUMNS, DIRECTIONS, HUNGER, LAST_STEP, NEXT, ROWS, SEATS
+from .view import CELLS, COLUMNS, HUNGER, LAST_STEP, NEXT, ROWS, SEATS
 
 CONFIGURATION = {
     "rows": ROWS,
@@ -21,6 +16,8 @@ CONFIGURATION = {
     "min_food": 2,
     "max_length": 99,
     "actTimeout": 1,
+    "runTimeout": 1200,
+    "maxLogLength": 10000,
 }
 
 
@@ -106,42 +103,3 @@ def _careful(slots: Array, position: Any, scores: Array) -> Array:
             scores[row, direction] -= cost
         moves[row] = scores[row].argmax()
     return moves
-
-
-class _AttributeDict(dict[str, Any]):
-    """Kaggle's agents read both observation["geese"] and observation.geese."""
-
-    def __getattr__(self, name: str) -> Any:
-        if name not in self:
-            raise AttributeError(name)
-        return self[name]
-
-
-def kaggle_agent(path: str) -> Script:
-    """Runs a Kaggle agent's file. As on Kaggle, each seat of each game has its own globals."""
-    try:
-        code = compile(Path(path).expanduser().read_bytes(), path, "exec")
-    except (OSError, SyntaxError) as error:
-        raise ValueError(f"{path}: cannot be read as a Kaggle agent: {error}") from error
-
-    by_boards = WeakKeyDictionary[GeeseBoards, dict[int, Any]]()
-
-    def move(boards: GeeseBoards, slot: int) -> int:
-        by_slot = by_boards.setdefault(boards, {})
-        if slot not in by_slot:
-            names: dict[str, Any] = {}
-            exec(code, names)
-            if not (functions := [value for value in names.values() if callable(value)]):
-                raise ValueError(f"{path}: defines no function")
-            by_slot[slot] = functions[-1]
-        agent, frame = by_slot[slot], boards.frame(slot // SEATS)
-        observation = _AttributeDict({key: frame[key] for key in ("geese", "food", "step")})
-        observation.update(index=slot % SEATS, remainingOverageTime=60)
-        count = agent.__code__.co_argcount if hasattr(agent, "__code__") else 2
-        with redirect_stdout(io.StringIO()):  # public agents print at every move
-            answer = agent(*(observation, _AttributeDict(CONFIGURATION))[:count])
-        if answer not in DIRECTIONS:
-            raise ValueError(f"{path}: answered {answer!r}, not one of {', '.join(DIRECTIONS)}")
-        return DIRECTIONS.index(answer)
-
-    return lambda boards, slots, random: np.array([move(boards, slot) for slot in slots.tolist()])

@@ -11,7 +11,7 @@ import numpy as np
 from ...._support.files import read_unpacked
 from ...common import Array, nested
 from ...config import naming
-from ..kaggle_game import Demonstrations, KaggleGame
+from ..kaggle.base import Demonstrations, KaggleGame
 from . import view
 from .bots import CONFIGURATION
 from .rules import places

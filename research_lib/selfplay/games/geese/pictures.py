@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from ...._support.text import printable
-from ..kaggle_game import Pictures
+from ..kaggle.base import Pictures
 from . import view
 
 _COLOURS = ("#0072B2", "#E69F00", "#009E73", "#CC79A7")

@@ -1,15 +1,19 @@
 """Hungry Geese as Kaggle's interpreter plays it, for many games at once."""
 
-from typing import Any
+import copy
+from typing import Any, Self
 
 import numpy as np
 
 from ...common import Array, compiled
 from ..base import Boards
+from ..kaggle.base import FORFEIT
 from .view import CELLS, HUNGER, LAST_STEP, NEXT, SEATS
 
 
 class GeeseBoards(Boards):
+    eliminates = True
+
     def __init__(self, followed: Array, random: np.random.Generator) -> None:
         count = len(followed)
         cells = random.random((count, CELLS)).argsort(axis=1)[:, : SEATS + 2]
@@ -34,6 +38,12 @@ class GeeseBoards(Boards):
 
     def outcomes(self) -> Array:
         return places(self.rewards)
+
+    def select(self, games: Array, random: np.random.Generator) -> Self:
+        chosen = copy.copy(self)
+        vars(chosen).update((k, v[games]) for k, v in vars(self).items() if k != "_random")
+        vars(chosen).update(_followed=np.ones_like(chosen.acting), _random=random)
+        return chosen
 
     def frame(self, game: int) -> dict[str, Any]:
         geese = zip(self.bodies[game], self.lengths[game], strict=True)
@@ -101,7 +111,9 @@ def _advance(
             last_heads[game, seat] = body[0] if length else -1
             if length:
                 heading = headings[game, seat]
-                if heading >= 0 and direction == (heading + 2) % 4:
+                if direction == FORFEIT:
+                    length, direction, rewards[game, seat] = 0, heading, -1
+                elif heading >= 0 and direction == (heading + 2) % 4:
                     length = 0
                 else:
                     length = _move(body, length, direction, food[game], steps[game])

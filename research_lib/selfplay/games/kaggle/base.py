@@ -1,11 +1,15 @@
-"""What a game adds to be drawn, imitated and exported as one of Kaggle's."""
+"""What a game adds to meet Kaggle's agents, to be exported, and to read and write replays."""
 
 from abc import abstractmethod
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from ..common import Array
-from .base import Game, Script
+from ...common import Array
+from ..base import Game
+
+FORFEIT = -1
+"""The move of an agent that has failed. Its seat ranks last."""
 
 
 class Demonstrations(NamedTuple):
@@ -32,14 +36,34 @@ class KaggleGame(Game):
     """Several may share one kind of boards, each with its own observations and actions."""
 
     title: str
+    kaggle_name: str
+    configuration: Mapping[str, Any]
+    """As Kaggle's interpreter hands it to an agent."""
+    overage: float = 60
+    """The seconds by which an agent's moves may together overrun their limit."""
 
-    @abstractmethod
     def moves(self, boards: Any, slots: Array, actions: Array) -> Array:
         """The boards' moves that a net's actions stand for."""
+        return actions
 
     @abstractmethod
-    def agent_in_file(self, path: str) -> Script:
-        """Runs the file of a Kaggle agent."""
+    def kaggle_observation(self, boards: Any, slot: int) -> dict[str, Any]:
+        """What Kaggle would show an agent, in lists of its own."""
+
+    @abstractmethod
+    def move_of(self, answer: Any) -> int:
+        """The move that an agent's answer stands for, or a ValueError."""
+
+    @abstractmethod
+    def submission(self) -> str:
+        """Source that needs only NumPy, and whose last line defines Kaggle's agent.
+
+        It may use the names that the template in kaggle/submission.py defines.
+        """
+
+
+class ReplayedGame(KaggleGame):
+    """One that is drawn in pictures, and whose replay files are read and written."""
 
     @abstractmethod
     def is_frame(self, frame: Any) -> bool:
@@ -55,10 +79,3 @@ class KaggleGame(Game):
     @abstractmethod
     def read_replay(self, path: Path) -> Demonstrations:
         """A bad file is a ValueError that names it."""
-
-    @abstractmethod
-    def submission(self) -> str:
-        """Source that needs only NumPy, and whose last line defines Kaggle's agent.
-
-        It may call `policy`, which turns observations into logits.
-        """
