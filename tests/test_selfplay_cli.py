@@ -1,4 +1,4 @@
-"""`research-lib train` and `research-lib export`."""
+"""`research-lib train`, `evaluate` and `export`."""
 
 import os
 import re
@@ -147,3 +147,22 @@ def test_ctrl_c_during_imitation_ends_every_rank(run_ranks):
         cli.main(["train", "--out", "run", "--imitate", "game.json"])
     """
     assert run_ranks(code, check=False).returncode == 130
+
+
+def test_evaluate_rates_runs_models_files_and_bots(folder, capsys):
+    assert train("small.yaml", "--game", "connectx", "--epochs", "1") == 0
+    (folder / "left.py").write_text("def act(obs): return obs.board[:7].index(0)")
+    (folder / "broken.py").write_text("def act(obs): return 1 / 0")
+    capsys.readouterr()
+    players = ["run", "run/models/1.pth", "left.py", "broken.py", "negamax"]
+    assert main(["evaluate", *players, "--games", "20", "--simulations", "0"]) == 0
+    out = capsys.readouterr().out
+    assert "note: broken.py forfeits" in out
+    ranked = re.findall(r"^  (\S+) +[+-]\d+ ± \d+$", out, re.MULTILINE)
+    assert (len(ranked), ranked[0], ranked[-1]) == (5, "negamax", "broken.py")
+    # Both always play the same moves, so 20 games say no more than two.
+    assert re.search(r"left.py +against  broken.py  1.000 \(0.342 to 1.000\), only 2 distinct", out)
+    assert main(["evaluate", "run", "--games", "2"]) == 0
+    assert "score against negamax" in capsys.readouterr().out
+    assert main(["evaluate", "run", "perfect", "--game", "tictactoe"]) == 1
+    assert "cannot play tictactoe" in capsys.readouterr().err

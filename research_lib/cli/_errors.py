@@ -2,6 +2,11 @@
 
 import re
 import sys
+import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+from .._support.text import printable
 
 _KEYWORD = re.compile(r'\b(format|kind|decimal|sense|index)=["\']?([\w.,]*\w|[.,])["\']?')
 
@@ -17,3 +22,13 @@ def keywords_as_flags(message: str, path: str) -> str:
     cause = message.removeprefix(path)
     flagged = _KEYWORD.sub(r"--\1 \2", cause).replace("upper=True", "--upper")
     return message.removesuffix(cause) + flagged
+
+
+@contextmanager
+def warnings_as_notes(shown: bool = True) -> Iterator[None]:
+    """A line each, without the place in the code."""
+    with warnings.catch_warnings(action="default", category=UserWarning):
+        warnings.showwarning = lambda message, *_, **__: (
+            print(f"note: {printable(message)}") if shown else None
+        )
+        yield

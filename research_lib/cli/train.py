@@ -2,13 +2,12 @@
 
 import argparse
 import signal
-import warnings
 from contextlib import nullcontext
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from .._support.interrupts import terminate_as_interrupt
-from ._errors import complain
+from ._errors import complain, warnings_as_notes
 from ._ranks import world
 
 if TYPE_CHECKING:
@@ -19,8 +18,12 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
     add("config", nargs="?", metavar="CONFIG", help="a YAML file of settings, ours or HandyRL's")
     add("--out", required=True, metavar="DIR", help="the run's folder; a run that is there resumes")
-    add("--game", help="a built-in game such as hungry_geese (default), or a module or .py file")
-    add("--preset", help="article or plain")
+    add(
+        "--game",
+        help="hungry_geese (default), connectx, openspiel:NAME, pettingzoo:MODULE, kaggle:NAME, "
+        "or a module or .py file",
+    )
+    add("--preset", help="article, plain or league")
     add("--seed", type=int, metavar="N", help="default 0")
     add("--warm-start", metavar="FILE", help="start from these weights")
     add(
@@ -47,10 +50,7 @@ def run(arguments: argparse.Namespace) -> int:
     if not leads:  # an actor that left at Ctrl-C would end the job before the learner has saved
         signal.signal(signal.SIGINT, signal.SIG_IGN)
         signal.signal(signal.SIGTERM, signal.SIG_IGN)
-    with warnings.catch_warnings(action="default", category=UserWarning):
-        warnings.showwarning = lambda message, *_, **__: (
-            print(f"note: {printable(message)}") if leads else None
-        )
+    with warnings_as_notes(shown=leads):
         names = "time_limit", "epochs", "steps", "device", "threads", "gate"
         options = {name: getattr(arguments, name) for name in names}
         try:
@@ -72,7 +72,9 @@ def run(arguments: argparse.Namespace) -> int:
     if result.stop_reason == "interrupted":
         return 130
     if games := result.config.eval_games:
-        for name, score in selfplay.evaluate(result, games=games).items():
+        with warnings_as_notes():
+            scores = selfplay.evaluate(result, player="mixture", games=games)
+        for name, score in scores.items():
             print(f"score against {printable(name)}: {score} in {score.games} games")
     return 0
 

@@ -50,7 +50,7 @@ class MixtureAgent(Agent):
     watches = True
 
     def __init__(self, members: Sequence[Agent], chances: Sequence[float], samples: bool) -> None:
-        """With `samples`, they never play their best move, as an equilibrium needs their chances."""
+        """With `samples`, they never play their best move: an equilibrium needs the chances."""
         self._samples = samples
         self._members, self._chances = members, np.array(chances) / sum(chances)
 

@@ -90,7 +90,7 @@ def suits_a_tree(game: Game) -> bool:
                 histories.append(_random_play(game, boards))
     one_moves = all(acting.sum(axis=1).max() <= 1 for acting, _ in histories[0][:-1])
     try:
-        np.testing.assert_equal(*histories)
+        np.testing.assert_equal(histories[0], histories[1])
     except AssertionError:
         return False
     return one_moves and not getattr(game, "has_chance", False)

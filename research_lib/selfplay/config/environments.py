@@ -1,4 +1,4 @@
-"""The names of OpenSpiel's and Kaggle's environments, so that a run's folder can make them again."""
+"""Names for OpenSpiel's and Kaggle's environments, by which a run's folder makes them again."""
 
 import sys
 from typing import Any
@@ -11,7 +11,8 @@ def by_name(game: object) -> tuple[str, dict[str, Any]] | None:
     if spiel and isinstance(game, spiel.Game):
         return f"openspiel:{game}", {}
     if kaggle and isinstance(game, kaggle.Environment):
-        if kaggle.environments.get(game.name, {}).get("interpreter") is game.interpreter:
+        registered = kaggle.environments.get(game.name, {})
+        if registered.get("interpreter") is game.interpreter:
             return f"kaggle:{game.name}", changed_configuration(game)
     return None
 

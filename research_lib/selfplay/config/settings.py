@@ -29,7 +29,7 @@ PRESETS: dict[str, dict[str, Any]] = {
         "exploiters": 0,
     },
     "league": {
-        "learner_share": 0.5,
+        "learner_share": 0.25,
         "snapshot_every": 20,
         "pool_size": 24,
         "choice": "nash",

@@ -17,6 +17,12 @@ GAME_DEFAULTS: dict[str, Any] = {
     "simulations": 0,
 }
 
+# For the contests of OpenSpiel, PettingZoo and Kaggle. With less entropy, self-play narrows to a
+# few lines of play, and a league's members grow alike.
+CONTEST_ENTROPY = 0.15
+# For games that step in Python, beside which more updates cost little.
+SLOW_GAME_BATCH = 128
+
 # How far an update may move an action's probability, and the longest gradient. To refit, compare
 # the scores of `benchmarks/selfplay.py targets`.
 PPO_CLIP = 0.2
@@ -31,13 +37,13 @@ COMPARISONS_REMEMBERED = 500
 # refit, compare the exploitability in `benchmarks/selfplay_strength.py poker`.
 EXPLOITED_SHARE = 0.33
 EXPLOITER_SNAPSHOTS = 4
-TABLE_SHARE = 0.5
+TABLE_SHARE = 1.0
 
 # Training with search. A game opens at random, and each step goes on doing so with this chance. A
 # sample is learned from this often in a pass, as it took far longer to make. To refit, compare
 # `benchmarks/selfplay_strength.py connectx`.
 OPENING_GOES_ON = 0.8
-SEARCH_REUSE = 2
+SEARCH_REUSE = 4
 
 # Evaluation plays this many games side by side. To refit, time `evaluate` with 10,000 games, and
 # take the smallest that is no slower.

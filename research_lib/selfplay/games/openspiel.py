@@ -11,6 +11,7 @@ from torch import nn
 
 from ..._support.extras import need
 from ..common import Array
+from ..config.tuning import CONTEST_ENTROPY
 from ..nets import net_for
 from .base import Boards, Game, games_in_an_epoch
 
@@ -59,9 +60,13 @@ class OpenSpielGame(Game):
         self.observation_shape = (first + self.seats, *rest)
         largest = max(abs(rules.min_utility()), abs(rules.max_utility()))
         self.largest = largest if 0 < largest < np.inf else 1.0
-        self.defaults = {"games_per_epoch": games_in_an_epoch(self._typical_length())}
-        if self.seats > 1 and (self.hides_information or kind.dynamics.name == "SIMULTANEOUS"):
-            self.defaults["preset"] = "league"
+        self.defaults: dict[str, Any] = {
+            "games_per_epoch": games_in_an_epoch(self._typical_length())
+        }
+        if self.seats > 1 and kind.utility.name in ("ZERO_SUM", "CONSTANT_SUM"):
+            self.defaults["entropy"] = CONTEST_ENTROPY
+            if self.hides_information or kind.dynamics.name == "SIMULTANEOUS":
+                self.defaults["preset"] = "league"
 
     def _typical_length(self) -> float:
         random = np.random.default_rng(0)

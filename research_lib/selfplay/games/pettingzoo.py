@@ -12,6 +12,7 @@ from torch import nn
 
 from ..._support.extras import need
 from ..common import Array, seeded
+from ..config.tuning import CONTEST_ENTROPY, SLOW_GAME_BATCH
 from ..nets import net_for
 from .base import games_in_an_epoch
 from .environment import EnvironmentGame
@@ -51,7 +52,8 @@ class _Spaces:
         self.seen = [self._inner(environment.observation_space(agent)) for agent in self.agents]
         shapes = {space.shape if isinstance(space, spaces.Box) else None for space in self.seen}
         self.shape: tuple[int, ...]
-        if len(shapes) == 1 and len(shape := shapes.pop() or ()) == 3:
+        shape: Any = shapes.pop() if len(shapes) == 1 else None
+        if shape and len(shape) == 3:
             self.shape = (shape[2] + len(self.agents), *shape[:2])  # its planes come last
         elif all(space.is_np_flattenable for space in self.seen):
             self.shape = (max(map(spaces.flatdim, self.seen)) + len(self.agents),)
@@ -86,7 +88,7 @@ class _Environment:
     def __init__(self, make: Callable[[], Any], spaces: _Spaces) -> None:
         self._env, self._spaces, self._agents = make(), spaces, spaces.agents
         self._is_parallel = not hasattr(self._env, "agent_iter")
-        self.unit = 1.0
+        self.unit, self._seen, self._infos = 1.0, dict[Any, Any](), dict[Any, Any]()
 
     def players(self) -> list[int]:
         return list(range(len(self._agents)))
@@ -150,19 +152,21 @@ class PettingZooGame(EnvironmentGame):
         make = _maker(given, args) if is_named else partial(copy.deepcopy, given)
         name = f"pettingzoo:{given}"
         spaces = _Spaces(make(), name)
-        length, unit = _sample_games(_Environment(make, spaces))
+        length, totals = _sample_games(_Environment(make, spaces))
 
         def create(_: object) -> _Environment:
             environment = _Environment(make, spaces)
-            environment.unit = unit
+            environment.unit = max(1.0, float(abs(totals).max()))
             return environment
 
         super().__init__(_Environment, name, {}, False, create)
         self.actions = max(int(space.n) for space in spaces.choices)
         self.observation_shape = spaces.shape
         self.defaults = {"games_per_epoch": min(games_in_an_epoch(length, 2048), 256)}
-        if self.seats > 1:  # nothing says whether it hides information
-            self.defaults["preset"] = "league"
+        self.defaults["batch_size"] = SLOW_GAME_BATCH
+        # Nothing says whether it hides information, so any contest is taken to.
+        if self.seats > 1 and np.allclose(totals.sum(axis=1), 0):
+            self.defaults |= {"preset": "league", "entropy": CONTEST_ENTROPY}
 
     def net(self) -> nn.Module:
         assert self.observation_shape is not None
@@ -170,16 +174,15 @@ class PettingZooGame(EnvironmentGame):
         return net_for(self.observation_shape, self.actions, bounded=False)
 
 
-def _sample_games(environment: _Environment) -> tuple[float, float]:
-    """The moves in a random game, and the largest sum of rewards, or 1 if that is more."""
-    games, moves, largest = 0, 0, 1.0
+def _sample_games(environment: _Environment) -> tuple[float, Array]:
+    """Of a few random games: the mean number of moves, and the rewards as [game, seat]."""
+    moves, totals = 0, list[Array]()
     with seeded(0) as random:
-        while games < 32 and moves < 2048:
+        while len(totals) < 32 and moves < 2048:
             environment.reset()
             while (turns := environment.turns()) and moves < 100_000:
-                environment.step(
-                    {k: int(random.choice(environment.legal_actions(k))) for k in turns}
-                )
+                choices = {seat: environment.legal_actions(seat) for seat in turns}
+                environment.step({seat: int(random.choice(own)) for seat, own in choices.items()})
                 moves += len(turns)
-            games, largest = games + 1, max(largest, float(abs(environment.totals).max()))
-    return moves / games, largest
+            totals.append(environment.totals)
+    return moves / len(totals), np.array(totals)

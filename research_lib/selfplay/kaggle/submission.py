@@ -1,45 +1,26 @@
-"""Writing a net as one file for Kaggle, which needs only NumPy."""
+"""Writing a run's agent as one file for Kaggle, which needs only NumPy."""
 
-import base64
-import inspect
-import io
-import json
+import tempfile
+import warnings
 from pathlib import Path
+from typing import Any, NamedTuple
 
 import numpy as np
 import torch
 
 from ..._support.files import atomic_write
-from ..agents import AgentFactory, NetAgent, ScriptAgent
-from ..common import Array, interruptible, raise_if_interrupted, seeded
-from ..config import Config, PathLike, as_json, is_weights_file
-from ..games import REPLAYED, REPLAYED_TITLES, KaggleGame
-from ..nets import NetSource, numpy_net, to_numpy, weights
-from ..playing.play import play
-from ..runs.run import Run
+from ..agents import AgentFactory, NetAgent
+from ..common import interruptible, raise_if_interrupted, seeded
+from ..config import Config, PathLike, as_json, checked, is_weights_file
+from ..games import REPLAYED, KaggleGame, moves_of
+from ..games.base import draw_among
+from ..nets import NetSource, weights
+from ..nets.to_numpy import to_numpy
+from ..runs.run import Run, members
+from .checking import check_in_interpreter
+from .writing import submission_text
 
 _MAX_BYTES = 100 * 2**20
-_TEMPLATE = '''\
-"""A {title} agent, written by research_lib (format version 1). It needs NumPy alone."""
-
-from __future__ import annotations
-
-import base64
-import io
-import json
-
-{numpy_net}
-PROGRAM = json.loads({program!r})
-ARRAYS = dict(np.load(io.BytesIO(base64.b64decode("""
-{arrays}
-"""))))
-
-
-def policy(observations):
-    return run_program(PROGRAM, ARRAYS, observations.astype(np.float32) * {scale!r})
-
-
-{agent}'''
 
 
 @interruptible()
@@ -49,22 +30,28 @@ def export(
     *,
     epoch: int | None = None,
     net: NetSource = None,
+    simulations: int | None = None,
 ) -> Path:
-    """Write a Kaggle submission: one file that plays the net's best move with NumPy alone.
+    """Write a Kaggle submission: one file that plays and searches with NumPy alone.
 
-    The NumPy copy of the net is checked against torch before anything is written.
+    Before anything is written, the NumPy copy of the net is checked against torch, and the file
+    plays a few moves in Kaggle's interpreter, if that is installed.
 
     Parameters
     ----------
     run : Run, str or path
-        A run of Hungry Geese, its folder, or a ``.pth`` file.
+        A run of one of Kaggle's games, its folder, or a ``.pth`` file of Hungry Geese or ConnectX.
     out : str or path, default "submission.py"
         The file to write.
     epoch : int, optional
-        A saved epoch of the run. By default the latest.
+        A saved epoch of the run. By default its `Run.mixture`.
     net : torch.nn.Module or callable, optional
-        The net that `train` was given, if any. It may use linear and 2-D convolution layers,
-        batch and layer normalisation, the usual activations, and reshaping.
+        The net that `train` was given, if any. It may use linear, convolution, pooling and
+        normalisation layers, the usual activations, and reshaping.
+    simulations : int, optional
+        The most that the search of a move runs. It also stops at half of the move's time limit.
+        0 plays the net's own move. By default 2,000 for ConnectX and 192 for Hungry Geese. Other
+        games have no search.
 
     Returns
     -------
@@ -80,58 +67,81 @@ def export(
     --------
     >>> from research_lib import selfplay
     >>> run = selfplay.train(selfplay.Config("hungry_geese"), "run", epochs=0)
-    >>> path = selfplay.export(run, "submission.py")
+    >>> path = selfplay.export(run, "submission.py", simulations=0)
     >>> selfplay.watch(run, [path, "random"]).names[0]
     'submission.py'
     """
     if Path(out).suffix != ".py":
         raise ValueError(f"{out}: Kaggle needs a file whose name ends in .py")
-    player = _agent(run, epoch, net)
-    game = player.game
+    agent = _agent(run, epoch, net)
+    game = agent.nets[0].game
     assert isinstance(game, KaggleGame)
-    program, arrays = to_numpy.to_numpy(player.net, _some_observations(game))
-    packed = io.BytesIO()
-    np.savez_compressed(packed, **arrays)
-    text = _TEMPLATE.format(
-        title=game.title,
-        numpy_net=inspect.getsource(numpy_net),
-        program=json.dumps(program),
-        arrays=base64.encodebytes(packed.getvalue()).decode(),
-        scale=game.scale or 1,
-        agent=game.submission(),
-    )
+    own = game.submission()
+    count = own.simulations if simulations is None else checked("simulations", simulations)
+    if count and not own.simulations:
+        raise ValueError(f"a submission for {game.name} has no search: leave simulations out")
+    examples = _some_observations(agent.nets[0])
+    try:
+        recorded = [to_numpy(one.net, examples, value=count > 0) for one in agent.nets]
+    except ValueError as error:
+        if not count or simulations is not None:
+            raise
+        recorded, count = [to_numpy(one.net, examples, value=False) for one in agent.nets], 0
+        warnings.warn(f"the submission does not search, as {error}", stacklevel=3)
+    program, _, takes_batches = recorded[0]
+    chances = (np.array(agent.chances) / sum(agent.chances)).tolist()
+    settings = {"program": program, "scale": game.scale or 1, "simulations": count}
+    settings |= {"chances": chances, "samples": agent.samples, "takes_batches": takes_batches}
+    text = submission_text(game.title, own, settings, [one.arrays for one in recorded]).encode()
     if len(text) > _MAX_BYTES:
         raise ValueError(f"the submission would be past Kaggle's limit, {_MAX_BYTES:,} bytes")
+    with tempfile.TemporaryDirectory() as folder:
+        (trial := Path(folder, "submission.py")).write_bytes(text)
+        check_in_interpreter(game, trial)
     raise_if_interrupted()
     with atomic_write(out) as file:
-        file.write(text.encode())
+        file.write(text)
     return Path(out).expanduser()
 
 
-def _agent(run: Run | PathLike, epoch: int | None, net: NetSource) -> NetAgent:
+class _Agent(NamedTuple):
+    nets: list[NetAgent]
+    chances: tuple[float, ...] = (1.0,)
+    samples: bool = False
+
+
+def _agent(run: Run | PathLike, epoch: int | None, net: NetSource) -> _Agent:
     if not isinstance(run, Run) and is_weights_file(str(run)):
         if epoch is not None:
             raise ValueError("epoch needs a run, not a file of weights")
-        return AgentFactory(Config(), net).net_agent(str(run), weights.read(run))
+        state, factory = weights.read(run), AgentFactory(Config("connectx"), net)
+        if weights.mismatches(factory.new_agent(seed=0).net, state) or net is not None:
+            factory = AgentFactory(Config(), net)
+        return _Agent([factory.net_agent(str(run), state)])
     run = run if isinstance(run, Run) else Run(run)
-    name = as_json(run.config)["game"].rpartition("::")[2]
+    name, config = as_json(run.config)["game"].rpartition("::")[2], run.config
     for game in REPLAYED:
         theirs = getattr(game, "stands_in_for", None)  # a run on HandyRL's own version counts too
-        if name == game.name or (theirs and name in (theirs.name, theirs.module)):
-            factory = AgentFactory(Config(game.name), run.factory.net if net is None else net)
-            return factory.net_agent(run.folder.name, run.weights(epoch))
-    raise ValueError(f"only {REPLAYED_TITLES} has a submission, and this run is of {name}")
+        if theirs and name in (theirs.name, theirs.module):
+            config = Config(game.name)
+    factory = AgentFactory(config, run.factory.net if net is None else net)
+    if not isinstance(factory.game, KaggleGame):
+        games = "Hungry Geese, ConnectX and Kaggle's other games"
+        raise ValueError(f"only {games} have a submission, and this run is of {name}")
+    states, chances = zip(*members(run, "mixture" if epoch is None else epoch), strict=True)
+    nets = [factory.net_agent(run.folder.name, state) for state in states]
+    return _Agent(nets, chances, samples=run.config.choice == "nash")
 
 
-def _some_observations(game: KaggleGame) -> torch.Tensor:
-    """From one game between copies of its last, and so strongest, opponent for evaluation."""
-    script = game.scripts[game.defaults["eval_opponents"][-1]]
-    seating, seen = np.zeros((1, game.seats), int), []
-
-    def look_and_move(boards: object, slots: Array, random: np.random.Generator) -> Array:
-        seen.append(game.observe(boards, slots[:1])[0])
-        return script(boards, slots, random)
-
+def _some_observations(agent: NetAgent) -> torch.Tensor:
+    """From the first steps of a few games of random legal moves."""
+    game, seen = agent.game, list[Any]()
     with seeded(0) as random:
-        play(game.start(seating == 0, random), [ScriptAgent(look_and_move)], seating, True, random)
-    return torch.from_numpy(np.concatenate(seen[::8])).float() * (game.scale or 1)
+        boards = game.start(np.ones((4, game.seats), bool), random)
+        while len(slots := np.flatnonzero(boards.acting)) and len(seen) < 24:
+            observations, legal = game.observe(boards, slots)
+            seen.append(observations[: 4 if not seen else 1])
+            moves = np.zeros(boards.acting.shape, np.int64)
+            moves.put(slots, moves_of(game, boards, slots, draw_among(legal, random)))
+            boards.step(moves)
+    return torch.from_numpy(np.concatenate(seen)).float() * (game.scale or 1)

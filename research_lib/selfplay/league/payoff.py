@@ -1,14 +1,15 @@
 """Payoff tables and ratings."""
 
 import itertools
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
 
+from ..._support.progress import progress_bar
 from ..agents import Agent
 from ..common import Array
 from ..playing.play import Matches
-from ..playing.scores import pairwise
+from ..playing.scores import Score, pairwise, score_of_side
 
 
 @dataclass(frozen=True)
@@ -25,6 +26,8 @@ class Payoff:
         The mean outcome of i against j.
     repeats : ndarray, [i, j], optional
         How often each of their games was played if nothing ever varied, or else 1.
+    pairs : dict, optional
+        The `Score`, with its interval, of each name against each other, by the two names.
 
     See Also
     --------
@@ -43,6 +46,7 @@ class Payoff:
     wins: Array
     outcomes: Array | None = None
     repeats: Array | None = None
+    pairs: dict[tuple[str, str], Score] | None = field(default=None, repr=False)
 
     @property
     def scores(self) -> Array:
@@ -60,6 +64,18 @@ class Payoff:
         wins = wins + (1 - np.eye(len(self.names))) / 2
         strengths = choix.ilsr_pairwise_dense(wins, max_iter=10_000)
         return dict(zip(self.names, (strengths * 400 / np.log(10)).tolist(), strict=True))
+
+
+def rating_margins(table: Payoff) -> Array:
+    """Half the width of each rating's 95% interval, from the curvature of the likelihood."""
+    games, ratings = np.zeros(table.wins.shape), np.array(list(table.ratings.values()))
+    for both, score in (table.pairs or {}).items():
+        games[tuple(map(table.names.index, both))] = score.independent
+    per_strength = 400 / np.log(10)
+    chances = 1 / (1 + np.exp((ratings - ratings[:, None]) / per_strength))
+    information = (games + 1) * chances * (1 - chances)
+    curvature = np.diag(information.sum(axis=1)) - information
+    return 1.96 * per_strength * np.sqrt(np.linalg.pinv(curvature, rcond=1e-12).diagonal())
 
 
 def _even_layouts(seats: int, most: int) -> Array:
@@ -88,11 +104,14 @@ def round_robin(matches: Matches, names: list[str], agents: list[Agent]) -> Payo
     layouts = _even_layouts(seats, games)
     wins, means = np.zeros((2, len(names), len(names)))
     repeats, everyone = np.ones_like(wins), np.ones_like(layouts)
-    for i, j in itertools.combinations(range(len(names)), 2):
+    pairs, meetings = {}, list(itertools.combinations(range(len(names)), 2))
+    for i, j in progress_bar("playing pairs", meetings, delay=5):
         outcomes, seating, independent = matches.play([agents[i], agents[j]], layouts, everyone)
         if len(outcomes):
             won, comparisons = pairwise(outcomes, seating, 2)
             wins[np.ix_([i, j], [i, j])] += won * (comparisons[0, 1] / won.sum())
             means[i, j], means[j, i] = (outcomes[seating == k].mean() for k in (0, 1))
             repeats[i, j] = repeats[j, i] = len(outcomes) / independent
-    return Payoff(names, wins, means, repeats)
+            for side, both in enumerate([(names[i], names[j]), (names[j], names[i])]):
+                pairs[both] = score_of_side(outcomes, seating == side, independent)
+    return Payoff(names, wins, means, repeats, pairs)

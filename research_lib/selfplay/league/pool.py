@@ -130,4 +130,6 @@ class Pool:
 
     def state(self) -> PoolState:
         results = list(self.snapshots), dict(self._results), dict(self._staked)
-        return PoolState(*results, list(self._exploiters), self.table and self.table.state())
+        return PoolState(
+            *results, list(self._exploiters), self.table.state() if self.table else None
+        )

@@ -44,10 +44,10 @@ class Perceptron(nn.Module):
 
 
 class BoardNet(nn.Module):
-    """For observations of [plane, row, column]. A large picture is first halved until it is small."""
+    """For observations of [plane, row, column]. It halves a large picture until it is small."""
 
     def __init__(
-        self, shape: Sequence[int], actions: int, width: int = 32, blocks: int = 2
+        self, shape: Sequence[int], actions: int, width: int = 16, blocks: int = 3
     ) -> None:
         super().__init__()
         planes, rows, columns = shape

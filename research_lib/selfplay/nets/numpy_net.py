@@ -24,17 +24,61 @@ def conv2d(
         edges = [((n - 1) // 2, n // 2) if padding == "same" else (0, 0) for n in span]
     else:
         edges = [(padding[0],) * 2, (padding[-1],) * 2]
-    padded = np.pad(x, [(0, 0)] * 2 + edges)
-    windows = np.lib.stride_tricks.sliding_window_view(padded, span, (2, 3))
-    windows = windows[:, :, :: stride[0], :: stride[-1], :: dilation[0], :: dilation[-1]]
-    inputs, kernels, summed = np.split(windows, groups, 1), np.split(weight, groups), (1, 4, 5)
-    parts = [np.tensordot(inputs[k], kernels[k], (summed, (1, 2, 3))) for k in range(groups)]
-    y = np.concatenate(parts, 3)
+    # With the channels last, a window's rows are whole runs of memory, and quick to copy.
+    (top, bottom), (left, right) = edges
+    count, channels, rows, columns = x.shape
+    padded = np.zeros((count, top + rows + bottom, left + columns + right, channels), x.dtype)
+    padded[:, top : top + rows, left : left + columns] = x.transpose(0, 2, 3, 1)
+    windows = np.lib.stride_tricks.sliding_window_view(padded, tuple(span), (1, 2))
+    windows = windows[:, :: stride[0], :: stride[-1], :, :: dilation[0], :: dilation[-1]]
+    inputs, kernels = np.split(windows, groups, 3), np.split(weight, groups)
+    parts = [np.tensordot(inputs[k], kernels[k], ((4, 5, 3), (2, 3, 1))) for k in range(groups)]
+    y = np.concatenate(parts, 3) if groups > 1 else parts[0]
     return (y if bias is None else y + bias).transpose(0, 3, 1, 2)
 
 
+def conv1d(x: Any, weight: Any, bias: Any = None, *options: Any) -> Any:
+    """As a picture of one row."""
+    one_row: Any = [
+        option if isinstance(option, str | int) else [across, *option]
+        for option, across in zip(options, (1, 0, 1, None), strict=False)
+    ]
+    return conv2d(x[:, :, None], weight[:, :, None], bias, *one_row)[:, :, 0]
+
+
+def pooling(function: Any, beyond: float) -> Any:
+    def pool(x: Any, size: Any, stride: Any = (), padding: Any = (0, 0)) -> Any:
+        edges, stride = [(0, 0), (0, 0), (padding[0],) * 2, (padding[-1],) * 2], stride or size
+        padded = np.pad(x, edges, constant_values=beyond)
+        windows = np.lib.stride_tricks.sliding_window_view(padded, (size[0], size[-1]), (2, 3))
+        return function(windows[:, :, :: stride[0], :: stride[-1]], (4, 5))
+
+    return pool
+
+
+def adaptive_average(x: Any, sizes: Any) -> Any:
+    for axis, size in (2, sizes[0]), (3, sizes[-1]):
+        ends = [
+            (k * x.shape[axis] // size, -(-(k + 1) * x.shape[axis] // size)) for k in range(size)
+        ]
+        x = np.stack([part(x, axis, *both).mean(axis) for both in ends], axis)
+    return x
+
+
+def split(x: Any, size: int, axis: int = 0) -> Any:
+    return np.split(x, range(size, x.shape[axis], size), axis)
+
+
+def group_norm(
+    x: Any, groups: int, weight: Any = None, bias: Any = None, eps: float = 1e-5, *rest: Any
+) -> Any:
+    grouped = x.reshape(len(x), groups, -1)
+    y = layer_norm(grouped, grouped.shape[2:], eps=eps).reshape(x.shape)
+    return np.moveaxis(normalised(np.moveaxis(y, 1, -1), 0, 1, 0, weight, bias), -1, 1)
+
+
 def normalised(x: Any, mean: Any, variance: Any, eps: float, weight: Any, bias: Any) -> Any:
-    y = (x - mean) / np.sqrt(variance + eps)
+    y = (x - mean) / (variance + eps) ** 0.5
     return y * (1 if weight is None else weight) + (0 if bias is None else bias)
 
 
@@ -110,6 +154,8 @@ OPERATIONS: dict[str, Any] = {
     "mul": lambda a, b: a * b,
     "div": lambda a, b: a / b,
     "neg": np.negative,
+    "pow": lambda a, b: a**b,
+    **{name: getattr(np, name) for name in ("abs", "cos", "exp", "log", "sin", "sqrt")},
     "sum": reduction(np.sum),
     "mean": reduction(np.mean),
     "amax": reduction(np.max),
@@ -127,6 +173,25 @@ OPERATIONS: dict[str, Any] = {
     "cat": lambda parts, axis=0: np.concatenate(parts, axis),
     "stack": lambda parts, axis=0: np.stack(parts, axis),
     "pad": pad,
+    "sym_size": lambda x, axis: x.shape[axis],
+    "floordiv": lambda a, b: a // b,
+    "getitem": lambda parts, index: parts[index],
+    "chunk": lambda x, count, axis=0: split(x, -(-x.shape[axis] // count), axis),
+    "split": split,
+    "split_with_sizes": lambda x, sizes, axis=0: np.split(x, np.cumsum(sizes)[:-1], axis),
+    "conv1d": conv1d,
+    "group_norm": group_norm,
+    "max_pool2d": pooling(np.max, -np.inf),
+    "avg_pool2d": pooling(np.mean, 0),
+    "adaptive_avg_pool2d": adaptive_average,
+    "hardtanh": lambda x, low=-1, high=1: x.clip(low, high),
+    "clamp": lambda x, low=None, high=None: x.clip(low, high),
+    "relu6": lambda x: x.clip(0, 6),
+    "hardswish": lambda x: x * (x + 3).clip(0, 6) / 6,
+    "softplus": lambda x: np.logaddexp(x, 0),
+    "mish": lambda x: x * np.tanh(np.logaddexp(x, 0)),
+    "prelu": lambda x, slopes: np.where(x > 0, x, x * slopes.reshape(-1, *[1] * (x.ndim - 2))),
+    "feature_dropout": lambda x, *_: x,
     **dict.fromkeys(["alias", "clone", "contiguous", "detach", "dropout"], lambda x, *_, **__: x),
 }
 

@@ -1,7 +1,7 @@
-"""Records a torch net's policy as a program that numpy_net.py can run."""
+"""Records a torch net as a program that numpy_net.py can run."""
 
 import json
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import torch
@@ -10,37 +10,58 @@ from torch import Tensor, nn
 from . import CPU, by_name, first_hidden, numpy_net
 
 
-def to_numpy(net: nn.Module, xs: Tensor) -> tuple[list[Any], dict[str, Any]]:
-    """The program and its arrays, which have been checked against torch on the inputs `xs`."""
+class Recorded(NamedTuple):
+    program: list[Any]
+    arrays: dict[str, Any]
+    takes_batches: bool
+    """If not, it takes one observation at a time."""
+
+
+def to_numpy(net: nn.Module, xs: Tensor, value: bool) -> Recorded:
+    """It gives the policy and, with `value`, the value as one more column.
+
+    It has been checked against torch on the inputs `xs`.
+    """
     if first_hidden(net, 1, CPU) is not None:
         raise ValueError("a recurrent net cannot be exported")
-    policy = _Policy(net).eval()
-    program, arrays = _record(policy, xs[:1])
+    policy = _Policy(net, value).eval()
+    if value and by_name(net(xs.clone(), None)).get("value") is None:
+        raise ValueError("the net gives no 'value'")
+    try:
+        recorded = _record(policy, xs[: 1 + value].clone(), any_batch=value)
+    except ValueError:  # such as from len(x), which torch.export takes for a constant
+        recorded = _record(policy, xs[:1].clone(), any_batch=False)
+    program, arrays, takes_batches = recorded
+    batches = [xs[:1], xs[1:]] if takes_batches else list(xs[:, None])
     try:
         stored = json.loads(json.dumps(program))
-        ours = np.concatenate([numpy_net.run_program(stored, arrays, x[None].numpy()) for x in xs])
+        ours = np.concatenate([numpy_net.run_program(stored, arrays, x.numpy()) for x in batches])
     except (TypeError, ValueError, KeyError, IndexError) as error:
         raise ValueError(f"the net uses an option that export lacks: {error}") from error
     with torch.no_grad():
         theirs = policy(xs.clone()).numpy()
     if not np.abs(ours - theirs).max() <= 1e-3 * (1 + np.abs(theirs).max()):
         raise ValueError("the NumPy copy of the net disagrees with torch, so nothing was written")
-    return program, arrays
+    return recorded
 
 
 class _Policy(nn.Module):
-    def __init__(self, net: nn.Module) -> None:
+    def __init__(self, net: nn.Module, value: bool) -> None:
         super().__init__()
-        self.net = net
+        self.net, self.value = net, value
 
     def forward(self, x: Tensor) -> Tensor:
-        return by_name(self.net(x, None))["policy"]
+        outputs = by_name(self.net(x, None))
+        if not self.value:
+            return outputs["policy"]
+        return torch.cat([outputs["policy"], outputs["value"].reshape(-1, 1)], 1)
 
 
-def _record(policy: nn.Module, example: Tensor) -> tuple[list[Any], dict[str, Any]]:
-    """The operations that lead to the policy, and the arrays that they use."""
+def _record(policy: nn.Module, example: Tensor, any_batch: bool) -> Recorded:
+    """The operations that lead to the output, and the arrays that they use."""
+    shapes = ({0: torch.export.Dim("batch", max=2**14)},) if any_batch else None
     try:
-        exported = torch.export.export(policy, (example,), strict=False)
+        exported = torch.export.export(policy, (example,), dynamic_shapes=shapes, strict=False)
     except Exception as error:
         cause = str(error).splitlines()[0]
         raise ValueError(f"torch.export cannot follow the net: {cause}") from error
@@ -63,9 +84,11 @@ def _record(policy: nn.Module, example: Tensor) -> tuple[list[Any], dict[str, An
         if node.op != "placeholder":
             operation = getattr(node.target, "__name__", "").partition(".")[0].rstrip("_")
             if operation not in numpy_net.OPERATIONS:
-                raise ValueError(f"the net uses {operation or node.target}, which export lacks")
+                path, kind = [("", ""), *node.meta.get("nn_module_stack", {}).values()][-1]
+                layer = f"layer {path[4:]} ({kind.rpartition('.')[2]})" if path[4:] else "forward()"
+                raise ValueError(f"the net's {layer} uses {operation}, which export lacks")
             keywords = {k: v for k, v in node.kwargs.items() if k != "memory_format"}
             program.append([node.name, operation, plain(node.args), keywords])
         elif target := inputs[node.name]:
             arrays[node.name] = stored[target].numpy(force=True)
-    return program[::-1], arrays
+    return Recorded(program[::-1], arrays, any_batch)

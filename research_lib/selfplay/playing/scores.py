@@ -100,6 +100,18 @@ def score_of(outcomes: Array, independent: int) -> Score:
     return score
 
 
+def score_of_side(outcomes: Array, own: Array, independent: int) -> Score:
+    """Of the player in the seats where own[game, seat] is true, against one in all the others."""
+    gaps, meets = outcomes[:, :, None] - outcomes[:, None], own[:, :, None] & ~own[:, None]
+    stakes = _stakes(outcomes)(gaps)
+    won, staked = (
+        x.mean(axis=(1, 2), where=meets) for x in (stakes * (np.sign(gaps) + 1) / 2, stakes)
+    )
+    score = Score(*_share(won, staked, independent), len(own))
+    score.independent = independent
+    return score
+
+
 def pairwise(outcomes: Array, seating: Array, agents: int) -> tuple[Array, Array]:
     """[i, j]: the stakes that agent i won from agent j, and the number of their comparisons."""
     counted = ~np.isnan(outcomes).any(axis=1)

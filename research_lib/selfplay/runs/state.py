@@ -108,16 +108,9 @@ class TrainingState:
 
     def _take_checkpoint(self, epoch: int, counts: files.Counts) -> None:
         """A copy, so that it stays whole whatever interrupts the next epoch."""
-        own, *exploiters = (
-            {
-                "weights": weights.copy_of(one.net),
-                "optimiser": copy.deepcopy(one.optimiser.state_dict()),
-            }
-            for one in (self.learner, *self.exploiters)
-        )
-        self.checkpoint = files.Checkpoint(
-            self.config.seed, epoch, counts, **own, pool=self.pool.state(), exploiters=exploiters
-        )
+        own, *exploiters = map(_copy_of, [self.learner, *self.exploiters])
+        parts = self.config.seed, epoch, counts, own["weights"], own["optimiser"], self.pool.state()
+        self.checkpoint = files.Checkpoint(*parts, exploiters=exploiters)
 
     def restart_exploiters(self) -> None:
         """From the learner's weights, so that they look for its weaknesses of today."""
@@ -146,3 +139,8 @@ class TrainingState:
             self._unsaved_rows = [row for row in self._unsaved_rows if row["epoch"] > saved.epoch]
             if self._unsaved_rows or not saved.model:
                 self.save(model=True)
+
+
+def _copy_of(learner: Learner[Experience]) -> dict[str, Any]:
+    optimiser = copy.deepcopy(learner.optimiser.state_dict())
+    return {"weights": weights.copy_of(learner.net), "optimiser": optimiser}

@@ -29,6 +29,7 @@ from ..playing.scores import Score
 from . import files
 from .run import Run
 from .state import TrainingState
+from .tensorboard import tensorboard_log
 
 _REPORT_SECONDS = 10
 OnEpoch = Callable[[dict[str, Any]], object] | None
@@ -136,9 +137,10 @@ def train(
             if (actors := ranks - 1) > (state.config.games_per_epoch or 0):
                 raise ValueError(f"games_per_epoch must be at least the number of actors, {actors}")
             state.open(until=stack)
+            log = stack.enter_context(tensorboard_log(folder, state.checkpoint.epoch))
         if state.config.epochs is not None:
             budgets.setdefault("epochs", state.config.epochs)
-        loop = _TrainingLoop(state, remote or Actor(state.config, state.factory), clock)
+        loop = _TrainingLoop(state, remote or Actor(state.config, state.factory), clock, log)
         with interruptible() as interrupts:
             try:
                 with interruptible():
@@ -180,7 +182,14 @@ class _OutOfTime(Exception):
 class _TrainingLoop:
     """`run` is the training loop, and the other methods are its steps."""
 
-    def __init__(self, state: TrainingState, actors: Actor | RemoteActors, clock: Clock) -> None:
+    def __init__(
+        self,
+        state: TrainingState,
+        actors: Actor | RemoteActors,
+        clock: Clock,
+        log: Callable[..., None],
+    ) -> None:
+        self._log = log
         self._state, self._config, self._actors, self._clock = state, state.config, actors, clock
         self._reported, self._reported_at = state.checkpoint.counts, -np.inf
         self._unreported_scores: dict[str, Score] = {}
@@ -213,6 +222,7 @@ class _TrainingLoop:
             row |= {} if scores is None else _as_metrics(scores)
             row["seconds"] = row.pop("seconds")  # the last column
             state.end_epoch(epoch, counts, row)
+            self._log(row)
 
             clock.enter(None)
             if show_progress:

@@ -11,9 +11,7 @@ from typing import Any
 import numpy as np
 
 STEPS = 8  # the length of a future
-TRUST = (
-    0.9  # each step's value counts this much less than the one before, and the last for the rest
-)
+TRUST = 0.9  # each step's value counts this much of the one before; the last takes the rest
 MOVES = 8  # the most moves on trial, the likeliest first
 UNLIKELY = -7.0  # the logarithm of the chance below which a move is not tried
 DOUBT = 0.04  # the weight of the net's policy against the mean value of a single future

@@ -29,3 +29,14 @@ def kaggle(need_module):
 @pytest.fixture
 def interpreter(need_module):
     return need_module("kaggle_environments.envs.hungry_geese.hungry_geese")
+
+
+@pytest.fixture
+def spiel(need_module):
+    return need_module("pyspiel")
+
+
+@pytest.fixture
+def exploitability(need_module):
+    module = need_module("open_spiel.python.algorithms.exploitability")
+    return lambda policy: module.exploitability(policy.game, policy)

@@ -9,7 +9,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from research_lib import selfplay
-from research_lib.selfplay.games.geese import bots, view
+from research_lib.selfplay.games.geese import bots, futures, view
 from research_lib.selfplay.games.geese.rules import GeeseBoards
 
 
@@ -260,5 +260,28 @@ def test_a_kaggle_agent_can_be_an_opponent_with_globals_for_each_seat(tmp_path, 
     assert selfplay.evaluate("hungry_geese", [bot], player="careful", games=8)["bot.py"].mean > 0.7
     assert capsys.readouterr().out == ""
     bot.write_text("def act(obs): return 'UP'")
-    with pytest.raises(ValueError, match="answered 'UP'"):
-        selfplay.watch("hungry_geese", [bot])
+    with pytest.warns(UserWarning, match="forfeits.*'UP' is not one of NORTH"):
+        assert selfplay.watch("hungry_geese", [bot, "random"]).outcomes[0] == -1
+
+
+def test_a_submissions_rules_and_view_are_those_of_training():
+    boards, random = new_boards(40)
+    game, blunders = selfplay.make_game("hungry_geese"), random.choice([0, 0.03, 0.3], 40)
+    while len(slots := np.flatnonzero(boards.acting)):
+        theirs = futures.Futures(boards.position, 1, futures.own_views, None, random)
+        theirs.acting, theirs.rewards = boards.acting.copy(), boards.rewards.copy()
+        np.testing.assert_equal(theirs.observe(slots), game.observe(boards, slots))
+        running, moves = boards.acting.any(axis=1), mixed_moves(boards, random, blunders)
+        before = boards.food.copy()
+        boards.step(moves)
+        theirs.advance(moves)
+        assert (theirs.acting == boards.acting).all()
+        assert (theirs.outcomes() == boards.outcomes()).all()
+        for k in np.flatnonzero(running):
+            bodies, lengths, food = (theirs.position[part][k] for part in (0, 1, 4))
+            geese = [body[:length].tolist() for body, length in zip(bodies, lengths, strict=True)]
+            assert geese == boards.frame(k)["geese"]
+            assert len({*food} - {-1, *(cell for goose in geese for cell in goose)}) == 2
+            heads = view.NEXT[boards.last_heads[k], moves[k]]
+            assert all(old == new or old in heads for old, new in zip(before[k], food, strict=True))
+    assert boards.steps.max() == 199

@@ -207,3 +207,56 @@ def test_a_bad_replay_is_named_with_its_cause(replays, tmp_path, monkeypatch, ol
     (tmp_path / "bad.json").write_text(text.replace(old, new))
     with pytest.raises(ValueError, match=f"bad.json: .*{cause}"):
         selfplay.imitate(tmp_path / "bad.json", tmp_path / "1.pth")
+
+
+class Layers(nn.Module):
+    def __init__(self, odd=None):
+        super().__init__()
+        self.body = nn.Sequential(
+            *(nn.Conv2d(7, 8, 3, padding="same"), nn.GroupNorm(2, 8), nn.PReLU(8), nn.Dropout2d()),
+            *(nn.MaxPool2d(2, 1, 1), nn.AvgPool2d(2, 1), nn.ReLU6(), nn.AdaptiveAvgPool2d((4, 3))),
+            *(
+                nn.Flatten(2),
+                nn.Conv1d(8, 2, 3, 2, 1),
+                nn.BatchNorm1d(2),
+                nn.Mish(),
+                nn.Hardswish(),
+            ),
+            odd or nn.Softplus(),
+        )
+        self.heads = nn.Linear(12, 8)
+
+    def forward(self, x, hidden):
+        policy, value = self.heads(self.body(x).view(len(x), -1)).split([7, 1], dim=1)
+        return {"policy": policy, "value": value.tanh()}
+
+
+def test_ordinary_layers_are_carried_and_another_is_named(kaggle, tmp_path):
+    run = train(quick("connectx", games_per_epoch=2), tmp_path / "run", net=Layers, epochs=1)
+    names = runpy.run_path(str(selfplay.export(run, tmp_path / "submission.py", simulations=4)))
+    seen = np.random.default_rng(0).integers(2, size=(5, 7, 6, 7))
+    wanted = run.net()(torch.tensor(seen).float(), None)
+    logits, values = names["player"].evaluate([seen])
+    np.testing.assert_allclose(logits, wanted["policy"].detach(), atol=1e-4)
+    np.testing.assert_allclose(values, wanted["value"].detach()[:, 0], atol=1e-4)
+    with pytest.raises(ValueError, match=r"layer body.13 \(Softshrink\) uses softshrink"):
+        selfplay.export(run, tmp_path / "odd.py", net=Layers(nn.Softshrink()))
+
+
+def test_a_submission_that_fails_in_the_interpreter_is_not_written(kaggle, tmp_path, monkeypatch):
+    run = train(quick("connectx"), tmp_path / "run", epochs=0)
+    broken = run.factory.game.submission()._replace(source="agent = lambda obs: 1 / 0")
+    monkeypatch.setattr(type(run.factory.game), "submission", lambda game: broken)
+    with pytest.raises(ValueError, match=r"ends as ERROR.*ZeroDivisionError"):
+        selfplay.export(run, tmp_path / "submission.py")
+    assert not (tmp_path / "submission.py").exists()
+
+
+def test_a_goose_that_searches_keeps_out_of_a_dead_end(kaggle, tmp_path):
+    """Its own body closes the cell to its north, and an untrained net does not know."""
+    run = train(quick("hungry_geese"), tmp_path / "run", epochs=0)
+    agent = runpy.run_path(str(selfplay.export(run, tmp_path / "submission.py")))["agent"]
+    body = [35, 34, 23, 12, 13, 14, 25, 26, 27, 28, 29]
+    for step in range(50, 60, 2):
+        seen = {"index": 0, "step": step, "geese": [body, [63, 64], [73], []], "food": [24, 0]}
+        assert agent(seen, {"rows": 7, "columns": 11, "actTimeout": 60}) != "NORTH"

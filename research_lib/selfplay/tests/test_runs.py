@@ -385,3 +385,13 @@ def test_older_pickles_find_what_a_run_and_a_whole_net_hold():
     assert found("nets", "_TorusLayer") is type(net.conv0)
     assert found("nets", "Perceptron") is type(selfplay.make_game("tictactoe").net())
     assert isinstance(found("agents", "Stable"), type)
+
+
+def test_tensorboard_gets_the_metrics_also_after_a_resume(need_module, tmp_path):
+    reader = need_module("tensorboard.backend.event_processing.event_accumulator")
+    for epochs in 2, 4:
+        run = train(quick(eval_every=2, eval_games=4), tmp_path, epochs=epochs)
+    events = reader.EventAccumulator(str(tmp_path / "tensorboard")).Reload()
+    wanted = [(row["epoch"], row["samples"]) for row in run.metrics]
+    assert [(one.step, one.value) for one in events.Scalars("samples")] == wanted
+    assert [one.step for one in events.Scalars("evaluation/perfect")] == [2, 4]

@@ -9,6 +9,7 @@ from scipy import stats
 
 from research_lib import selfplay
 from research_lib.selfplay.games.geese.rules import places
+from research_lib.selfplay.league.payoff import rating_margins
 from research_lib.selfplay.league.pool import Pool
 from research_lib.selfplay.playing.scores import pairwise, score_of
 
@@ -174,3 +175,16 @@ def test_the_intervals_cover_the_truth(values, chances, seats, count):
     if (count, seats) == (400, 2):  # and not by being wide
         width = np.mean([s.high - s.low for s in scores])
         assert width < 1.3 * 2 * 1.96 * np.std([s.mean for s in scores])
+
+
+def test_the_margins_of_ratings_cover_the_truth_nineteen_times_in_twenty():
+    random, strengths, names = np.random.default_rng(0), np.array([-150, 20, 130]), list("abc")
+    chances, covered = 1 / (1 + 10 ** ((strengths - strengths[:, None]) / 400)), []
+    score = selfplay.Score(0.5, 0, 1, 60)
+    score.independent = 60
+    pairs = {(a, b): score for a in names for b in names if a != b}
+    for _ in range(300):
+        won = np.triu(random.binomial(60, chances), 1)
+        table = selfplay.Payoff(names, won + np.tril(60 - won.T, -1), pairs=pairs)
+        covered += list(abs([*table.ratings.values()] - strengths) < rating_margins(table))
+    assert 0.92 < np.mean(covered) < 0.98

@@ -1,6 +1,5 @@
 """ConnectX: Connect Four on a board of any size."""
 
-import inspect
 from typing import Any
 
 import numpy as np
@@ -10,7 +9,7 @@ from ...common import Array
 from ...config import whole
 from ...nets import BoardNet
 from ..base import Boards
-from ..kaggle.base import KaggleGame
+from ..kaggle.base import KaggleGame, Submission
 from . import bots, rules
 
 _LONGEST_SIDE = 32
@@ -37,11 +36,10 @@ class ConnectX(KaggleGame):
         self.observation_shape = (rules.PLANES, self.layout.rows, self.layout.columns)
         self.configuration = sizes | {"episodeSteps": 1000, "runTimeout": 1200}
         self.configuration |= {"actTimeout": 2, "timeout": 2, "agentTimeout": 60}
-        self.configuration |= {"maxLogLength": 10000}
         self.symmetries = [(lambda seen: seen[..., ::-1], np.arange(self.actions)[::-1])]
         self.scripts = {"negamax": bots.negamax}
-        self.defaults = {"preset": "plain", "eval_opponents": ("negamax",), "simulations": 32}
-        self.defaults |= {"games_per_epoch": 256, "batch_size": 256}
+        self.defaults = {"preset": "plain", "eval_opponents": ("negamax",), "simulations": 16}
+        self.defaults |= {"games_per_epoch": 256, "batch_size": 128}
 
     def start(self, followed: Array, random: np.random.Generator) -> Boards:
         return _Grids(self.layout, np.zeros((len(followed), len(self.layout.lines))))
@@ -63,19 +61,6 @@ class ConnectX(KaggleGame):
             raise ValueError(f"is not a Python int from 0 to {self.layout.columns - 1}")
         return int(answer)
 
-    def submission(self) -> str:
-        sizes = self.layout.rows, self.layout.columns, self.layout.inarow
-        return f"""{inspect.getsource(rules)}
-
-LAYOUT = Layout{sizes}
-
-
-def agent(observation, configuration=None):
-    given = configuration or {{}}
-    for name in "rows", "columns", "inarow":
-        if given.get(name, getattr(LAYOUT, name)) != getattr(LAYOUT, name):
-            raise ValueError(f"this agent was trained with {{name}} {{getattr(LAYOUT, name)}}")
-    grids = Grids(LAYOUT, [observation["board"]])
-    grids.acting[0] = np.arange(1, 3) == observation["mark"]
-    return action_by_tree(grids, given)
-"""
+    def submission(self) -> Submission:
+        layout = f"rules.Layout{self.layout.rows, self.layout.columns, self.layout.inarow}"
+        return Submission([rules], f"agent = rules.make_agent(player.by_tree, {layout})", 2000)

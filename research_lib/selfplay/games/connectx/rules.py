@@ -84,3 +84,18 @@ class Grids:
         for name in "cells", "free", "acting", "results":
             setattr(chosen, name, getattr(self, name)[games])
         return chosen
+
+
+def make_agent(choose: Any, layout: Layout) -> Any:
+    """The function that Kaggle calls. `choose(fork, seconds)` gives a column."""
+
+    def agent(observation: Any, configuration: Any = None) -> int:
+        given = configuration or {}
+        for name in "rows", "columns", "inarow":
+            if given.get(name, own := getattr(layout, name)) != own:
+                raise ValueError(f"this agent was trained with {name} {own}")
+        grids = Grids(layout, [observation["board"]])
+        grids.acting[0] = np.arange(1, 3) == observation["mark"]
+        return choose(grids.select, given.get("actTimeout", 2))
+
+    return agent

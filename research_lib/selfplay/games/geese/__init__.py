@@ -1,6 +1,5 @@
 """Hungry Geese, as our net sees it and as HandyRL's does."""
 
-import inspect
 from collections.abc import Callable
 from typing import Any
 
@@ -9,8 +8,8 @@ from numba.extending import register_jitable
 
 from ...common import Array, compiled
 from ..base import Boards, HandyRLGame
-from ..kaggle.base import ReplayedGame
-from . import bots, episodes, pictures, view
+from ..kaggle.base import ReplayedGame, Submission
+from . import bots, episodes, futures, pictures, view
 from .net import TorusNet
 from .rules import GeeseBoards
 
@@ -31,6 +30,7 @@ class Geese(ReplayedGame):
     scale = 1 / view.ONE
     _view: Callable[..., tuple[Array, Array]]
     _moves: Callable[..., Array]
+    _exported_view: str
     read_replay = episodes.demonstrations
     draw = staticmethod(pictures.draw)
 
@@ -64,9 +64,10 @@ class Geese(ReplayedGame):
         is_whole = frames[-1]["step"] == len(frames) - 1 and not any(frames[-1]["acting"])
         return episodes.document(frames, names) if is_whole else None
 
-    def submission(self) -> str:
-        agent = f"make_agent(policy, {self._view.__name__}, {self._moves.__name__})"
-        return f"{inspect.getsource(view)}\n\nagent = {agent}\n"
+    def submission(self) -> Submission:
+        ways = f"{self._exported_view}, view.{self._moves.__name__}"
+        agent = f"agent = futures.make_agent(player.by_rollouts, {ways})"
+        return Submission([view, futures], agent, simulations=192)
 
 
 class HungryGeese(Geese):
@@ -75,6 +76,7 @@ class HungryGeese(Geese):
     observation_shape = (view.FEATURES,)
     defaults = _DEFAULTS | {"games_per_epoch": 256, "batch_size": 1024}
     _view, _moves = staticmethod(compiled(view.own_view)), staticmethod(view.own_moves)
+    _exported_view = "futures.own_views"
 
 
 class HandyRLGeese(Geese):
@@ -83,6 +85,7 @@ class HandyRLGeese(Geese):
     observation_shape = (17, view.ROWS, view.COLUMNS)
     defaults = _DEFAULTS | {"games_per_epoch": 64, "batch_size": 128}
     _view, _moves = staticmethod(compiled(view.handyrl_view)), staticmethod(view.handyrl_moves)
+    _exported_view = "view.handyrl_view"
     stands_in_for = HandyRLGame(
         "HungryGeese", "handyrl.envs.kaggle.hungry_geese", "with the same observations and net"
     )

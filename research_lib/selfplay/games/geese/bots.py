@@ -17,7 +17,6 @@ CONFIGURATION = {
     "max_length": 99,
     "actTimeout": 1,
     "runTimeout": 1200,
-    "maxLogLength": 10000,
 }
 
 

@@ -8,9 +8,7 @@ import threading
 import time
 import warnings
 from collections.abc import Callable, Iterator
-from contextlib import AbstractContextManager, contextmanager, nullcontext
-from contextlib import redirect_stderr as stderr_to
-from contextlib import redirect_stdout as stdout_to
+from contextlib import contextmanager, nullcontext, redirect_stderr, redirect_stdout
 from pathlib import Path
 from types import ModuleType
 from typing import Any
@@ -64,7 +62,7 @@ def agent_in_file(game: KaggleGame, path: str) -> Script:
 def as_script(
     game: KaggleGame, name: str, load: Callable[[], Callable[..., Any]], file: Path | None = None
 ) -> Script:
-    """An agent that raises, runs out of time or gives no move forfeits that game, with a warning."""
+    """An agent that raises, runs out of time or gives no move forfeits the game. It warns once."""
     by_boards = WeakKeyDictionary[Boards, dict[int, _Seat]]()
     siblings, has_warned = _modules_beside(file) if file else set(), False
 
@@ -108,12 +106,15 @@ class _Seat:
         configuration |= {"__raw_path__": str(self._file)} if self._file else {}
         given = observation | {"remainingOverageTime": self._overage}, configuration
         limit, began = configuration["actTimeout"], time.perf_counter()
-        imports: AbstractContextManager[None] = self._own_imports() if self._file else nullcontext()
-        with imports, stdout_to(io.StringIO()), stderr_to(io.StringIO()):  # many print every move
-            with _alarm(limit + self._overage):
-                agent = self._agent = self._agent or self._load()
-                count = agent.__code__.co_argcount if hasattr(agent, "__code__") else 2
-                answer = agent(*map(_with_attributes, given[:count]))
+        with (
+            self._own_imports(self._file) if self._file else nullcontext(),
+            redirect_stdout(io.StringIO()),  # many print at every move
+            redirect_stderr(io.StringIO()),
+            _alarm(limit + self._overage),
+        ):
+            agent = self._agent = self._agent or self._load()
+            count = agent.__code__.co_argcount if hasattr(agent, "__code__") else 2
+            answer = agent(*map(_with_attributes, given[:count]))
         self._overage -= max(0, time.perf_counter() - began - limit)
         if self._overage < 0:
             raise _OutOfTime
@@ -123,9 +124,8 @@ class _Seat:
             raise ValueError(f"the answer {answer!r} {error}") from None
 
     @contextmanager
-    def _own_imports(self) -> Iterator[None]:
+    def _own_imports(self, file: Path) -> Iterator[None]:
         """Two agents may each have a `utils.py`, and so may the program that runs them."""
-        assert self._file is not None
 
         def take_out() -> dict[str, ModuleType]:
             names = self._siblings & sys.modules.keys()
@@ -133,7 +133,7 @@ class _Seat:
                 names |= {name for name in list(sys.modules) if name.startswith(packages)}
             return {name: sys.modules.pop(name) for name in names}
 
-        others, folder = take_out(), str(self._file.parent)
+        others, folder = take_out(), str(file.parent)
         sys.modules.update(self._modules)
         sys.path.insert(0, folder)
         try:

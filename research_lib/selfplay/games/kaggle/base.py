@@ -3,6 +3,7 @@
 from abc import abstractmethod
 from collections.abc import Mapping
 from pathlib import Path
+from types import ModuleType
 from typing import Any, NamedTuple
 
 from ...common import Array
@@ -32,6 +33,17 @@ class Pictures(NamedTuple):
     frames: list[str]
 
 
+class Submission(NamedTuple):
+    """A game's part of an exported file."""
+
+    modules: list[ModuleType]
+    """They may import NumPy, and with `from . import` those before them."""
+    source: str
+    """It ends by defining Kaggle's agent. It may use the modules, and what `Player` offers."""
+    simulations: int
+    """The usual number for a move, or 0 if it has no search."""
+
+
 class KaggleGame(Game):
     """Several may share one kind of boards, each with its own observations and actions."""
 
@@ -55,11 +67,7 @@ class KaggleGame(Game):
         """The move that an agent's answer stands for, or a ValueError."""
 
     @abstractmethod
-    def submission(self) -> str:
-        """Source that needs only NumPy, and whose last line defines Kaggle's agent.
-
-        It may use the names that the template in kaggle/submission.py defines.
-        """
+    def submission(self) -> Submission: ...
 
 
 class ReplayedGame(KaggleGame):

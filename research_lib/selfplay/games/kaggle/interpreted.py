@@ -2,7 +2,6 @@
 
 import bisect
 import copy
-import inspect
 import io
 from collections.abc import Mapping
 from contextlib import redirect_stderr, redirect_stdout
@@ -15,10 +14,11 @@ from ...._support.extras import need
 from ...common import Array, seeded
 from ...config import checks
 from ...config.environments import changed_configuration
+from ...config.tuning import CONTEST_ENTROPY, SLOW_GAME_BATCH
 from ..base import Boards, games_in_an_epoch
 from . import features
 from .agents import as_script
-from .base import FORFEIT, KaggleGame
+from .base import FORFEIT, KaggleGame, Submission
 
 _MOST_ACTIONS = 4096
 
@@ -36,6 +36,7 @@ class InterpretedGame(KaggleGame):
     """
 
     hides_information = True  # as the interpreter's state may
+    observation_shape = (features.SIZE,)
 
     def __init__(self, given: Any, args: Mapping[str, Any]) -> None:
         settings = {key: value for key, value in args.items() if key != "seats"}
@@ -54,17 +55,17 @@ class InterpretedGame(KaggleGame):
         parts = "specification", "interpreter", "renderer", "html_renderer"
         self._parts = {part: getattr(first, part) for part in parts}
         self._settings, self._environments = changed_configuration(first), list[Any]()
-        with seeded(0) as random:
+        with seeded(0):
             self.answers = self._find_answers(specification.action)
-            self.actions = len(self.answers)
-            observations, games = self._sample_games(random)
-        self._layout, size = features.layout_of(observations)
-        self.observation_shape = (size,)
+        self.actions = len(self.answers)
         self.scripts = {
             name: as_script(self, name, partial(lambda one: one, agent))
             for name, agent in first.agents.items()
         }
-        self.defaults = {"games_per_epoch": games_in_an_epoch(len(observations) / games, 1024)}
+        self.defaults = {"games_per_epoch": games_in_an_epoch(first.configuration.episodeSteps)}
+        self.defaults["batch_size"] = SLOW_GAME_BATCH
+        if self.seats > 1:
+            self.defaults |= {"preset": "league", "entropy": CONTEST_ENTROPY}
 
     def _first(self, name: str, settings: Mapping[str, Any]) -> Any:
         kaggle = interpreter()
@@ -73,7 +74,8 @@ class InterpretedGame(KaggleGame):
         try:
             return kaggle.make(name, dict(settings))
         except kaggle.errors.InvalidArgument as error:
-            checks.refuse_unknown([name], kaggle.environments, "Kaggle game")
+            note = " (a game is also unknown while a library of its own is missing)"
+            checks.refuse_unknown([name], kaggle.environments, "Kaggle game", note)
             raise ValueError(f"kaggle:{name}: {str(error).splitlines()[0]}") from error
 
     def create(self) -> Any:
@@ -100,15 +102,6 @@ class InterpretedGame(KaggleGame):
             raise ValueError(f"{self.name} must have 1 to {_MOST_ACTIONS} actions, from {low} on")
         return list(answers[:count])
 
-    def _sample_games(self, random: np.random.Generator) -> tuple[list[Any], int]:
-        observations, games = list[Any](), 0
-        while games < 64 and len(observations) < 1024:
-            boards, games = self.start(np.ones((1, self.seats), bool), random), games + 1
-            while len(slots := np.flatnonzero(boards.acting).tolist()):
-                observations += [self.kaggle_observation(boards, slot) for slot in slots]
-                boards.step(random.integers(len(self.answers), size=(1, self.seats)))
-        return observations, games
-
     def start(self, followed: Array, random: np.random.Generator) -> "_Episodes":
         """Resets the environments of earlier boards, as they are slow to create."""
         while len(self._environments) < len(followed):
@@ -117,9 +110,7 @@ class InterpretedGame(KaggleGame):
         return _Episodes(self._environments[: len(followed)], self)
 
     def observe(self, boards: "_Episodes", slots: Array) -> tuple[Array, Array]:
-        assert self.observation_shape is not None
-        layout = self._layout, *self.observation_shape
-        seen = [features.vector_of(boards.shown(slot), *layout) for slot in slots.tolist()]
+        seen = [features.vector_of(boards.shown(slot)) for slot in slots.tolist()]
         return np.array(seen), np.ones((len(slots), len(self.answers)), bool)
 
     def kaggle_observation(self, boards: "_Episodes", slot: int) -> dict[str, Any]:
@@ -130,17 +121,9 @@ class InterpretedGame(KaggleGame):
             raise ValueError(f"is not one of the game's {len(self.answers)} actions")
         return self.answers.index(answer)
 
-    def submission(self) -> str:
-        assert self.observation_shape is not None
-        return f"""{inspect.getsource(features)}
-
-ANSWERS, LAYOUT = {self.answers!r}, {self._layout!r}
-
-
-def agent(observation, configuration=None):
-    seen = vector_of(observation, LAYOUT, {self.observation_shape[0]})[None]
-    return ANSWERS[own_action(seen, np.ones((1, len(ANSWERS)), bool))]
-"""
+    def submission(self) -> Submission:
+        agent = f"agent = features.make_agent(player.by_policy, {self.answers!r})"
+        return Submission([features], agent, simulations=0)
 
 
 class _Episodes(Boards):
