@@ -188,7 +188,7 @@ OPERATIONS: dict[str, Any] = {
     "clamp": lambda x, low=None, high=None: x.clip(low, high),
     "relu6": lambda x: x.clip(0, 6),
     "hardswish": lambda x: x * (x + 3).clip(0, 6) / 6,
-    "softplus": lambda x: np.logaddexp(x, 0),
+    "softplus": lambda x, beta=1, threshold=20: np.logaddexp(x * beta, 0) / beta,
     "mish": lambda x: x * np.tanh(np.logaddexp(x, 0)),
     "prelu": lambda x, slopes: np.where(x > 0, x, x * slopes.reshape(-1, *[1] * (x.ndim - 2))),
     "feature_dropout": lambda x, *_: x,

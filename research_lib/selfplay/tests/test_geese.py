@@ -267,6 +267,7 @@ def test_a_kaggle_agent_can_be_an_opponent_with_globals_for_each_seat(tmp_path, 
 def test_a_submissions_rules_and_view_are_those_of_training():
     boards, random = new_boards(40)
     game, blunders = selfplay.make_game("hungry_geese"), random.choice([0, 0.03, 0.3], 40)
+    boards.steps[::2] = 120  # so that some reach the last step
     while len(slots := np.flatnonzero(boards.acting)):
         theirs = futures.Futures(boards.position, 1, futures.own_views, None, random)
         theirs.acting, theirs.rewards = boards.acting.copy(), boards.rewards.copy()
