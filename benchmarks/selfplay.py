@@ -1,9 +1,9 @@
-"""Self-play against its goals. All parts take about 40 minutes on two cores.
+"""Self-play against its goals. All parts take about 35 minutes on two cores.
 
     python benchmarks/selfplay.py --handyrl CHECKOUT --out data/benchmarks/selfplay.json
 
 `speed` and `handyrl` need a checkout of DeNA's HandyRL. `geese` trains the net that `kaggle`
-scores and `pools` uses as an unseen opponent; without it they use data/selfplay/geese.pth.
+scores with no search; without it that uses data/selfplay/geese.pth. strength.py has the rest.
 In the file, each part replaces its own records and leaves the others.
 """
 
@@ -28,18 +28,13 @@ import selfplay_kaggle
 import torch
 from report import Record
 from scipy import stats
+from threadpoolctl import threadpool_limits
 
 from research_lib import selfplay
 
 RECORDED_NET = Path(__file__).resolve().parent.parent / "data/selfplay/geese.pth"
 SPEED_GOALS = {"hungry_geese": 100, "hungry_geese_handyrl": 2}
 SCORE_GOALS = {"greedy": 0.95, "careful": 0.7}
-# The article's 300 epochs between snapshots are longer than these runs.
-POOLS = {
-    "plain": selfplay.Config.preset("plain"),
-    "article": selfplay.Config.preset("article", snapshot_every=4),
-    "prioritised": selfplay.Config.preset("article", snapshot_every=4, choice="hard"),
-}
 TARGETS = {"PPO": "TD", "MC": "MC", "TD": "TD", "VTRACE": "VTRACE", "UPGO": "TD"}
 LINES = [{0, 1, 2}, {3, 4, 5}, {6, 7, 8}, {0, 3, 6}, {1, 4, 7}, {2, 5, 8}, {0, 4, 8}, {2, 4, 6}]
 
@@ -55,9 +50,14 @@ def timed_run(folder: Path, seconds: float, ranks: int, *words: str) -> selfplay
     return selfplay.Run(folder)
 
 
+def one_thread() -> None:
+    torch.set_num_threads(1)
+    threadpool_limits(1)
+
+
 def two_at_a_time(work: Callable[..., Record], jobs: Sequence[tuple[Any, ...]]) -> Iterator[Record]:
     spawn = multiprocessing.get_context("spawn")
-    with ProcessPoolExecutor(2, spawn, torch.set_num_threads, (1,)) as executor:
+    with ProcessPoolExecutor(2, spawn, one_thread) as executor:
         yield from executor.map(work, *zip(*jobs, strict=True))
 
 
@@ -105,7 +105,7 @@ def kaggle(options: argparse.Namespace) -> Iterator[Record]:
     folder = options.work / "kaggle" / str(trained_net(options).stat().st_mtime_ns)
     folder.mkdir(parents=True, exist_ok=True)
     if not (submission := folder / "submission.py").exists():
-        selfplay.export(trained_net(options), submission)
+        selfplay.export(trained_net(options), submission, simulations=0)
     jobs = [(submission, "greedy", 300), (submission, "careful", 120)]
     jobs += [(submission, str(bot), 40) for bot in options.bots]
     for record in two_at_a_time(selfplay_kaggle.score, jobs):
@@ -192,14 +192,6 @@ def compare(
         yield record
 
 
-def pools(options: argparse.Namespace) -> Iterator[Record]:
-    """At equal steps, against a script and a net that no run has met."""
-    folder = options.work / "pools"
-    folder.mkdir(exist_ok=True)
-    judge = shutil.copy(trained_net(options), folder / "ten-minute.pth")
-    return compare(POOLS, folder, 4, 1_200_000, ["careful", str(judge)])
-
-
 def targets(options: argparse.Namespace) -> Iterator[Record]:
     """How far each policy target gets in the same few steps."""
     configs = {
@@ -213,7 +205,7 @@ def handyrl(options: argparse.Namespace) -> Iterator[Record]:
     return selfplay_handyrl.trials(options.handyrl, options.work / "handyrl")
 
 
-PARTS = {p.__name__: p for p in (speed, geese, kaggle, tictactoe, pools, targets, handyrl)}
+PARTS = {p.__name__: p for p in (speed, geese, kaggle, tictactoe, targets, handyrl)}
 
 
 def parse() -> argparse.Namespace:

@@ -52,14 +52,14 @@ def play(submission: Path, opponent: str, number: int) -> dict[str, Any]:
     }
 
 
-def score(submission: Path, opponent: str, games: int) -> dict[str, Any]:
+def score(submission: Path, opponent: str, games: int, first: int = 0) -> dict[str, Any]:
     """Results are kept beside the submission, so a call that was cut short carries on."""
     name = Path(opponent).stem
     log = submission.with_suffix(f".{name}.jsonl")
     results = [json.loads(line) for line in log.read_text().splitlines()] if log.exists() else []
     with log.open("a") as file:
         for number in tqdm(range(len(results), games), name, disable=None, leave=False):
-            results.append(play(submission, opponent, number))
+            results.append(play(submission, opponent, first + number))
             print(json.dumps(results[-1]), file=file, flush=True)
     return {
         "opponent": name,

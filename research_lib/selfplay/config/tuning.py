@@ -29,19 +29,19 @@ PPO_CLIP = 0.2
 MAX_GRADIENT = 1.0
 
 # The comparisons behind a win rate in the pool. Older ones fade, as the learner improves. To
-# refit, compare "prioritised" in `benchmarks/selfplay.py pools`.
+# refit, compare "prioritised" in `benchmarks/strength.py pools`.
 COMPARISONS_REMEMBERED = 500
 
 # The league. Exploiters get this share of the games, and start again from the learner's weights
 # after so many snapshots. The payoff table gets this many games for each game of training. To
-# refit, compare the exploitability in `benchmarks/selfplay_strength.py poker`.
+# refit, compare the exploitability in `benchmarks/strength.py poker`.
 EXPLOITED_SHARE = 0.33
 EXPLOITER_SNAPSHOTS = 4
 TABLE_SHARE = 1.0
 
 # Training with search. A game opens at random, and each step goes on doing so with this chance. A
 # sample is learned from this often in a pass, as it took far longer to make. To refit, compare
-# `benchmarks/selfplay_strength.py connectx`.
+# `benchmarks/strength.py connectx`.
 OPENING_GOES_ON = 0.8
 SEARCH_REUSE = 4
 
