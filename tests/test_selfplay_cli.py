@@ -162,6 +162,8 @@ def test_evaluate_rates_runs_models_files_and_bots(folder, capsys):
     assert (len(ranked), ranked[0], ranked[-1]) == (5, "negamax", "broken.py")
     # Both always play the same moves, so 20 games say no more than two.
     assert re.search(r"left.py +against  broken.py  1.000 \(0.342 to 1.000\), only 2 distinct", out)
+    assert main(["evaluate", "latest", "run/models/1.pth", "--games", "2"]) == 0  # both search
+    assert " 0.500 (" in capsys.readouterr().out
     assert main(["evaluate", "run", "--games", "2"]) == 0
     assert "score against negamax" in capsys.readouterr().out
     assert main(["evaluate", "run", "perfect", "--game", "tictactoe"]) == 1

@@ -31,22 +31,24 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(arguments: argparse.Namespace) -> int:
     from .. import selfplay
 
-    players, paths = arguments.players, [Path(one).expanduser() for one in arguments.players]
+    players = arguments.players
+    paths = [Path(one).expanduser().absolute() for one in players]
     # A model in a run's models/ shows its game too.
     folders = [*paths, *(path.parent.parent for path in paths if path.parent.name == "models")]
     runs = [selfplay.Run(folder) for folder in folders if (folder / "run.json").is_file()]
     config = selfplay.Config(arguments.game or "hungry_geese")
+    where: selfplay.Run | selfplay.Config = config
     if runs and arguments.game in (None, runs[0].config.game):
-        config = runs[0].config
+        where, config = runs[0], runs[0].config
     options = {name: getattr(arguments, name) for name in ("games", "seed", "simulations")}
     options["best"] = not arguments.sample
     with warnings_as_notes():
         if len(players) > 1:
-            _show(selfplay.payoff(config, players, **options))
+            _show(selfplay.payoff(where, players, **options))
             return 0
         game = selfplay.make_game(config.game, config.game_args)
         usual = config.eval_opponents or game.defaults.get("eval_opponents")
-        for name, score in selfplay.evaluate(config, usual, player=players[0], **options).items():
+        for name, score in selfplay.evaluate(where, usual, player=players[0], **options).items():
             print(f"score against {printable(name)}: {score} in {score.games} games")
     return 0
 

@@ -12,8 +12,9 @@ from torch import nn
 
 from ..common import Array, seeded
 from ..common.clock import Tick
-from ..config import Config, checks
-from ..games import REPLAYED, Boards, Game, Script, find_script, make_game
+from ..config import Config, as_json, checks
+from ..games import REPLAYED, Boards, Game, KaggleGame, Script, find_script, make_game
+from ..games.openspiel import OpenSpielGame
 from ..nets import CPU, NetSource, weights
 from .branches import suits_a_tree
 from .net import NetAgent as NetAgent
@@ -85,6 +86,15 @@ class AgentFactory:
             ways = "pass its Config again, or pass it as in Run(folder, game=)"
             raise ValueError(f"the run's game is {game}: {ways}")
         return make_game(game, self._config.game_args, self._config.observers)
+
+    @property
+    def identity(self) -> object:
+        """Equal where the rules are, however the game was named."""
+        if isinstance(game := self.game, KaggleGame):
+            return game.title, game.configuration, game.seats
+        if isinstance(game, OpenSpielGame):
+            return game.rules.get_type().short_name, game.rules.get_parameters()
+        return game.name, as_json(self._config)["game_args"]
 
     @cached_property
     def by_tree(self) -> bool:

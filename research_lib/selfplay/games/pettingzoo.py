@@ -54,7 +54,10 @@ class _Spaces:
         self.shape: tuple[int, ...]
         shape: Any = shapes.pop() if len(shapes) == 1 else None
         if shape and len(shape) == 3:
-            self.shape = (shape[2] + len(self.agents), *shape[:2])  # its planes come last
+            # Planes come last, unless only the other order would make the board square.
+            self._planes_at = 0 if shape[0] != shape[1] == shape[2] else 2
+            planes, *board = np.roll(shape, -self._planes_at).tolist()
+            self.shape = (planes + len(self.agents), *board)
         elif all(space.is_np_flattenable for space in self.seen):
             self.shape = (max(map(spaces.flatdim, self.seen)) + len(self.agents),)
         else:
@@ -67,10 +70,10 @@ class _Spaces:
 
     def array(self, observation: Any, seat: int) -> Array:
         space, observation = self.seen[seat], self._inner(observation)
-        is_planes = len(self.shape) == 3
-        own = (
-            np.moveaxis(observation, 2, 0) if is_planes else self.spaces.flatten(space, observation)
-        )
+        if len(self.shape) == 3:
+            own = np.moveaxis(observation, self._planes_at, 0)
+        else:
+            own = self.spaces.flatten(space, observation)
         out = np.zeros(self.shape, np.float32)
         is_picture = isinstance(space, self.spaces.Box) and space.high.max() == 255
         out[: len(own)], out[seat - len(self.agents)] = own / 255 if is_picture else own, 1
@@ -79,7 +82,9 @@ class _Spaces:
     def legal(self, observation: Any, info: Mapping[str, Any], seat: int) -> list[int]:
         holder = observation if isinstance(observation, Mapping) else {}
         mask = holder.get("action_mask", info.get("action_mask"))
-        return list(range(self.choices[seat].n)) if mask is None else np.flatnonzero(mask).tolist()
+        if mask is None:
+            return list(range(self.choices[seat].n))
+        return np.flatnonzero(mask).tolist() or [0]  # an agent that only waits still needs one
 
 
 class _Environment:

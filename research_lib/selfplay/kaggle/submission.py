@@ -16,6 +16,7 @@ from ..games import REPLAYED, KaggleGame, moves_of
 from ..games.base import draw_among
 from ..nets import NetSource, weights
 from ..nets.to_numpy import to_numpy
+from ..playing.conformance import check_net
 from ..runs.run import Run, members
 from .checking import check_in_interpreter
 from .writing import submission_text
@@ -114,10 +115,7 @@ def _agent(run: Run | PathLike, epoch: int | None, net: NetSource) -> _Agent:
     if not isinstance(run, Run) and is_weights_file(str(run)):
         if epoch is not None:
             raise ValueError("epoch needs a run, not a file of weights")
-        state, factory = weights.read(run), AgentFactory(Config("connectx"), net)
-        if weights.mismatches(factory.new_agent(seed=0).net, state) or net is not None:
-            factory = AgentFactory(Config(), net)
-        return _Agent([factory.net_agent(str(run), state)])
+        return _Agent([_agent_of_weights(run, net)])
     run = run if isinstance(run, Run) else Run(run)
     name, config = as_json(run.config)["game"].rpartition("::")[2], run.config
     for game in REPLAYED:
@@ -131,6 +129,18 @@ def _agent(run: Run | PathLike, epoch: int | None, net: NetSource) -> _Agent:
     states, chances = zip(*members(run, "mixture" if epoch is None else epoch), strict=True)
     nets = [factory.net_agent(run.folder.name, state) for state in states]
     return _Agent(nets, chances, samples=run.config.choice == "nash")
+
+
+def _agent_of_weights(path: PathLike, net: NetSource) -> NetAgent:
+    """Of the game that the weights and the net fit."""
+    state, errors = weights.read(path), []
+    for game in "hungry_geese", "connectx":
+        try:
+            check_net(agent := AgentFactory(Config(game), net).net_agent(str(path), state))
+            return agent
+        except ValueError as error:
+            errors.append(error)
+    raise errors[0]
 
 
 def _some_observations(agent: NetAgent) -> torch.Tensor:

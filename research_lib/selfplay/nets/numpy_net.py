@@ -46,23 +46,47 @@ def conv1d(x: Any, weight: Any, bias: Any = None, *options: Any) -> Any:
     return conv2d(x[:, :, None], weight[:, :, None], bias, *one_row)[:, :, 0]
 
 
-def pooling(function: Any, beyond: float) -> Any:
-    def pool(x: Any, size: Any, stride: Any = (), padding: Any = (0, 0)) -> Any:
-        edges, stride = [(0, 0), (0, 0), (padding[0],) * 2, (padding[-1],) * 2], stride or size
-        padded = np.pad(x, edges, constant_values=beyond)
-        windows = np.lib.stride_tricks.sliding_window_view(padded, (size[0], size[-1]), (2, 3))
-        return function(windows[:, :, :: stride[0], :: stride[-1]], (4, 5))
+def windows_of(x: Any, size: Any, stride: Any, padding: Any, dilation: Any, ceil: bool) -> Any:
+    """[batch, channel, row, column, down, right], with NaN beyond the edges."""
+    stride, edges, spans = stride or size, [(0, 0), (0, 0)], []
+    for axis in -2, -1:
+        step, side, gap, width = (one[axis % len(one)] for one in (stride, padding, dilation, size))
+        spans.append((width - 1) * gap + 1)
+        extra = ceil * ((spans[-1] - x.shape[axis] - 2 * side) % step)
+        edges.append((side, side + extra * (side + extra < spans[-1])))
+    padded = np.pad(x, edges, constant_values=np.nan)
+    windows = np.lib.stride_tricks.sliding_window_view(padded, spans, (2, 3))
+    return windows[:, :, :: stride[0], :: stride[-1], :: dilation[0], :: dilation[-1]]
 
-    return pool
+
+def max_pool2d(
+    x: Any, size: Any, stride: Any = (), padding: Any = (0,), gaps: Any = (1,), ceil: bool = False
+) -> Any:
+    return np.nanmax(windows_of(x, size, stride, padding, gaps, ceil), (4, 5))
 
 
-def adaptive_average(x: Any, sizes: Any) -> Any:
+def avg_pool2d(
+    x: Any, size: Any, stride: Any = (), padding: Any = (0,), ceil: bool = False, zeros: bool = True
+) -> Any:
+    if zeros:  # the padding counts
+        x, padding = pad(x, [padding[-1]] * 2 + [padding[0]] * 2), (0,)
+    return np.nanmean(windows_of(x, size, stride, padding, (1,), ceil), (4, 5))
+
+
+def adaptive(function: Any, x: Any, sizes: Any) -> Any:
     for axis, size in (2, sizes[0]), (3, sizes[-1]):
-        ends = [
-            (k * x.shape[axis] // size, -(-(k + 1) * x.shape[axis] // size)) for k in range(size)
-        ]
-        x = np.stack([part(x, axis, *both).mean(axis) for both in ends], axis)
+        length = x.shape[axis]
+        ends = [(k * length // size, -(-(k + 1) * length // size)) for k in range(size)]
+        x = np.stack([function(part(x, axis, *both), axis) for both in ends], axis)
     return x
+
+
+def squeeze(x: Any, axis: Any = None) -> Any:
+    return x.squeeze(axis) if axis is None or x.shape[axis] == 1 else x
+
+
+def elu(x: Any, alpha: float = 1) -> Any:
+    return np.where(x > 0, x, alpha * np.expm1(np.minimum(x, 0)))
 
 
 def split(x: Any, size: int, axis: int = 0) -> Any:
@@ -141,7 +165,7 @@ OPERATIONS: dict[str, Any] = {
     "layer_norm": layer_norm,
     "relu": lambda x: np.maximum(x, 0),
     "leaky_relu": lambda x, slope=0.01: np.where(x > 0, x, x * slope),
-    "elu": lambda x, alpha=1: np.where(x > 0, x, alpha * np.expm1(np.minimum(x, 0))),
+    "elu": elu,
     "silu": lambda x: x * sigmoid(x),
     "gelu": gelu,
     "tanh": np.tanh,
@@ -166,7 +190,7 @@ OPERATIONS: dict[str, Any] = {
     "permute": np.transpose,
     "transpose": np.swapaxes,
     "unsqueeze": np.expand_dims,
-    "squeeze": lambda x, axis: x.squeeze(axis) if x.shape[axis] == 1 else x,
+    "squeeze": squeeze,
     "slice": part,
     "select": lambda x, axis, index: x.take(index, axis),
     "index_select": lambda x, axis, index: x.take(index, axis),
@@ -181,9 +205,13 @@ OPERATIONS: dict[str, Any] = {
     "split_with_sizes": lambda x, sizes, axis=0: np.split(x, np.cumsum(sizes)[:-1], axis),
     "conv1d": conv1d,
     "group_norm": group_norm,
-    "max_pool2d": pooling(np.max, -np.inf),
-    "avg_pool2d": pooling(np.mean, 0),
-    "adaptive_avg_pool2d": adaptive_average,
+    "max_pool2d": max_pool2d,
+    "avg_pool2d": avg_pool2d,
+    "adaptive_avg_pool2d": lambda x, sizes: adaptive(np.mean, x, sizes),
+    "adaptive_max_pool2d": lambda x, sizes: [adaptive(np.max, x, sizes)],
+    "selu": lambda x: 1.0507009873554805 * elu(x, 1.6732632423543772),
+    "hardsigmoid": lambda x: (x + 3).clip(0, 6) / 6,
+    "to": lambda x: x.astype(np.float32),
     "hardtanh": lambda x, low=-1, high=1: x.clip(low, high),
     "clamp": lambda x, low=None, high=None: x.clip(low, high),
     "relu6": lambda x: x.clip(0, 6),

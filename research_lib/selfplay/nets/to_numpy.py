@@ -1,5 +1,6 @@
 """Records a torch net as a program that numpy_net.py can run."""
 
+import inspect
 import json
 from typing import Any, NamedTuple
 
@@ -83,12 +84,25 @@ def _record(policy: nn.Module, example: Tensor, any_batch: bool) -> Recorded:
         needed.update(node.all_input_nodes)
         if node.op != "placeholder":
             operation = getattr(node.target, "__name__", "").partition(".")[0].rstrip("_")
-            if operation not in numpy_net.OPERATIONS:
+            arguments = node.args
+            keywords = {k: v for k, v in node.kwargs.items() if k != "memory_format"}
+            if operation == "to" and node.meta["val"].dtype == torch.float32:
+                arguments, keywords = arguments[:1], {}
+            if lacking := _lacking(operation, arguments, keywords):
                 path, kind = [("", ""), *node.meta.get("nn_module_stack", {}).values()][-1]
                 layer = f"layer {path[4:]} ({kind.rpartition('.')[2]})" if path[4:] else "forward()"
-                raise ValueError(f"the net's {layer} uses {operation}, which export lacks")
-            keywords = {k: v for k, v in node.kwargs.items() if k != "memory_format"}
-            program.append([node.name, operation, plain(node.args), keywords])
+                raise ValueError(f"the net's {layer} uses {lacking}, which export lacks")
+            program.append([node.name, operation, plain(arguments), keywords])
         elif target := inputs[node.name]:
             arrays[node.name] = stored[target].numpy(force=True)
     return Recorded(program[::-1], arrays, any_batch)
+
+
+def _lacking(operation: str, arguments: Any, keywords: dict[str, Any]) -> str | None:
+    function = numpy_net.OPERATIONS.get(operation)
+    if inspect.isfunction(function):
+        try:
+            inspect.signature(function).bind(*arguments, **keywords)
+        except TypeError:
+            return f"an option of {operation}"
+    return None if function else operation

@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Sequence
+from pathlib import Path
 
 import numpy as np
 
@@ -13,7 +14,7 @@ from ..league.pool import is_snapshot, snapshot_name
 from ..playing.play import Matches, play
 from ..playing.replay import Replay
 from ..playing.scores import Score
-from .files import opponent_sources
+from .files import SETTINGS, opponent_sources
 from .run import Run, members
 
 Player = int | PathLike | Run
@@ -207,7 +208,8 @@ def _agents(
             names.append(name)
             agents.append(agent := factory.agent(sources.get(name, name)))
             if isinstance(agent, NetAgent):
-                agents[-1] = factory.searching(agent, simulations)
+                count = _simulations_of(name) if simulations is None else simulations
+                agents[-1] = factory.searching(agent, count)
         elif isinstance(run, Run):
             names.append(name if isinstance(name, str) else snapshot_name(whole("an epoch", name)))
             agents.append(_own_agent(run, name, simulations))
@@ -224,12 +226,15 @@ def _is_folder(name: object, factory: AgentFactory) -> bool:
 
 
 def _require_same_game(run: Run, factory: AgentFactory) -> None:
-    theirs, ours = (
-        (getattr(game, "title", game.name), getattr(game, "configuration", None), game.seats)
-        for game in (run.factory.game, factory.game)
-    )
-    if theirs != ours:
+    if run.factory.identity != factory.identity:
         raise ValueError(f"{run!r} cannot play {factory.game.name} as it is set up here")
+
+
+def _simulations_of(file: str) -> int | None:
+    """Those of the run whose models/ holds the file, if any does."""
+    models = Path(file).expanduser().absolute().parent
+    is_a_runs = models.name == "models" and (models.parent / SETTINGS).is_file()
+    return Run(models.parent).config.simulations if is_a_runs else None
 
 
 def _own_agent(run: Run, player: int | str, simulations: int | None) -> Agent:

@@ -2,8 +2,10 @@
 
 import signal
 import sys
+from pathlib import Path
 from types import ModuleType
 
+import numpy as np
 import pytest
 
 from research_lib import selfplay
@@ -40,7 +42,7 @@ def test_each_seat_has_its_own_sibling_modules(tmp_path, monkeypatch):
         ("1 / 0", "ZeroDivisionError"),
         ("raise SystemExit", "SystemExit"),
         ("import no_such_module", "no_such_module"),
-        ("return None", "answer None"),
+        ("return 'up'", "answer 'up'"),
         ("return [1]", r"answer \[1\]"),
     ],
 )
@@ -91,3 +93,30 @@ def test_the_configuration_is_kaggles(kaggle, name):
     assert isinstance(game, KaggleGame)
     assert game.configuration == theirs.configuration
     assert game.overage == theirs.state[0].observation.remainingOverageTime
+    assert game.default_answer == theirs.specification.action.default
+
+
+def test_what_an_agent_sets_in_its_process_stays_with_it(tmp_path):
+    for column in 0, 6:
+        (folder := tmp_path / str(column) / "src").mkdir(parents=True)
+        (folder / "helper.py").write_text(f"COLUMN = {column}")
+        (folder.parent / "main.py").write_text(
+            f"import os, sys, torch\nsys.path.append({str(folder)!r})\nimport helper\n"
+            f"torch.set_grad_enabled(False)\nos.chdir({str(folder)!r})\n"
+            "def act(obs):\n"
+            "    assert not torch.is_grad_enabled() and os.path.exists('helper.py')\n"
+            "    return helper.COLUMN or None\n"
+        )
+    before, bots = Path.cwd(), [tmp_path / f"{k}/main.py" for k in (0, 6)]
+    assert selfplay.watch("connectx", bots).frames[-1].splitlines()[-1] == "X . . . . . O"
+    train(quick("connectx", opponents=bots, games_per_epoch=4), tmp_path / "run", epochs=2)
+    assert (Path.cwd(), "helper" in sys.modules) == (before, False)
+
+
+@pytest.mark.parametrize("bot", ["statistical", "counter_reactionary"])
+def test_kaggles_own_bots_play_side_by_side_as_they_do_alone(kaggle, bot):
+    args = {"episodeSteps": 12, "tieRewardThreshold": 3}
+    alone = kaggle.make("rps", args).run([bot, "paper"])[-1]
+    wanted = (np.sign(alone[0].reward - alone[1].reward) + 1) / 2
+    config = selfplay.Config("kaggle:rps", args)
+    assert selfplay.evaluate(config, ["paper"], player=bot, games=6)["paper"].mean == wanted

@@ -17,7 +17,8 @@ from torch.nn import functional
 
 from research_lib import selfplay
 from research_lib.selfplay.games.geese import episodes, view
-from research_lib.selfplay.nets import weights
+from research_lib.selfplay.nets import numpy_net, weights
+from research_lib.selfplay.nets.to_numpy import to_numpy
 
 from .helpers import quick, train
 
@@ -241,6 +242,44 @@ def test_ordinary_layers_are_carried_and_another_is_named(kaggle, tmp_path):
     np.testing.assert_allclose(values, wanted["value"].detach()[:, 0], atol=1e-4)
     with pytest.raises(ValueError, match=r"layer body.13 \(Softshrink\) uses softshrink"):
         selfplay.export(run, tmp_path / "odd.py", net=Layers(nn.Softshrink()))
+    model = run.folder / "models/latest.pth"
+    assert "ConnectX" in selfplay.export(model, tmp_path / "again.py", net=Layers).read_text()
+
+
+class Around(nn.Module):
+    def __init__(self, layer):
+        super().__init__()
+        self.layer = layer
+
+    def forward(self, x, hidden):
+        return {
+            "policy": self.layer(x.float()).flatten(1),
+            "value": x.mean((1, 2, 3), True).squeeze(),
+        }
+
+
+@pytest.mark.parametrize(
+    "layer",
+    [
+        nn.MaxPool2d(2, ceil_mode=True),
+        nn.MaxPool2d((3, 2), (2, 3), 1, (1, 2), ceil_mode=True),
+        nn.AvgPool2d(3, 2, 1),
+        nn.AvgPool2d(3, 2, 1, ceil_mode=True, count_include_pad=False),
+        nn.AdaptiveMaxPool2d((4, 3)),
+        nn.Sequential(nn.SELU(), nn.Hardsigmoid()),
+    ],
+    ids=repr,
+)
+def test_a_layer_in_numpy_is_torchs(layer):
+    xs = torch.randn(3, 2, 6, 7, generator=torch.Generator().manual_seed(0))
+    program, arrays, _ = to_numpy(Around(layer), xs, value=True)
+    ours = numpy_net.run_program(program, arrays, xs.numpy())[:, :-1]
+    np.testing.assert_allclose(ours, layer(xs).flatten(1), atol=1e-5)
+
+
+def test_an_option_that_is_lacking_names_its_layer():
+    with pytest.raises(ValueError, match=r"layer \(AvgPool2d\) uses an option of avg_pool2d"):
+        to_numpy(Around(nn.AvgPool2d(2, divisor_override=3)), torch.ones(3, 2, 6, 7), value=True)
 
 
 def test_a_submission_that_fails_in_the_interpreter_is_not_written(kaggle, tmp_path, monkeypatch):

@@ -158,3 +158,46 @@ def test_a_hidden_field_is_kept_from_agents():
     for slot in 0, 1:
         seen = game.kaggle_observation(boards, slot)
         assert ("thresholds" in seen, seen["agentIndex"], seen["step"]) == (False, slot, 0)
+
+
+class Waiting:
+    """A parallel game with its planes first, in which the second agent has no legal action."""
+
+    possible_agents = ("mover", "waiter")
+
+    def observation_space(self, agent):
+        from gymnasium.spaces import Box
+
+        return Box(0, 1, (2, 5, 5))
+
+    def action_space(self, agent):
+        from gymnasium.spaces import Discrete
+
+        return Discrete(2, start=7)
+
+    def reset(self, seed):
+        self.agents, masks = self.possible_agents, {"mover": [1, 1], "waiter": [0, 0]}
+        seen = {agent: np.zeros((2, 5, 5), np.float32) for agent in masks}
+        return seen, {agent: {"action_mask": mask} for agent, mask in masks.items()}
+
+    def step(self, actions):
+        self.agents = ()
+        return {}, {"mover": actions["mover"] - 7}, {}, {}, {}
+
+
+def test_a_users_parallel_game(tmp_path):
+    run = train(quick(Waiting(), learning_rate=0.01), tmp_path, epochs=8)
+    assert run.factory.game.observation_shape == (4, 5, 5)
+    assert selfplay.watch(run).outcomes == [1, 0]
+
+
+def test_runs_meet_if_their_rules_are_the_same_however_they_were_named(spiel, tmp_path):
+    games = (
+        "openspiel:connect_four",
+        spiel.load_game("connect_four"),
+        "openspiel:connect_four(x_in_row=3)",
+    )
+    runs = [train(quick(game), tmp_path / str(k), epochs=0) for k, game in enumerate(games)]
+    assert selfplay.evaluate(runs[0], [runs[1]], games=2)["1"].mean == 0.5
+    with pytest.raises(ValueError, match="cannot play"):
+        selfplay.evaluate(runs[0], [runs[2].folder])

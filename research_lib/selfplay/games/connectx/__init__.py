@@ -24,6 +24,7 @@ class _Grids(rules.Grids, Boards):
 class ConnectX(KaggleGame):
     name = kaggle_name = "connectx"
     title = "ConnectX"
+    default_answer = 0
     seats = 2
     scale = 1.0
     has_chance = False

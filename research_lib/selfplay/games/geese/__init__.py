@@ -25,6 +25,7 @@ class Geese(ReplayedGame):
     """The rules. Each subclass names its two functions in view.py: to see, and to move."""
 
     title, kaggle_name = "Hungry Geese", "hungry_geese"
+    default_answer = "NORTH"
     configuration = bots.CONFIGURATION
     seats = view.SEATS
     scale = 1 / view.ONE

@@ -3,14 +3,12 @@
 import copy
 import io
 import signal
-import sys
 import threading
 import time
 import warnings
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, nullcontext, redirect_stderr, redirect_stdout
 from pathlib import Path
-from types import ModuleType
 from typing import Any
 from weakref import WeakKeyDictionary
 
@@ -19,6 +17,7 @@ import numpy as np
 from ...common import Array, raise_if_interrupted
 from ..base import Boards, Script
 from .base import FORFEIT, KaggleGame
+from .surroundings import Surroundings, modules_beside
 
 
 class _AttributeDict(dict[str, Any]):
@@ -62,9 +61,9 @@ def agent_in_file(game: KaggleGame, path: str) -> Script:
 def as_script(
     game: KaggleGame, name: str, load: Callable[[], Callable[..., Any]], file: Path | None = None
 ) -> Script:
-    """An agent that raises, runs out of time or gives no move forfeits the game. It warns once."""
+    """An agent that raises, runs out of time or answers wrongly forfeits. It warns once."""
     by_boards = WeakKeyDictionary[Boards, dict[int, _Seat]]()
-    siblings, has_warned = _modules_beside(file) if file else set(), False
+    siblings, has_warned = modules_beside(file) if file else set(), False
 
     def move(boards: Boards, slot: int) -> int:
         nonlocal has_warned
@@ -97,9 +96,9 @@ class _Seat:
     def __init__(
         self, game: KaggleGame, load: Callable[[], Any], file: Path | None, siblings: set[str]
     ) -> None:
-        self._game, self._load, self._file, self._siblings = game, load, file, siblings
+        self._game, self._load, self._file = game, load, file
         self._overage, self._agent = game.overage, None
-        self._modules: dict[str, ModuleType] = {}
+        self._surroundings = Surroundings(file, siblings) if file else None
 
     def move(self, observation: dict[str, Any]) -> int:
         configuration = copy.deepcopy(dict(self._game.configuration))
@@ -107,7 +106,7 @@ class _Seat:
         given = observation | {"remainingOverageTime": self._overage}, configuration
         limit, began = configuration["actTimeout"], time.perf_counter()
         with (
-            self._own_imports(self._file) if self._file else nullcontext(),
+            self._surroundings.entered() if self._surroundings else nullcontext(),
             redirect_stdout(io.StringIO()),  # many print at every move
             redirect_stderr(io.StringIO()),
             _alarm(limit + self._overage),
@@ -119,42 +118,9 @@ class _Seat:
         if self._overage < 0:
             raise _OutOfTime
         try:
-            return self._game.move_of(answer)
+            return self._game.move_of(self._game.default_answer if answer is None else answer)
         except ValueError as error:
             raise ValueError(f"the answer {answer!r} {error}") from None
-
-    @contextmanager
-    def _own_imports(self, file: Path) -> Iterator[None]:
-        """Two agents may each have a `utils.py`, and so may the program that runs them."""
-
-        def take_out() -> dict[str, ModuleType]:
-            names = self._siblings & sys.modules.keys()
-            if packages := tuple(f"{n}." for n in names if hasattr(sys.modules[n], "__path__")):
-                names |= {name for name in list(sys.modules) if name.startswith(packages)}
-            return {name: sys.modules.pop(name) for name in names}
-
-        others, folder = take_out(), str(file.parent)
-        sys.modules.update(self._modules)
-        sys.path.insert(0, folder)
-        try:
-            yield
-        finally:
-            if folder in sys.path:
-                sys.path.remove(folder)
-            self._modules = take_out()
-            sys.modules.update(others)
-
-
-def _modules_beside(file: Path) -> set[str]:
-    """Those that are not also Python's own or installed, which come first on Kaggle."""
-    names = {path.stem for path in file.parent.iterdir() if path.suffix == ".py" or path.is_dir()}
-    names -= {*sys.stdlib_module_names, "__main__", __name__.partition(".")[0]}
-    places = {name: getattr(sys.modules.get(name), "__file__", None) or "" for name in names}
-    return {
-        name
-        for name in names
-        if not {"site-packages", "dist-packages"} & {*Path(places[name]).parts}
-    }
 
 
 def _with_attributes(value: Any) -> Any:

@@ -51,6 +51,8 @@ class KaggleGame(Game):
     kaggle_name: str
     configuration: Mapping[str, Any]
     """As Kaggle's interpreter hands it to an agent."""
+    default_answer: Any = None
+    """What Kaggle plays for an agent that answers None."""
     overage: float = 60
     """The seconds by which an agent's moves may together overrun their limit."""
 

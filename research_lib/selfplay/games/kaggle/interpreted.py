@@ -6,6 +6,7 @@ import io
 from collections.abc import Mapping
 from contextlib import redirect_stderr, redirect_stdout
 from functools import partial
+from types import FunctionType
 from typing import Any, NoReturn
 
 import numpy as np
@@ -57,9 +58,9 @@ class InterpretedGame(KaggleGame):
         self._settings, self._environments = changed_configuration(first), list[Any]()
         with seeded(0):
             self.answers = self._find_answers(specification.action)
-        self.actions = len(self.answers)
+        self.actions, self.default_answer = len(self.answers), specification.action.get("default")
         self.scripts = {
-            name: as_script(self, name, partial(lambda one: one, agent))
+            name: as_script(self, name, partial(_with_own_globals, agent))
             for name, agent in first.agents.items()
         }
         self.defaults = {"games_per_epoch": games_in_an_epoch(first.configuration.episodeSteps)}
@@ -124,6 +125,17 @@ class InterpretedGame(KaggleGame):
     def submission(self) -> Submission:
         agent = f"agent = features.make_agent(player.by_policy, {self.answers!r})"
         return Submission([features], agent, simulations=0)
+
+
+def _with_own_globals(agent: Any) -> Any:
+    """Kaggle's own bots remember a game in globals, and here many games go on at once."""
+    if not isinstance(agent, FunctionType):
+        return copy.deepcopy(agent)
+    names = {
+        name: copy.copy(value) if type(value) in (dict, list, set) else value
+        for name, value in agent.__globals__.items()
+    }
+    return FunctionType(agent.__code__, names, None, agent.__defaults__, agent.__closure__)
 
 
 class _Episodes(Boards):
