@@ -40,7 +40,7 @@ METHODS: dict[str, tuple[str, dict[str, Any]]] = {
     "league": ("league", {}),
 }
 # Samples, seconds, and epochs between snapshots: the article's 300 are longer than some runs.
-BUDGETS = {"hungry_geese": (3e6, 60, 4), LEDUC: (2e6, 45, 20), KUHN: (1e6, 20, 20)}
+BUDGETS = {"hungry_geese": (3e6, 60, 4), LEDUC: (2e6, 60, 40), KUHN: (1.5e6, 40, 40)}
 RANDOM_MOVES = {"random play": 1.0, "good play": 0.3}
 POSITIONS = 200
 

@@ -30,7 +30,7 @@ PRESETS: dict[str, dict[str, Any]] = {
     },
     "league": {
         "learner_share": 0.25,
-        "snapshot_every": 20,
+        "snapshot_every": 40,
         "pool_size": 24,
         "choice": "nash",
         "deterministic": 0.0,

@@ -19,7 +19,7 @@ GAME_DEFAULTS: dict[str, Any] = {
 
 # For the contests of OpenSpiel, PettingZoo and Kaggle. With less entropy, self-play narrows to a
 # few lines of play, and a league's members grow alike.
-CONTEST_ENTROPY = 0.15
+CONTEST_ENTROPY = 0.12
 # For games that step in Python, beside which more updates cost little.
 SLOW_GAME_BATCH = 128
 
@@ -36,7 +36,7 @@ COMPARISONS_REMEMBERED = 500
 # after so many snapshots. The payoff table gets this many games for each game of training. To
 # refit, compare the exploitability in `benchmarks/strength.py poker`.
 EXPLOITED_SHARE = 0.33
-EXPLOITER_SNAPSHOTS = 4
+EXPLOITER_SNAPSHOTS = 2
 TABLE_SHARE = 1.0
 
 # Training with search. A game opens at random, and each step goes on doing so with this chance. A

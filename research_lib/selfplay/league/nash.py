@@ -25,7 +25,7 @@ def nash_mixture(leads: Array) -> Array:
 
 
 class Table:
-    """For each pair of members: their games, and the sums of the row's lead and of its square."""
+    """For each pair of members: their trials, and the sums of the row's lead and of its square."""
 
     def __init__(self, state: dict[str, Any] | None = None) -> None:
         state = state or {"members": [], "sums": np.zeros((3, 0, 0)), "weights": []}
@@ -60,8 +60,8 @@ class Table:
     ) -> None:
         """Plays about so many games, at most `block` at a time, and finds the mixture again.
 
-        `play(first, second, games)` gives by how much the first did better in each game. Pairs
-        that have never met come first, and then those that do most to settle the mixture.
+        `play(first, second, games)` gives by how much the first did better in each independent
+        trial. Pairs that have never met come first, then those that most settle the mixture.
         """
         if len(self.members) < 2:
             return

@@ -1,13 +1,13 @@
 """Payoff tables and ratings."""
 
 import itertools
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
 from ..._support.progress import progress_bar
 from ..agents import Agent
-from ..common import Array
+from ..common import Array, seeded
 from ..playing.play import Matches
 from ..playing.scores import Score, pairwise, score_of_side
 
@@ -88,13 +88,21 @@ def _even_layouts(seats: int, most: int) -> Array:
 
 
 def leads(matches: Matches, first: Agent, second: Agent) -> Array:
-    """For each game, half the gap between the mean outcomes of their seats."""
-    layouts = _even_layouts(matches.game.seats, matches.games)
-    # Or the last, partial round of the layouts would always favour the same player.
-    layouts = matches.random.permutation(layouts)
-    outcomes, seating, _ = matches.play([first, second], layouts, np.ones_like(layouts))
-    own, theirs = (outcomes.mean(axis=1, where=seating == k) for k in (0, 1))
-    return (own - theirs) / 2
+    """For each deal, half the gap between the mean outcomes of their seats.
+
+    A deal is played twice from one seed, with the seats exchanged, so that much luck cancels.
+    """
+    deals, seed, gaps = -(-matches.games // 2), int(matches.random.integers(2**63)), []
+    layouts = _even_layouts(matches.game.seats, deals)
+    for pair in [first, second], [second, first]:
+        with seeded(seed) as random:
+            once = replace(matches, games=deals, random=random)
+            outcomes, seating, _ = once.play(pair, layouts, np.ones_like(layouts))
+        gaps.append(
+            outcomes.mean(axis=1, where=seating == 0) - outcomes.mean(axis=1, where=seating == 1)
+        )
+    counted = min(map(len, gaps))  # a game may have been discarded
+    return (gaps[0][:counted] - gaps[1][:counted]) / 4
 
 
 def round_robin(matches: Matches, names: list[str], agents: list[Agent]) -> Payoff:

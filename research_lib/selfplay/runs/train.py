@@ -265,6 +265,7 @@ class _TrainingLoop:
             for exploiter, own in zip(self._state.exploiters, result.exploits, strict=True):
                 if own is not None:
                     exploiter.learn(experience._replace(samples=own), random, self._tick)
+        # An epoch after their snapshot, which the checkpoint must still hold.
         if job.epoch % (self._config.snapshot_every * tuning.EXPLOITER_SNAPSHOTS) == 1:
             self._state.restart_exploiters()
         return int(result.samples.moved.sum()), progress
