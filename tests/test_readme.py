@@ -106,6 +106,7 @@ def test_the_table_says_what_was_recorded_and_no_more():
         "pause",
         "search",
         "selfplay",
+        "strength",
         "studies",
         "tiled",
         "transfer",

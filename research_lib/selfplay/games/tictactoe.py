@@ -1,6 +1,6 @@
 """Tic-tac-toe. A board holds 1 for the first player, 2 for the second and 0 where it is empty."""
 
-from functools import cache
+from functools import cache, partial
 
 import numpy as np
 
@@ -66,6 +66,10 @@ def _random(boards: _Grids, slots: Array, random: np.random.Generator) -> Array:
     return draw_among(boards.cells[slots // 2] == 0, random)
 
 
+def _turned(cells: Array, seen: Array) -> Array:
+    return seen.reshape(-1, 3, 9)[:, :, cells].reshape(seen.shape)
+
+
 class TicTacToe(Game):
     """The net sees three planes: the empty cells, its own marks and the other player's."""
 
@@ -78,6 +82,8 @@ class TicTacToe(Game):
 
     def __init__(self) -> None:
         self.scripts = {"random": _random, "perfect": _perfect}
+        turns = [np.rot90(grid, k).ravel() for grid in (_GRID, _GRID.T) for k in range(4)]
+        self.symmetries = [(partial(_turned, cells), cells) for cells in turns[1:]]
         self.defaults = {
             "opponents": ("random",),
             "eval_opponents": ("random", "perfect"),

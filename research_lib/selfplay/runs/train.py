@@ -189,8 +189,8 @@ class _TrainingLoop:
         clock: Clock,
         log: Callable[..., None],
     ) -> None:
-        self._log = log
         self._state, self._config, self._actors, self._clock = state, state.config, actors, clock
+        self._log = log
         self._reported, self._reported_at = state.checkpoint.counts, -np.inf
         self._unreported_scores: dict[str, Score] = {}
 

@@ -96,7 +96,7 @@ def test_a_stored_league_opens_and_goes_on(tmp_path):
 
 def test_the_league_is_the_default_for_poker_and_is_less_exploitable(exploitability, tmp_path):
     config = selfplay.Config("openspiel:kuhn_poker", eval_games=0, learning_rate=0.003)
-    run = train(config, tmp_path, epochs=200)
+    run = train(config, tmp_path, epochs=400)
     assert (run.config.choice, run.config.exploiters) == ("nash", 1)
     members = [exploitability(selfplay.openspiel_policy(run, name)) for name in run.mixture]
     assert exploitability(selfplay.openspiel_policy(run)) < min(0.1, np.median(members))

@@ -32,6 +32,11 @@ def test_actors_on_ranks(run_ranks):
             assert selfplay.evaluate(run, games=50)["random"].mean == 1
             assert sorted(run.trace.lanes) == ["actor 1", "actor 2", "learner"]
 
+        config = quick(snapshot_every=2, choice="nash", exploiters=1, simulations=4)
+        if league := train(config, "league", comm=comm, epochs=5):
+            assert "exploiter 1" in league.metrics[-1]["win_rates"]
+            assert "latest" not in league.mixture
+
         config = quick(snapshot_every=2, choice="hard")
         gates = {"straight": None, "paused": Slow()}
         runs = [train(config, name, comm=comm, epochs=6, gate=gates[name]) for name in gates]

@@ -53,6 +53,17 @@ def test_halving_always_has_a_move_with_the_visits_that_are_due(candidates, simu
     assert simulations < candidates or min(visits) >= 1
 
 
+def test_the_symmetries_of_tictactoe_keep_the_worth_of_each_move():
+    game, cells = selfplay.make_game("tictactoe"), np.array([[1, 2, 0, 0, 0, 0, 0, 0, 0]])
+    seen, forms = np.stack([cells == k for k in range(3)], axis=1).reshape(1, 3, 3, 3), set()
+    worth = tictactoe._move_values(tictactoe._values(), cells, 1)
+    for turn, order in game.symmetries:
+        turned = turn(seen).reshape(1, 3, 9).argmax(axis=1)
+        assert (tictactoe._move_values(tictactoe._values(), turned, 1) == worth[:, order]).all()
+        forms.add(turned.tobytes())
+    assert len(forms - {cells.tobytes()}) == 7
+
+
 def test_a_users_game_needs_only_to_be_copied():
     game, agent = searcher(TakeAway, 200)
     boards = game.start(np.ones((30, 2), bool), np.random.default_rng(0))
