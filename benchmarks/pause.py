@@ -4,11 +4,13 @@ python benchmarks/pause.py [PART ...] [--out FILE]
 """
 
 import argparse
+import fcntl
 import multiprocessing
 import os
 import platform
 import random
 import shutil
+import struct
 import subprocess
 import sys
 import tempfile
@@ -124,8 +126,15 @@ def gate_cost(method: Any, scale: float) -> Record:
 
 
 def floor(scale: float) -> Record:
-    """What a function costs that makes the cheapest system call and nothing else."""
-    return call_cost(lambda: os.getppid(), scale)
+    """Functions that do nothing, make the cheapest system call, and only ask about the lock."""
+    question = struct.pack("hhqqi4x", fcntl.F_RDLCK, os.SEEK_SET, 0, 2**62, 0)
+    with tempfile.TemporaryFile() as file:
+        descriptor = file.fileno()
+        return {
+            "nothing": call_cost(lambda: None, scale),
+            "getppid": call_cost(lambda: os.getppid(), scale),
+            "F_GETLK": call_cost(lambda: fcntl.fcntl(descriptor, fcntl.F_GETLK, question), scale),
+        }
 
 
 def handover(method: Any, scale: float) -> Record:

@@ -4,7 +4,7 @@ import os
 import signal
 import subprocess
 import sys
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 
 from .flag_table import OUTSIDE_SIGNALS, PARENTS
@@ -23,7 +23,11 @@ class CannotRunError(ValueError):
         self.status = 127 if isinstance(error, FileNotFoundError) else 126  # as in a shell
 
 
-def run(command: Sequence[str], connect: Callable[[Process], None] | None = None) -> int:
+def run(
+    command: Sequence[str],
+    connect: Callable[[Process], None] | None = None,
+    variables: Mapping[str, str] | None = None,
+) -> int:
     """Returns the exit status, or 128 + the signal that ended it. `connect` is given its pipes."""
     pipe = subprocess.PIPE if connect else None
     parents = f"{os.environ.get(PARENTS, '')} {os.getpid()}".strip()
@@ -34,7 +38,7 @@ def run(command: Sequence[str], connect: Callable[[Process], None] | None = None
                 bufsize=0,
                 stdin=pipe,
                 stdout=pipe,
-                env=os.environ | {PARENTS: parents},
+                env={**os.environ, PARENTS: parents, **(variables or {})},
                 close_fds=sys.platform == "win32",  # `3<file` and make's job server pass too
                 preexec_fn=prepare,
             )

@@ -64,6 +64,7 @@ class Gate:
     --------
     hold : Pauses every gate of a name for the length of a ``with`` block.
     Gate.wrap : Puts a loader behind the gate.
+    Gates : For several GPUs, or the ranks of ``torchrun``.
     torch_callbacks : The three callbacks for PyTorch.
 
     Notes
@@ -102,9 +103,7 @@ class Gate:
         on_resume: Callback | None = None,
         lane: str = "trainer",
     ) -> None:
-        for keyword, callback in ("drain", drain), ("on_pause", on_pause), ("on_resume", on_resume):
-            if callback is not None and not callable(callback):
-                raise ValueError(f"{keyword} must be a function, not {type(callback).__name__}")
+        check_callbacks(drain=drain, on_pause=on_pause, on_resume=on_resume)
         self.name, self.pauses = name, 0
         self._table, self._recorder = FlagTable.of(name), PhaseRecorder(lane, limit=_MOST_SPANS)
         self._drain, self._on_pause, self._on_resume = drain, on_pause, on_resume
@@ -196,8 +195,7 @@ class Gate:
             It can be looped over as often as `batches`, and has its length, indexes and
             attributes. Those do not wait.
         """
-        if not isinstance(batches, Iterable) and not hasattr(batches, "__getitem__"):
-            raise ValueError(f"expected something to loop over, not {type(batches).__name__}")
+        check_iterable(batches)
         return Gated(batches, self._loop, self.name)
 
     def close(self) -> None:
@@ -418,6 +416,25 @@ class Gate:
         with LOCK:
             current = time.perf_counter() - self._recorder.time if self._phase == phase else 0
             return self._recorder.totals[phase] + current
+
+
+def check_callbacks(**callbacks: Callback | None) -> None:
+    for keyword, callback in callbacks.items():
+        if callback is not None and not callable(callback):
+            raise ValueError(f"{keyword} must be a function, not {type(callback).__name__}")
+
+
+def check_iterable(batches: object) -> None:
+    if not isinstance(batches, Iterable) and not hasattr(batches, "__getitem__"):
+        raise ValueError(f"expected something to loop over, not {type(batches).__name__}")
+
+
+def would_stop(gate: Gate) -> bool:
+    """Whether this thread must go through `wait` before a batch: it is held, or not yet open."""
+    me = threading.current_thread()
+    if gate._needs_resume or not (me in gate._working or me in gate._holding):
+        return True
+    return not gate._table.is_quiet() and gate._is_held_against(me)
 
 
 def leave_batches(table: FlagTable) -> None:

@@ -1,9 +1,45 @@
 """Frees a GPU of PyTorch's work and memory. Importing it loads PyTorch."""
 
-from collections.abc import Iterable, Iterator, Mapping
+import gc
+import warnings
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from functools import partial
 from typing import Any
 
 import torch
+
+Things = Callable[[], Iterable[Any]]  # gives the modules, optimisers and tensors, at each pause
+
+
+def callbacks(things: Things, is_checked: bool = True) -> dict[str, Callable[[], None]]:
+    """A gate's keywords. If checked, nothing moves in a job that remembers addresses."""
+    mover = Mover(partial(_unless_addresses_are_kept, things) if is_checked else things)
+    return {"drain": drain, "on_pause": mover.move_out, "on_resume": mover.move_back}
+
+
+def everything_in_this_process() -> list[Any]:
+    return _instances(torch.nn.Module, torch.optim.Optimizer)
+
+
+def is_capturing() -> bool:
+    """Whether a CUDA graph is being recorded, which a wait for the GPU would spoil."""
+    in_use = torch.cuda.is_initialized()  # type: ignore[no-untyped-call]
+    return in_use and torch.cuda.is_current_stream_capturing()
+
+
+def _instances(*kinds: type) -> list[Any]:
+    # Not isinstance, which wakes lazy modules and dead proxies by asking for their `__class__`.
+    return [thing for thing in gc.get_objects() if issubclass(type(thing), kinds)]
+
+
+def _unless_addresses_are_kept(things: Things) -> list[Any]:
+    found = list(things())
+    is_distributed = torch.distributed.is_available() and torch.distributed.is_initialized()
+    if found and (is_distributed or _instances(torch.cuda.CUDAGraph)):
+        cause = "torch.distributed and CUDA graphs remember addresses"
+        warnings.warn(f"{cause}, so a pause frees only PyTorch's cache", stacklevel=1)
+        return []
+    return found
 
 
 def drain() -> None:
@@ -19,13 +55,13 @@ def drain() -> None:
 class Mover:
     """Swaps the memory under tensors, so that every reference to them stays good."""
 
-    def __init__(self, things: Iterable[Any]) -> None:
+    def __init__(self, things: Things) -> None:
         self._things = things
         self._away: list[tuple[list[torch.Tensor], torch.device]] = []
 
     def move_out(self) -> None:
         groups: dict[object, list[torch.Tensor]] = {}
-        for tensor in {id(tensor): tensor for tensor in _tensors(self._things)}.values():
+        for tensor in {id(tensor): tensor for tensor in _tensors(self._things())}.values():
             if _is_on_a_gpu(tensor):
                 memory = tensor.untyped_storage().data_ptr() if _is_plain(tensor) else 0
                 groups.setdefault((tensor.device, memory or id(tensor)), []).append(tensor)

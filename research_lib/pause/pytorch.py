@@ -1,6 +1,7 @@
 """A gate's callbacks for PyTorch."""
 
 from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 
@@ -35,12 +36,11 @@ def torch_callbacks(*offload: Any) -> dict[str, Callable[[], None]]:
     from .._support.extras import need  # here, so that a gate alone loads little
 
     torch = need("torch", extra="torch")
-    from .offload import Mover, drain
+    from .offload import callbacks
 
     for thing in offload:
         if not isinstance(thing, torch.nn.Module | torch.optim.Optimizer | torch.Tensor):
             raise ValueError(
                 f"expected a module, an optimizer or a tensor, not {type(thing).__name__}"
             )
-    mover = Mover(offload)
-    return {"drain": drain, "on_pause": mover.move_out, "on_resume": mover.move_back}
+    return callbacks(partial(list, offload), is_checked=False)
