@@ -11,6 +11,7 @@ import os
 import subprocess
 import sys
 import time
+import zlib
 from collections import defaultdict
 from collections.abc import Callable, Iterator
 from pathlib import Path
@@ -62,7 +63,9 @@ def fingerprint(array: Any) -> tuple[int, int, bytes]:
     return array.nbytes, int(words.sum()), words[:: 1 + len(words) // 999].tobytes()
 
 
-def one_way(comm: Any, method: Method, array: Any, nbytes: int) -> tuple[float, float, Any]:
+def one_way(
+    comm: Any, method: Method, array: Any, nbytes: int, check: Any = fingerprint
+) -> tuple[float, float, Any]:
     """Seconds until the receiver has it, the extra MiB on this rank, and what this rank holds."""
     count = max(1, min(200, 32 * MIB // nbytes))
     # A virtual machine's host takes back idle memory, and whichever method next touched it would
@@ -83,7 +86,7 @@ def one_way(comm: Any, method: Method, array: Any, nbytes: int) -> tuple[float, 
         comm.Barrier()
     seconds = (time.perf_counter() - start) / count
     kept = nbytes if comm.rank and not method.reuses else 0
-    return seconds, max((peak_megabytes() - before) * 1e6 - kept, 0) / MIB, fingerprint(array)
+    return seconds, max((peak_megabytes() - before) * 1e6 - kept, 0) / MIB, check(array)
 
 
 def throughput(options: argparse.Namespace) -> Iterator[Record]:
@@ -119,6 +122,51 @@ def throughput(options: argparse.Namespace) -> Iterator[Record]:
                 and max(record["extra_mib"]["Channel"]) <= 64
             )
         yield record
+
+
+def state_dicts(options: argparse.Namespace) -> Iterator[Record]:
+    """A transformer's 200 MB, beside a raw Send of one array of as many bytes."""
+    import torch
+
+    comm, channel = options.comm, options.channel
+    torch.set_num_threads(1)
+    torch.manual_seed(comm.rank)
+    layers = (torch.nn.TransformerEncoderLayer(512, 8) for _ in range(16))
+    state = (model := torch.nn.Sequential(*layers)).state_dict()
+    nbytes = sum(tensor.nbytes for tensor in state.values())
+    array = None if comm.rank else np.ones(nbytes, np.uint8)
+    ways = {name: options.ways[name] for name in ("Send", "Send, reused", "Channel", "pkl5")}
+    ways["Channel, into a model"] = Method(
+        channel.send, lambda s, _: channel.recv(s, out=model), True
+    )
+
+    def checksums(held: Any) -> Any:
+        tensors = held.state_dict() if isinstance(held, torch.nn.Module) else held
+        return tuple(zlib.crc32(tensor.numpy()) for tensor in tensors.values())
+
+    seconds, extra = defaultdict(list), defaultdict(list)
+    for repeat in range(12):  # the first warms up
+        for name in np.random.default_rng(repeat).permutation(list(ways)).tolist():
+            if name == "pkl5" and repeat > 3:
+                continue
+            message, check = (array, fingerprint) if "Send" in name else (state, checksums)
+            taken, memory, held = one_way(comm, ways[name], message, nbytes, check)
+            assert len(set(comm.allgather(held))) == 1, f"{name} changed the message"
+            seconds[name].append(taken)
+            extra[name].append(comm.allgather(memory * MIB / 1e6))
+    speed = {name: nbytes / GIB / median(seconds[name][1:]) for name in ways}
+    memory = {name: np.max(extra[name][1:], axis=0).tolist() for name in ways}
+    for ours, raw in ("Channel, into a model", "Send, reused"), ("Channel", "Send"):
+        ratio = speed[ours] / speed[raw]
+        yield {
+            "method": ours,
+            "bytes": nbytes,
+            "tensors": len(state),
+            "gib_per_s": {name: speed[name] for name in (ours, raw, "pkl5")},
+            "extra_mb": {name: memory[name] for name in (ours, "pkl5")},
+            "to_raw_send": ratio,
+            "met": ratio >= 0.9 and sum(memory[ours]) <= 10,
+        }
 
 
 def round_trips(options: argparse.Namespace) -> Iterator[Record]:
@@ -167,7 +215,7 @@ def waiting(options: argparse.Namespace) -> Iterator[Record]:
     yield {"percent_of_a_core": percent, "met": percent["Channel"] < 5}
 
 
-PARTS = {part.__name__: part for part in (round_trips, waiting, throughput)}
+PARTS = {part.__name__: part for part in (round_trips, waiting, throughput, state_dicts)}
 
 
 def measure(comm: Any, options: argparse.Namespace) -> int:
@@ -182,6 +230,7 @@ def measure(comm: Any, options: argparse.Namespace) -> int:
     }
     with Channel(comm) as channel, Channel(comm, checksum=True) as checked:
         options.comm, options.ways = comm, methods(comm, channel, checked)
+        options.channel = channel
         if comm.rank == 0:
             return report.run(PARTS, options, about, section=library)
         for part in options.parts or PARTS:

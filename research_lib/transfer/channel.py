@@ -10,7 +10,7 @@ from .backends import mpi
 from .background import Task
 from .flows import CLOSING, Progress
 from .link import Link
-from .packing import Array, pack
+from .packing import pack
 from .receiving import BROADCAST, RootFailed, broadcast_object, receive
 from .waiting import Wait
 
@@ -155,7 +155,8 @@ class Channel:
         Parameters
         ----------
         obj : object
-            Anything that can be pickled. Large arrays, also inside other objects, are not copied.
+            Anything that can be pickled. Arrays and PyTorch's tensors, also inside other objects,
+            are not copied.
         dest : int
             The receiver's rank, which may be this one.
         tag : str, default ""
@@ -220,7 +221,7 @@ class Channel:
         tag: str | None = None,
         timeout: float | None = None,
         *,
-        out: Array | None = None,
+        out: Any = None,
         progress: Progress | None = None,
     ) -> Any:
         """Waits for the oldest message that matches, and returns its object.
@@ -233,9 +234,10 @@ class Channel:
             The message's tag. By default, any.
         timeout : float, optional
             The longest wait without progress, in seconds. By default there is no limit.
-        out : numpy.ndarray, optional
-            A writable array or memory map to fill and return, with the dtype and shape of the
-            array that was sent. If it does not fit, ValueError is raised and the message stays.
+        out : array, tensor, module, optimiser, dict or list, optional
+            What to fill and return: a writable array or memory map, or PyTorch's objects, alone or
+            in dicts and lists. A module or an optimiser takes a ``state_dict``. If the names,
+            dtypes or shapes do not fit, ValueError is raised and the message stays.
         progress : callable, optional
             Called as ``progress(done, total)``, in bytes, as chunks complete.
 
@@ -259,7 +261,7 @@ class Channel:
         tag: str | None = None,
         timeout: float | None = None,
         *,
-        out: Array | None = None,
+        out: Any = None,
         progress: Progress | None = None,
     ) -> Message:
         """Like `recv` from any rank, but also tells who sent the message, and with which tag.
@@ -269,7 +271,7 @@ class Channel:
         tag : str, optional
             Only a message with this tag. By default, any.
         timeout, out, progress : optional
-            As for `recv`: seconds without progress, an array to fill, and a function of
+            As for `recv`: seconds without progress, what to fill, and a function of
             ``(done, total)``.
 
         Returns
@@ -308,7 +310,7 @@ class Channel:
         root: int = 0,
         *,
         timeout: float | None = None,
-        out: Array | None = None,
+        out: Any = None,
         progress: Progress | None = None,
     ) -> Any:
         """Sends one rank's object to all. Every rank calls it.
@@ -321,8 +323,8 @@ class Channel:
             The sender's rank.
         timeout : float, optional
             The longest wait without progress, in seconds. By default there is no limit.
-        out : numpy.ndarray, optional
-            An array to fill, as for `recv`. The root ignores it.
+        out : array, tensor, module, optimiser, dict or list, optional
+            What to fill, as for `recv`. The root ignores it.
         progress : callable, optional
             Called as ``progress(done, total)``, in bytes. The root counts all receivers.
 

@@ -6,8 +6,10 @@ returns. PULLING tells the sender that the receiver fetches the chunks unaided, 
 A rank that closes its channel sends CLOSING to all, and CLOSED once its sends have ended.
 """
 
+import sys
 import zlib
 from collections.abc import Callable, Iterator
+from importlib.util import find_spec
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -54,6 +56,7 @@ class Offer(NamedTuple):
     sizes: list[tuple[int, int]]  # of each part: its bytes, and those of one item
     pieces: int  # how many of the first parts make up the pickle
     checked: bool  # whether DONE brings a checksum
+    contents: Any  # its tensors, if it has any, so that their chunks can go straight to them
 
 
 def checksum(buffers: list[Any]) -> int:
@@ -91,21 +94,35 @@ class Offered(Incoming):
     _chunks: Iterator[Chunk]
     _parts: list[Array]
 
-    def accept(self, out: Array | None) -> None:
+    def accept(self, out: Any) -> None:
         """Makes room for the chunks, unless they go to `out`, and asks for them."""
         sizes, pieces = [nbytes for nbytes, _ in self.offer.sizes], self.offer.pieces
+        buffers: list[Any]
         if out is not None and self.layout is not None:
             self._parts, buffers = [np.asarray(out.T if self.layout[2] else out)], []
         else:
-            stream = [sum(sizes[:pieces])] if pieces else []
-            # NumPy asks for huge pages, which makes fresh memory much cheaper to fill.
-            self._parts = buffers = [np.empty(n, np.uint8) for n in stream + sizes[pieces:]]
+            buffers, self._parts = self._make_room(sizes[pieces:], out)
+            out = None  # its tensors are among the buffers, and the rest follows from the pickle
             if pieces:
+                buffers.insert(0, np.empty(sum(sizes[:pieces]), np.uint8))
                 ends = np.cumsum(sizes[: pieces - 1], dtype=int)
-                self._parts = np.split(buffers[0], ends) + buffers[1:]
+                self._parts[:0] = np.split(buffers[0], ends)
         self._chunks = chunks(self.offer.sizes, self.offer.chunk_bytes)
         self.buffers, self.out = buffers, out
         self.reply((ACCEPT, self.offer.serial))
+
+    def _make_room(self, sizes: list[int], out: Any) -> tuple[list[Any], list[Array]]:
+        """What pickle gets for each buffer, and the same memory as an array."""
+        places, arrays = {}, {}
+        # Without PyTorch the message must still be taken, and then fails to unpack.
+        if self.offer.contents and (sys.modules.get("torch") or find_spec("torch")):
+            from . import tensor_out, tensors
+
+            places = tensor_out.destinations(self.offer.contents, out)
+            arrays = {number: tensors.as_array(tensor) for number, tensor in places.items()}
+        # NumPy asks for huge pages, which makes fresh memory much cheaper to fill.
+        parts = [arrays[k] if k in arrays else np.empty(n, np.uint8) for k, n in enumerate(sizes)]
+        return [places.get(k, part) for k, part in enumerate(parts)], parts
 
     def step(self, comm: Any) -> bool:
         """Takes at most one chunk, without waiting. Returns whether it got anywhere."""

@@ -2,6 +2,7 @@
 
 import math
 import pickle
+import sys
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple
@@ -14,6 +15,8 @@ Layout = tuple[Any, tuple[int, ...], bool]  # dtype, shape, whether in Fortran o
 
 # Below this, copying a buffer into the pickle is cheaper than an MPI message of its own.
 _OUT_OF_BAND_BYTES = 2**15
+# Many small buffers must not add up to a copy of the message.
+_MOST_IN_BAND_BYTES, _ALWAYS_IN_BAND_BYTES = 2**20, 2**9
 _ARRAY_TYPES = np.ndarray, np.memmap
 
 
@@ -25,6 +28,7 @@ class Packed:
     buffers: list[Array]
     layout: Layout | None
     nbytes: int
+    contents: Any = None  # which tensors it holds, if any: see tensor_packing.py
 
 
 def pack(obj: object) -> Packed:
@@ -39,7 +43,8 @@ def pack(obj: object) -> Packed:
         pickler.dump(obj)
     except (pickle.PicklingError, TypeError, AttributeError, RecursionError) as error:
         raise ValueError(f"the message cannot be pickled: {error}") from error
-    return Packed(output.pieces, output.buffers, None, output.nbytes)
+    contents = pickler.tensors and pickler.tensors.contents(obj, output.buffers)
+    return Packed(output.pieces, output.buffers, None, output.nbytes, contents)
 
 
 def unpack(layout: Layout | None, buffers: Sequence[Any]) -> Any:
@@ -140,7 +145,7 @@ class _Output:
     def __init__(self) -> None:
         self.pieces: list[bytes] = []
         self.buffers: list[Array] = []
-        self.nbytes = 0
+        self.nbytes = self._in_band = 0
         self._tokens: dict[pickle.PickleBuffer, Array] = {}
 
     def write(self, piece: bytes) -> None:
@@ -148,7 +153,9 @@ class _Output:
         self.nbytes += len(piece)
 
     def token_for(self, part: Array) -> pickle.PickleBuffer:
-        if part.nbytes < _OUT_OF_BAND_BYTES:
+        has_room = self._in_band < _MOST_IN_BAND_BYTES
+        if part.nbytes < (_OUT_OF_BAND_BYTES if has_room else _ALWAYS_IN_BAND_BYTES):
+            self._in_band += part.nbytes
             return pickle.PickleBuffer(raw(part))
         token = pickle.PickleBuffer(bytearray())
         self._tokens[token] = part
@@ -166,12 +173,21 @@ class _Output:
 
 
 class _Pickler(pickle.Pickler):
-    """NumPy itself would copy strided arrays, memory maps and dates into the pickle."""
+    """NumPy would copy strided arrays, memory maps and dates into the pickle, and PyTorch all."""
 
     output: _Output
+    tensors: Any = None
 
     def reducer_override(self, obj: Any) -> Any:
         if (array := _plain_array(obj)) is None:
-            return NotImplemented
+            is_tensor = isinstance(obj, getattr(sys.modules.get("torch"), "Tensor", ()))
+            return self._reduce_tensor(obj) if is_tensor else NotImplemented
         layout, part = _describe(array)
         return _rebuild, (layout, self.output.token_for(part))
+
+    def _reduce_tensor(self, tensor: Any) -> Any:
+        if self.tensors is None:
+            from .tensor_packing import TensorPacker
+
+            self.tensors = TensorPacker(self.output.token_for)
+        return self.tensors.reduce(tensor)

@@ -1,5 +1,6 @@
 """A channel's receiving side: claims a message, takes its body and unpacks it."""
 
+import sys
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
@@ -28,7 +29,7 @@ def receive(
     source: int | None,
     tag: Tag | None,
     timeout: float | None,
-    out: Array | None,
+    out: Any,
     progress: Progress | None,
     finish: Callable[[int, str, Any], Any] | None = None,
 ) -> Any:
@@ -37,8 +38,11 @@ def receive(
     Ctrl-C at any point in here puts the message back. After this returns it would lose the message,
     so callers do any further work in `finish`.
     """
-    if out is not None and not (isinstance(out, np.ndarray) and out.flags.writeable):
-        raise ValueError("out must be a writable NumPy array or memory map")
+    if out is not None and not _can_be_filled(out):
+        raise ValueError(
+            "out must be a writable NumPy array or memory map, or else a tensor, module or "
+            "optimiser, alone or in dicts and lists"
+        )
     wait = None if timeout is None else Wait(timeout)  # the short cut has no need of a clock
     seen: list[Arrival] = []
     claimed: list[Incoming] = []
@@ -63,6 +67,18 @@ def receive(
         raise
 
 
+def _can_be_filled(out: Any) -> bool:
+    if isinstance(out, np.ndarray):
+        return out.flags.writeable
+    return bool(sys.modules.get("torch")) and _tensor_out().is_target(out)
+
+
+def _tensor_out() -> Any:
+    from . import tensor_out  # it loads PyTorch
+
+    return tensor_out
+
+
 def broadcast_object(root: int, _: str, obj: Any) -> Any:
     if isinstance(obj, RootFailed):
         raise TransferError(f"rank {root} could not broadcast: {obj.reason}")
@@ -74,7 +90,7 @@ def _take(
     source: int | None,
     tag: Tag | None,
     wait: Wait,
-    out: Array | None,
+    out: Any,
     progress: Progress | None,
     claimed: list[Incoming],
 ) -> Incoming:
@@ -82,7 +98,7 @@ def _take(
     while True:
         message = _claim(link, source, tag, wait, claimed)
         if out is not None and not (tag == BROADCAST and _root_failed(message)):
-            _check_fit(message, out)
+            (_check_fit if isinstance(out, np.ndarray) else _check_fit_of_tensors)(message, out)
         if isinstance(message, Offered):
             with HeldInterrupt() as interrupt:
                 _take_body(link, message, wait, out, progress, interrupt)
@@ -136,7 +152,7 @@ def _take_body(
     link: Link,
     message: Offered,
     wait: Wait,
-    out: Array | None,
+    out: Any,
     progress: Progress | None,
     interrupt: HeldInterrupt,
 ) -> None:
@@ -162,7 +178,7 @@ def _take_body(
             wait.pause(mid_message=True)
 
 
-def too_large(link: Link, nbytes: int, out: Array | None) -> str:
+def too_large(link: Link, nbytes: int, out: Any) -> str:
     """Why this rank must refuse a message, or "" if it fits."""
     if nbytes > (limit := link.limits[link.rank]):
         return f"its {nbytes:,} bytes are past max_bytes, {limit:,}"
@@ -172,7 +188,7 @@ def too_large(link: Link, nbytes: int, out: Array | None) -> str:
     return ""
 
 
-def _check_and_unpack(message: Incoming, out: Array | None) -> Any:
+def _check_and_unpack(message: Incoming, out: Any) -> Any:
     assert message.buffers is not None
     if message.sent_crc is not None:
         crc = message.crc if message.offer else checksum(message.buffers)
@@ -184,8 +200,19 @@ def _check_and_unpack(message: Incoming, out: Array | None) -> Any:
     obj = unpack(message.layout, message.buffers) if message.out is None else message.out
     if out is None or out is obj or isinstance(obj, RootFailed):
         return obj
+    if not isinstance(out, np.ndarray):
+        return _tensor_out().fill(out, obj)
     out[...] = obj
     return out
+
+
+def _check_fit_of_tensors(message: Incoming, out: Any) -> None:
+    if message.offer:
+        sent = message.offer.contents[1] if message.offer.contents else {}
+    else:
+        sent = _tensor_out().entries_of(unpack(message.layout, message.buffers or ()))
+    if reason := _tensor_out().misfit(out, sent):
+        raise ValueError(f"{reason}; it is from rank {message.source}, and can still be received")
 
 
 def _check_fit(message: Incoming, out: Array) -> None:

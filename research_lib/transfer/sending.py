@@ -39,7 +39,14 @@ class Outgoing:
         self._window = _WINDOW if contiguous else _COPYING_WINDOW
         self._serial = link.open_offer()
         self._replies = link.replies[self._serial]
-        offer = (self._serial, link.chunk_bytes, sizes, len(packed.pieces), self._checked)
+        offer: tuple[Any, ...] = (
+            self._serial,
+            link.chunk_bytes,
+            sizes,
+            len(packed.pieces),
+            self._checked,
+        )
+        offer += (packed.contents,)
         link.post(dest, (flows.OFFER, tag, packed.nbytes, packed.layout, offer))
 
     @property
