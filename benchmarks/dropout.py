@@ -1,10 +1,11 @@
 """Measures dropout. docs/performance.md explains the method and holds the figures.
 
-python benchmarks/dropout.py [ladder] [host] [module] [--device D] [--out FILE]
+python benchmarks/dropout.py [PART ...] [--device D] [--out FILE]
 """
 
 import argparse
 import importlib.util
+import multiprocessing
 import sys
 import tempfile
 from collections.abc import Callable, Iterator
@@ -251,7 +252,10 @@ def module(options: argparse.Namespace) -> Iterator[Record]:
         y = layer(x)
         return y.detach(), torch.autograd.grad(y, x, x.detach())[0]
 
-    layers = {"ours": dropout.TorchDropout(P, device=device), "PyTorch": torch.nn.Dropout(P)}
+    layers = {
+        "ours": dropout.TorchDropout(P, device=options.device),
+        "PyTorch": torch.nn.Dropout(P),
+    }
     seconds: dict[int, dict[str, float]] = {}
     for name, layer in layers.items():
         for values, _ in cases(options):
@@ -267,8 +271,76 @@ def module(options: argparse.Namespace) -> Iterator[Record]:
         yield record(size, times, passes=2) | {"PyTorch / ours": times["PyTorch"] / times["ours"]}
 
 
+def small(options: argparse.Namespace) -> Iterator[Record]:
+    """Like `module`, on small CPU tensors. The layers take turns, as both run in this thread."""
+    if not (torch := pytorch()):
+        return
+
+    def both_passes(layer: Any, x: Any, dy: Any) -> Any:
+        x.grad = None
+        (y := layer(x)).backward(dy)
+        return y
+
+    layers = {"ours": dropout.TorchDropout(P), "PyTorch": torch.nn.Dropout(P)}
+    for size in 64, 256, 1000, 4096, 30_000, 2**18, 2**18 + 1:
+        x = torch.rand(1, size).add_(1).requires_grad_()
+        calls = {name: partial(both_passes, layer, x, x.detach()) for name, layer in layers.items()}
+        for name, call in calls.items():
+            y = call().detach()
+            require(torch.equal(y, x.grad) and is_some_dropout(y.numpy(), x.detach().numpy()), name)
+        rounds = [time_in_turn(calls, lambda: None, options.seconds / 5) for _ in range(5)]
+        ratio = median(each["ours"] / each["PyTorch"] for each in rounds)
+        times = {name: 1e6 * median(each[name] for each in rounds) for name in calls}
+        yield {"values": size, "microseconds": times, "ours / PyTorch": ratio, "met": ratio <= 1.1}
+
+
+def _training_steps(kind: str, shape: tuple[int, int, int], pipe: Any) -> None:
+    """Takes a step whenever asked, and answers with its seconds, the memory so far and the loss."""
+    import torch
+
+    torch.manual_seed(0)
+    blocks = [torch.nn.TransformerEncoderLayer(shape[2], 4, 4 * shape[2], 0.1) for _ in range(4)]
+    for block in blocks:
+        block.self_attn.dropout = 0  # it is no module, so it cannot be replaced
+        for name in "dropout", "dropout1", "dropout2":
+            layer = dropout.TorchDropout if kind == "ours" else torch.nn.Dropout
+            setattr(block, name, layer(0 if kind == "none" else 0.1))
+    model, x = torch.nn.Sequential(*blocks), torch.randn(shape)
+    optimizer = torch.optim.AdamW(model.parameters())
+    while pipe.recv():
+        start = perf_counter()
+        optimizer.zero_grad()
+        (loss := (model(x) - x.roll(1, 2)).square().mean()).backward()
+        optimizer.step()
+        pipe.send((perf_counter() - start, report.peak_megabytes(), loss.item()))
+
+
+def transformer(options: argparse.Namespace) -> Iterator[Record]:
+    """A whole step of four encoder layers on the CPU. The kinds take turns, a process each."""
+    spawn = multiprocessing.get_context("spawn")
+    for shape in [(32, 8, 64), (128, 32, 128)] if pytorch() else []:  # length, batch, width
+        pipes, steps = {}, {"ours": [], "PyTorch": [], "none": []}
+        for kind in steps:
+            pipes[kind], there = spawn.Pipe()
+            spawn.Process(target=_training_steps, args=(kind, shape, there), daemon=True).start()
+        for _ in range(7):
+            for kind, pipe in pipes.items():
+                let_threads_rest()
+                for _ in range(3):
+                    pipe.send(True)
+                    steps[kind].append(pipe.recv())
+        for kind, pipe in pipes.items():
+            pipe.send(False)
+            require(steps[kind][-1][2] < steps[kind][0][2], kind)
+        yield {
+            "length, batch, width": list(shape),
+            "milliseconds": {kind: 1000 * median(s[0] for s in steps[kind][3:]) for kind in steps},
+            "peak MB": {kind: steps[kind][-1][1] for kind in steps},
+        }
+
+
 def main() -> int:
-    parts = {part.__name__: part for part in (ladder, host, module)}
+    parts = {part.__name__: part for part in (ladder, host, module, small, transformer)}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument(
         "--powers", type=int, nargs="+", choices=range(10, 29), metavar="N", help="sizes, as 2^N"

@@ -3,11 +3,14 @@
 from typing import Any
 
 import torch
+from torch.compiler import is_compiling
+from torch.fx import Proxy
 
 from ..compute import Device
+from . import torch_small
 from .masks import probability
 from .ranks import stream_of
-from .torch_function import drop, drop_in_torchscript
+from .torch_function import PLAIN_TYPES, drop, drop_in_torchscript
 
 torch.fx.wrap("drop")  # for tracers that look inside every module
 
@@ -26,7 +29,8 @@ class TorchDropout(torch.nn.Dropout):
     inplace : bool, default False
         Whether to overwrite the input.
     device : str or Device, default "auto"
-        Where CPU tensors are worked on. ``"auto"`` prefers an OpenCL CPU, which copies nothing.
+        Where CPU tensors are worked on. ``"auto"`` takes a compiled loop for small ones, and for
+        others prefers an OpenCL CPU. Neither copies anything.
         CUDA tensors stay on their card, and need CuPy.
     rank : int, optional
         The process's number, below 65,536, so that ranks that share a seed get different masks. By
@@ -86,11 +90,16 @@ class TorchDropout(torch.nn.Dropout):
             return self._forward_in_python(input)
 
     def _forward_in_python(self, x: torch.Tensor) -> torch.Tensor:
-        if isinstance(x, torch.fx.Proxy) and x.tracer.root is self:
+        is_ordinary = type(x) in PLAIN_TYPES and not is_compiling()
+        if is_ordinary and self.training and self.p and self.compute_device == "auto":
+            y = torch_small.drop(x, self.p, self.inplace, self.rank)
+            if y is not None:
+                return y
+        if isinstance(x, Proxy) and x.tracer.root is self:
             return self._trace_as_a_child(x)
         if not self.training or self.p == 0:
             return x
-        if torch.compiler.is_compiling():
+        if is_compiling():
             from . import torch_compile
 
             return torch_compile.drop(x, self.p, self.inplace, self.rank, self.compute_device)

@@ -2,21 +2,27 @@
 
 import os
 import sys
+from typing import Any
 
 from .masks import unsigned
 
 LAYER_BITS = RANK_BITS = 16  # the low and the high part of a stream's number
 _LAUNCHERS = ("RANK", "OMPI_COMM_WORLD_RANK", "PMIX_RANK", "PMI_RANK", "SLURM_PROCID")
+_STORED_NAMES = tuple(map(os.fsencode, _LAUNCHERS)) if os.supports_bytes_environ else _LAUNCHERS
 
 
 def current_rank() -> int:
     """Asks torch.distributed and MPI if they are running, else the launcher. It starts neither."""
-    group = sys.modules.get("torch.distributed")
-    if group and group.is_available() and group.is_initialized():
+    group: Any = sys.modules.get("torch.distributed")  # some builds leave it nearly empty
+    if (is_running := getattr(group, "is_initialized", None)) and is_running():
         return group.get_rank()
     mpi = sys.modules.get("mpi4py.MPI")
     if mpi and mpi.Is_initialized() and not mpi.Is_finalized() and mpi.COMM_WORLD.size > 1:
         return mpi.COMM_WORLD.rank
+    # Five misses in os.environ cost more than a small layer's work, so the dict behind it is asked.
+    known = getattr(os.environ, "_data", None)
+    if known is not None and known.keys().isdisjoint(_STORED_NAMES):
+        return 0
     for name in _LAUNCHERS:
         if (value := os.environ.get(name, "")).isdecimal():
             return int(value)

@@ -18,7 +18,7 @@ from .tensors import DTYPES, apply_mask
 from .torch_ops import SEEDS
 
 _HALF_TYPES = (torch.float16, torch.bfloat16)
-_PLAIN_TYPES = (torch.Tensor, torch.nn.Parameter)
+PLAIN_TYPES = (torch.Tensor, torch.nn.Parameter)
 _recorded_calls = itertools.count()  # without a number, PyTorch 2.4 merges calls for a seed
 
 
@@ -36,6 +36,13 @@ def drop(x: torch.Tensor, p: float, inplace: bool, rank: int | None, device: str
     return x.copy_(y) if inplace else y
 
 
+def drop_with_seed(x: torch.Tensor, p: float, seed: int, rank: int, inplace: bool) -> torch.Tensor:
+    if x.dtype in _HALF_TYPES:
+        y = drop_with_seed(x.float(), p, seed, rank, False)
+        return x.copy_(y) if inplace else y.to(x.dtype)
+    return _apply(x, torch.tensor(seed, device="cpu"), _Settings(p, rank, "auto"), inplace)
+
+
 def drop_in_torchscript(
     x: torch.Tensor, p: float, inplace: bool, rank: int | None, device: str
 ) -> torch.Tensor:
@@ -48,7 +55,7 @@ def drop_in_torchscript(
 def _is_plain(x: torch.Tensor) -> bool:
     """Whether its values can be read, with no tracer or mode that must see the work."""
     watched = torch.utils._python_dispatch.is_in_torch_dispatch_mode()
-    return type(x) in _PLAIN_TYPES and not x.is_meta and not watched
+    return type(x) in PLAIN_TYPES and not x.is_meta and not watched
 
 
 def _recorded_seed(x: torch.Tensor) -> torch.Tensor:
@@ -65,7 +72,12 @@ def _check(x: torch.Tensor, inplace: bool) -> None:
     if not (x.is_cpu or x.is_cuda or x.is_meta) or x.layout != torch.strided or x.is_nested:
         kind = "nested" if x.is_nested else x.layout
         raise ValueError(f"input must be a dense CPU or CUDA tensor, not {kind} on {x.device}")
-    if inplace and torch.is_grad_enabled():
+    if inplace:
+        check_not_a_leaf(x)
+
+
+def check_not_a_leaf(x: torch.Tensor) -> None:
+    if torch.is_grad_enabled():
         # Autograd refuses this too, but only after the values have been overwritten.
         owner = x if x._base is None else x._base
         if owner.is_leaf and owner.requires_grad:

@@ -2,6 +2,7 @@
 
 import copy
 import pickle
+from itertools import product
 
 import numpy as np
 import pytest
@@ -35,6 +36,47 @@ def test_gradcheck(torch, where, inplace):
     x = torch.randn(3, 5, dtype=torch.float64, device=where, requires_grad=True)
     assert torch.autograd.gradcheck(function, x, check_forward_ad=True)
     assert torch.autograd.gradgradcheck(function, x)
+
+
+@pytest.mark.parametrize("dtype", [np.float32, np.float64])
+def test_small_tensors_have_the_same_bits_where_the_high_halves_tie(torch, dtype):
+    from research_lib.dropout import masks, torch_small
+
+    seed = seeded(torch, lambda: int(torch.randint(2**63 - 1, ())))()
+    highs = masks.Mask(0, seed, 0, 7 * 65536)._halves(np.arange(40, dtype=np.uint64)).ravel()
+    ties = [(int(highs[k]) + share) / 65536 for k in (0, 13, 300) for share in (0, 0.5, 0.99)]
+    for size, p in product([1, 7, 256, 321], [1e-12, 1, *ties]):
+        x = awkward((size,)).astype(dtype)
+        assert torch_small.drop(torch.tensor(x), p, False, 7) is not None
+        y = seeded(torch, dropout.TorchDropout(p, rank=7))(torch.tensor(x))
+        assert_same_bits(y.numpy(), expected(x, p, seed=seed, stream=7 * 65536))
+
+
+@pytest.mark.parametrize("inplace", [False, True])
+@pytest.mark.parametrize("name", ["float32", "float64", "bfloat16", "float16"])
+def test_the_short_way_is_the_general_one_in_values_gradients_and_layouts(torch, name, inplace):
+    def run(device, view):
+        torch.manual_seed(0)
+        x = torch.randn(6, 40).to(getattr(torch, name)).requires_grad_()
+        y = dropout.TorchDropout(0.3, inplace, device=device)(view(x + 1))
+        y.sum().backward()
+        return y.tolist(), y.numel() and y.stride(), x.grad.tolist(), torch.rand(1).item()
+
+    views = [lambda x: x, lambda x: x.T, lambda x: x[:, ::2], lambda x: x[:0], lambda x: x[1, 2]]
+    for view in views + [lambda x: x.T[None].expand(2, 40, 6)] * (not inplace):
+        assert run("auto", view) == run("numpy", view)
+
+
+def test_without_numba_small_tensors_take_the_general_way(torch, run_python):
+    code = """
+        import torch
+        from research_lib import dropout
+        torch.manual_seed(0)
+        print(dropout.TorchDropout()(torch.ones(40)).tolist())
+    """
+    torch.manual_seed(0)
+    wanted = dropout.TorchDropout()(torch.ones(40)).tolist()
+    assert run_python(code, hidden=["numba"]).stdout == f"{wanted}\n"
 
 
 def test_two_calls_before_one_backward(torch, where):
@@ -77,7 +119,7 @@ def test_cpu_tensors_are_not_copied(torch, opencl, need_module, monkeypatch):
         seen.append(flags & cl.mem_flags.USE_HOST_PTR and hostbuf.ctypes.data)
         return real(context, flags, size, hostbuf)
 
-    layer, x = dropout.TorchDropout(), torch.ones(100_000)
+    layer, x = dropout.TorchDropout(), torch.ones(300_000)
     layer(x)
     monkeypatch.setattr(cl, "Buffer", record)
     y = layer(x)
