@@ -2,7 +2,7 @@
 # Paths are relative, so that the checkout's own path may hold spaces.
 READY := .venv/.ready
 RUN := PATH="$$PWD/.venv/bin:$$PATH"
-TOPICS := annealing search studies constrained tiled transfer shogi dropout pause selfplay strength
+TOPICS := annealing search studies constrained tiled transfer shogi shogi_strength dropout pause selfplay strength
 WORKERS := logical
 
 .PHONY: help env lab test test-all docs demo lint notebooks bench gpu

@@ -16,7 +16,11 @@ from research_lib import cli
 RECORD = Path(__file__).with_name("public_names.txt")
 MODULES = "anneal compute dropout pause plots selfplay shogi trace transfer".split()  # noqa: SIM905
 # Public, but left out of __all__ so that `import *` needs no extra.
-NEED_AN_EXTRA = {"anneal": ["Sampler"], "dropout": ["TorchDropout"]}
+NEED_AN_EXTRA = {
+    "anneal": ["Sampler"],
+    "dropout": ["TorchDropout"],
+    "pause": ["HuggingFaceCallback", "LightningCallback"],
+}
 
 
 def parameters(name, function):
@@ -50,10 +54,18 @@ def public_names():
     for command in (m.name for m in pkgutil.iter_modules(cli.__path__) if m.name[0] != "_"):
         parser = argparse.ArgumentParser(add_help=False)
         importlib.import_module(f"research_lib.cli.{command}").add_arguments(parser)
-        yield f"research-lib {command}"
-        for action in parser._actions:
+        yield from flags(f"research-lib {command}", parser)
+
+
+def flags(command, parser):
+    yield command
+    for action in parser._actions:
+        if isinstance(action, argparse._SubParsersAction):
+            for name, inner in action.choices.items():
+                yield from flags(f"{command} {name}", inner)
+        elif not isinstance(action, argparse._HelpAction):
             for flag in action.option_strings or [action.dest.upper()]:
-                yield f"research-lib {command} {flag}"
+                yield f"{command} {flag}"
 
 
 def still_served(found):

@@ -36,10 +36,10 @@ class Engine:
                 return lines
         raise RuntimeError("the engine has stopped")
 
-    def best(self, moves: list[str], count: int) -> list[tuple[int, str]]:
+    def best(self, moves: list[str], count: int, nodes: int = NODES) -> list[tuple[int, str]]:
         """Scores and moves, best first."""
         option, position = f"setoption name MultiPV value {count}", " ".join(moves)
-        go = f"go nodes {NODES}"
+        go = f"go nodes {nodes}"
         found = {}
         for line in self.ask(option, f"position startpos moves {position}", go, until="bestmove"):
             if match := re.search(r"multipv (\d+) score (cp|mate) (-?\d+) .* pv (\S+)", line):

@@ -1,6 +1,7 @@
 """A run as a NumPy .npz file. It holds the weights, from which the tables follow exactly."""
 
 import os
+from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
@@ -49,11 +50,14 @@ class Checkpoint(NamedTuple):
     fingerprint: str  # of the games and the seed
     weights: Weights
     history: list[Epoch]
+    rounds: int = 0  # of `learn_from_files`, done since the last epoch ended
 
 
 def save(path: str | os.PathLike[str], run: Checkpoint) -> None:
     fields = run.weights._asdict()
     fields.update(version=_VERSION, fingerprint=run.fingerprint, history=run.history)
+    if run.rounds:
+        fields.update(rounds=run.rounds)
     with atomic_write(path) as file:
         np.savez_compressed(file, **fields)
 
@@ -71,7 +75,30 @@ def load(path: str | os.PathLike[str]) -> Checkpoint:
         epochs = [row.epoch for row in history]
         if epochs != list(range(len(history) or 1)) or not _is_sound(weights):
             raise RefusedError(_DAMAGED)
-        return Checkpoint(str(stored["fingerprint"]), weights, history)
+        return Checkpoint(
+            str(stored["fingerprint"]), weights, history, int(stored.get("rounds", 0))
+        )
+
+
+def check_path(path: object) -> None:
+    if path is not None and not isinstance(path, str | os.PathLike):
+        raise ValueError(f"checkpoint must name a file, not {path!r}")
+    if path is not None and not Path(path).expanduser().parent.is_dir():
+        raise ValueError(f"{path}: its folder does not exist")
+
+
+def resume_or_start(
+    path: str | os.PathLike[str] | None, fingerprint: str, epochs: int
+) -> Checkpoint:
+    check_path(path)
+    if path is None or not Path(path).expanduser().exists():
+        return Checkpoint(fingerprint, material_only(), [])
+    run = load(path)
+    if run.fingerprint != fingerprint:
+        raise ValueError(f"{path}: is from other games or settings: name another file")
+    if run.history[-1].epoch > epochs:
+        raise ValueError(f"{path}: is already at epoch {run.history[-1].epoch}, past {epochs}")
+    return run
 
 
 def _is_sound(weights: Weights) -> bool:

@@ -20,7 +20,7 @@ SCALE = 32  # table entries count 1/32 of a point, and a pawn is 100 points
 
 # In the order of cshogi's hands.
 MOST_IN_HAND = {PAWN: 18, LANCE: 4, KNIGHT: 4, SILVER: 4, GOLD: 4, BISHOP: 2, ROOK: 2}
-_KINDS_ON_BOARD = (PAWN, LANCE, KNIGHT, SILVER, GOLD, BISHOP, BISHOP + 8, ROOK, ROOK + 8, KING)
+KINDS_ON_BOARD = (PAWN, LANCE, KNIGHT, SILVER, GOLD, BISHOP, BISHOP + 8, ROOK, ROOK + 8, KING)
 _RANKS_BARRED = {PAWN: 1, LANCE: 1, KNIGHT: 2}  # the last ranks, from which it could not move
 # By kind. A promoted pawn, lance, knight or silver counts as a gold.
 _POINTS = np.array([0, 100, 260, 290, 420, 650, 730, 510, 0, 510, 510, 510, 510, 950, 1080, 0])
@@ -34,7 +34,7 @@ def _number_features() -> tuple[NDArray[Any], NDArray[Any], NDArray[Any]]:
             for count in range(most + 1):  # Bonanza has one for "none", which is never active here
                 in_hand[piece, count] = len(described)
                 described.append((piece, -1, count))
-    for kind in _KINDS_ON_BOARD:
+    for kind in KINDS_ON_BOARD:
         for piece in kind, kind + WHITE:
             for square in range(81):
                 ranks_ahead = square % 9 if piece < WHITE else 8 - square % 9

@@ -24,6 +24,7 @@ from .features import (
     KNIGHT,
     LANCE,
     MATERIAL,
+    MOST_IN_HAND,
     ON_BOARD,
     PAWN,
     PROMOTED,
@@ -46,6 +47,7 @@ LEAST_PAIR_SLOPE, _LEAST_ENTRY_SLOPE = 1e-3, 1e-2  # flatter variations are not 
 _DROP, _PROMOTE = 80, 1 << 14  # a drop's origin is _DROP plus the piece's kind
 _MOST_CAPTURES = 256  # a bound: n pieces attack at most 6n + 10, and the rest suffer 10 each
 _INFINITY = 1 << 30
+_KINDS_IN_HAND = np.array([*MOST_IN_HAND])
 
 
 def _compiled(function: Function) -> Function:
@@ -84,6 +86,31 @@ NEXT, REACH = _geometry()
 def _copy(source: Array, target: Array) -> None:
     for k in range(ROW):
         target[k] = source[k]
+
+
+@_compiled
+def _add_feature(state: Array, slot: int, feature: int) -> None:
+    state[LISTS + slot], state[LISTS + SLOTS + slot] = feature, FLIPPED[feature]
+    state[COUNT] += 1
+
+
+@_compiled
+def set_up(state: Array, position: Array, turn: int) -> None:
+    """Fills an empty state. `position` has the 81 squares and then both hands, as cshogi's."""
+    state[TURN], slot = turn, 2
+    for square in range(81):
+        piece = state[square] = position[square]
+        if piece % WHITE == KING:
+            _add_feature(state, piece // WHITE, ON_BOARD[piece, square])
+        elif piece:
+            _add_feature(state, slot, ON_BOARD[piece, square])
+            slot += 1
+    for k in range(14):
+        piece = _KINDS_IN_HAND[k % 7] + k // 7 * WHITE
+        state[HANDS + piece] = position[81 + k]
+        for nth in range(1, position[81 + k] + 1):
+            _add_feature(state, slot, IN_HAND[piece, nth])
+            slot += 1
 
 
 @_compiled
@@ -189,12 +216,17 @@ def _attacker(state: Array, square: int, direction: int, side: int) -> int:
 
 
 @_compiled
-def _left_king_in_check(state: Array) -> bool:
-    king = state[LISTS + 1] - FEATURES - 81 if state[TURN] == 0 else state[LISTS] - FEATURES
+def is_attacked(squares: Array, square: int, side: int) -> bool:
     for direction in range(12):  # noqa: SIM110 (Numba has no generator expressions)
-        if _attacker(state, king, direction, state[TURN]) >= 0:
+        if _attacker(squares, square, direction, side) >= 0:
             return True
     return False
+
+
+@_compiled
+def _left_king_in_check(state: Array) -> bool:
+    king = state[LISTS + 1] - FEATURES - 81 if state[TURN] == 0 else state[LISTS] - FEATURES
+    return is_attacked(state, king, state[TURN])
 
 
 @_compiled
@@ -290,10 +322,40 @@ def _resolve(
 
 
 @_compiled
-def search_game(
+def value_moves(
     kkp: Array,
     kpp: Array,
     work: tuple[Array, ...],
+    moves: Array,
+    first: int,
+    low: int,
+    high: int,
+    margin: int,
+    values: Array,
+) -> int:
+    """Values the moves of the workspace's first state, `first` first, until one reaches `high`.
+
+    A value below `low`, or more than `margin` below the best so far, is only a bound. Returns how
+    many were valued.
+    """
+    work[1][0, _VALUE] = evaluate(kkp, kpp, work[0][0])
+    for k in range(len(moves)):
+        if moves[k] == first:
+            moves[k], moves[0] = moves[0], first
+    for k in range(len(moves)):
+        values[k] = _resolve(kkp, kpp, work, moves[k] & 0xFFFF, low, high)
+        if values[k] >= high:
+            return k + 1
+        low = max(low, values[k] - margin)
+    return len(moves)
+
+
+@_compiled
+def search_positions(
+    kkp: Array,
+    kpp: Array,
+    work: tuple[Array, ...],
+    roots: Array,
     moves: Array,
     ends: Array,
     window: int,
@@ -305,19 +367,24 @@ def search_game(
 
     Keeps the variations whose values are within `window` of the played move's, and rewrites `ends`
     to match. `credit` is the chance that the best move, with ties drawn by lot, is the played one.
+    A position whose only move is 0 is valued as it stands.
     """
     states, plies, _, best = work
     first = kept = 0
     for position in range(len(ends)):
+        _copy(roots[position], states[0])
         plies[0, _VALUE] = evaluate(kkp, kpp, states[0])
         low, high = -_INFINITY, _INFINITY
         played = better = ties = 0
         for k in range(first, ends[position]):
-            value = _resolve(kkp, kpp, work, np.int64(moves[k]), low, high)
+            if moves[k]:
+                value = _resolve(kkp, kpp, work, np.int64(moves[k]), low, high)
+            else:
+                value = -plies[0, _VALUE] if states[0, TURN] else plies[0, _VALUE]
             if low < value < high:
                 values[kept] = value
                 for ply in range(LINE):
-                    lines[kept, ply] = best[0, ply]
+                    lines[kept, ply] = best[0, ply] if moves[k] else 0
                 kept += 1
             if k == first:
                 played, low, high = value, value - window, value + window
@@ -325,8 +392,7 @@ def search_game(
             ties += value == played
             if better and window == 1:  # only the credit is wanted
                 break
-        credit[position] = 0 if better else 1 / ties
-        play(states[0], np.int64(moves[first]))
+        credit[position] = (0 if better else 1 / ties) if moves[first] else np.nan
         first, ends[position] = ends[position], kept
 
 
@@ -363,7 +429,7 @@ def _pair_change(table: Array, root: Array, leaf: Array, step: float) -> float:
 
 @_compiled
 def pair_gradient(
-    root: Array,
+    roots: Array,
     leaves: Array,
     ends: Array,
     lines: Array,
@@ -379,7 +445,8 @@ def pair_gradient(
     derivative for each variation, by its value for Black.
     """
     first = 0
-    for end in ends:
+    for position, end in enumerate(ends):
+        root = roots[position]
         sign, top, total = -1 if root[TURN] else 1, -np.inf, 0.0
         for k in range(first, end):
             _follow(root, lines[k], leaves[k - first])
@@ -393,8 +460,36 @@ def pair_gradient(
             slopes[k] = sign * (slopes[k] / total - (k == first))
             if abs(slopes[k]) > LEAST_PAIR_SLOPE:
                 _pair_change(gradient, root, leaves[k - first], slopes[k])
-        play(root, np.int64(lines[first, 0]))
         first = end
+
+
+@_compiled
+def score_gradient(
+    roots: Array,
+    leaf: Array,
+    ends: Array,
+    lines: Array,
+    values: Array,
+    targets: Array,
+    moved: Array,
+    points_per_logit: float,
+    weight: float,
+    gradient: Array,
+) -> None:
+    """Like `pair_gradient`, for the cross-entropy between each target and the chance of winning
+    at the end of the played move's variation."""
+    for position in range(len(ends)):
+        first = ends[position - 1] if position else 0
+        _follow(roots[position], lines[first], leaf)
+        sign, gain = -1 if roots[position, TURN] else 1, 0.0
+        for i in range(LISTS, LISTS + leaf[COUNT]):
+            for j in range(LISTS, i + 1):
+                gain += moved[_pair(leaf[i], leaf[j])]
+        chance = 1 / (1 + np.exp(-(values[first] / SCALE + sign * gain) / points_per_logit))
+        slope = sign * weight * (chance - targets[position])
+        for i in range(LISTS, LISTS + leaf[COUNT]):
+            for j in range(LISTS, i + 1):
+                gradient[_pair(leaf[i], leaf[j])] += slope
 
 
 @_compiled
@@ -414,11 +509,12 @@ def _add_entries(kkp: Array, kpp: Array, state: Array, slots: int, step: float) 
 
 @_compiled
 def entry_gradient(
-    root: Array, leaf: Array, ends: Array, lines: Array, slopes: Array, kkp: Array, kpp: Array
+    roots: Array, leaf: Array, ends: Array, lines: Array, slopes: Array, kkp: Array, kpp: Array
 ) -> None:
     """Adds the gradient for each single entry of the tables, given `pair_gradient`'s slopes."""
     first = 0
-    for end in ends:
+    for position, end in enumerate(ends):
+        root = roots[position]
         for k in range(first, end):
             if abs(slopes[k]) > _LEAST_ENTRY_SLOPE:
                 _follow(root, lines[k], leaf)
@@ -426,5 +522,4 @@ def entry_gradient(
                 slots = -1 if changed & 3 else changed
                 _add_entries(kkp, kpp, leaf, slots, slopes[k])
                 _add_entries(kkp, kpp, root, slots, -slopes[k])
-        play(root, np.int64(lines[first, 0]))
         first = end

@@ -20,12 +20,12 @@ from .backends import need
 from .checkpoint import Checkpoint, Epoch
 from .records import Game
 from .tables import Tables, credit, mean_credit, usable, variations
-from .weights import LEARNING_BYTES, TABLES_BYTES, expand, improve, material_only
+from .weights import LEARNING_BYTES, TABLES_BYTES, expand, improve
 
 
 @dataclass(frozen=True, eq=False)
 class Result:
-    """What `learn` and `load` return.
+    """What `learn`, `learn_from_files` and `load` return.
 
     Attributes
     ----------
@@ -127,7 +127,7 @@ def learn(
         with farm.phase("prepare"):
             train, test = _split(usable(games or ()), held_out, seed)
             check_memory(LEARNING_BYTES, "learning")
-            run = _resume_or_start(checkpoint, _fingerprint(train, test, seed), epochs)
+            run = stored.resume_or_start(checkpoint, _fingerprint(train, test, seed), epochs)
         return _Master(farm, run, train, test, checkpoint, seed, progress).learn(epochs)
 
 
@@ -161,6 +161,11 @@ def load(path: str | os.PathLike[str]) -> Result:
     run = stored.load(path)
     check_memory(TABLES_BYTES, f"{path}: its tables")
     return Result(expand(run.weights), run.history, Trace())
+
+
+def load_tables(path: str) -> Tables:
+    """Those of a checkpoint, or of a folder of KPPT files."""
+    return Tables.load_kppt(path) if Path(path).expanduser().is_dir() else load(path).tables
 
 
 @dataclass
@@ -246,20 +251,3 @@ def _text(game: Game) -> str:
 def _fingerprint(train: list[Game], test: list[Game], seed: int) -> str:
     text = "\n".join([*map(_text, train), str(seed), *map(_text, test)])
     return hashlib.sha256(text.encode()).hexdigest()
-
-
-def _resume_or_start(
-    path: str | os.PathLike[str] | None, fingerprint: str, epochs: int
-) -> Checkpoint:
-    if path is not None and not isinstance(path, str | os.PathLike):
-        raise ValueError(f"checkpoint must name a file, not {path!r}")
-    if path is None or not Path(path).expanduser().exists():
-        if path is not None and not Path(path).expanduser().parent.is_dir():
-            raise ValueError(f"{path}: its folder does not exist")
-        return Checkpoint(fingerprint, material_only(), [])
-    run = stored.load(path)
-    if run.fingerprint != fingerprint:
-        raise ValueError(f"{path}: is from other games, held-out games or seed: name another file")
-    if run.history[-1].epoch > epochs:
-        raise ValueError(f"{path}: is already at epoch {run.history[-1].epoch}, past {epochs}")
-    return run

@@ -1,12 +1,14 @@
 """The evaluation function."""
 
+import os
 from collections.abc import Iterable
 from dataclasses import dataclass, field
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 from numpy.typing import NDArray
 
+from . import kppt
 from .backends import need
 from .features import FEATURES, PAIRS, SCALE
 from .records import Game
@@ -128,6 +130,28 @@ class Tables:
             From 0 to 1. A move that ties with others for the best gets its share.
         """
         return mean_credit([credit(self, game) for game in usable(games)])
+
+    def save_kppt(self, folder: str | os.PathLike[str]) -> None:
+        """Write the files with which YaneuraOu's KPPT engine evaluates as these tables do.
+
+        Parameters
+        ----------
+        folder : str or path
+            The engine's ``EvalDir``. It gets ``KK_``, ``KKP_`` and ``KPP_synthesized.bin``, 858 MB.
+        """
+        kppt.save(self.kkp, self.kpp, folder)
+
+    @classmethod
+    def load_kppt(cls, folder: str | os.PathLike[str]) -> Self:
+        """Read what `save_kppt` wrote. Every position has its old value, from other entries.
+
+        Parameters
+        ----------
+        folder : str or path
+            With the three files. Those with terms that `Tables` lacks, such as a bonus for the
+            side to move, raise ValueError.
+        """
+        return cls(*kppt.load(folder))
 
     def __repr__(self) -> str:
         return f"<Tables: KKP {self.kkp.nbytes / 1e6:.0f} MB, KPP {self.kpp.nbytes / 1e6:.0f} MB>"

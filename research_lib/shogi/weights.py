@@ -23,7 +23,7 @@ from .features import (
     WITH_KINGS,
     pair_index,
 )
-from .search import Variations
+from .search import POINTS_PER_LOGIT, Variations
 from .tables import KKP_SHAPE, KPP_SHAPE, Tables
 
 Array = NDArray[Any]
@@ -42,6 +42,7 @@ _FIRST_SQUARES = 10.0  # AdaGrad's sums start here, so a rarely seen weight take
 # An entry's correction grows while its gradient exceeds the penalty, and otherwise shrinks.
 # A move changes some 150 entries at once, so larger steps make the agreement oscillate.
 _PENALTY, _CORRECTION_STEP = 2.0, 1
+_SCORE_WEIGHT = 4.0  # of a position's score, beside its move
 _MOST_LEGAL_MOVES = 593
 
 
@@ -107,21 +108,26 @@ def expand(weights: Weights) -> Tables:
 
 
 def improve(weights: Weights, games: Sequence[Variations], rng: np.random.Generator) -> Weights:
-    """Moves the weights so that the played moves' variations end better than the others."""
+    """Moves the weights so that the played moves' variations end better than the others, and
+    near their targets if they have any."""
     from . import kernels
 
     matrix = sharing()
     shared, squares = weights.shared.copy(), weights.squares.copy()
     leaves = np.empty((_MOST_LEGAL_MOVES, kernels.ROW), np.int16)
     slopes = [np.empty(len(game.values), np.float32) for game in games]
-    for batch in np.array_split(rng.permutation(len(games)), -(-len(games) // _GAMES_IN_A_STEP)):
+    # A task of packed positions is as large as a step's games.
+    size = sum(1 if game.targets is None else _GAMES_IN_A_STEP for game in games)
+    for batch in np.array_split(rng.permutation(len(games)), -(-size // _GAMES_IN_A_STEP)):
         moved = matrix @ (shared - weights.shared)
         by_pair = np.zeros_like(moved)
         for k in batch:
-            start, ends, lines, values, _ = games[k]
-            kernels.pair_gradient(
-                start.copy(), leaves, ends, lines, values, moved, TEMPERATURE, slopes[k], by_pair
-            )
+            roots, ends, lines, values, _, targets = games[k]
+            found = ends, lines, values
+            kernels.pair_gradient(roots, leaves, *found, moved, TEMPERATURE, slopes[k], by_pair)
+            if targets is not None:
+                loss = POINTS_PER_LOGIT, _SCORE_WEIGHT
+                kernels.score_gradient(roots, leaves[0], *found, targets, moved, *loss, by_pair)
         gradient = matrix.T @ by_pair
         squares += gradient**2
         shared -= _RATE * gradient / np.sqrt(squares)
@@ -130,7 +136,7 @@ def improve(weights: Weights, games: Sequence[Variations], rng: np.random.Genera
     kkp = by_entry[:_KKP_ENTRIES].reshape(KKP_SHAPE)
     kpp = by_entry[_KKP_ENTRIES:].reshape(KPP_SHAPE)
     for game, slope in zip(games, slopes, strict=True):
-        kernels.entry_gradient(game.start.copy(), leaves[0], game.ends, game.lines, slope, kkp, kpp)
+        kernels.entry_gradient(game.roots, leaves[0], game.ends, game.lines, slope, kkp, kpp)
     return Weights(shared, squares, *_correct(weights, by_entry))
 
 

@@ -1,5 +1,6 @@
 """A game, and the replay that proves it legal."""
 
+import datetime
 import re
 import sys
 from contextlib import AbstractContextManager, nullcontext, suppress
@@ -29,7 +30,13 @@ class Game:
         The moves in USI notation, such as ``"7g7f"``, ``"8h2b+"`` or ``"B*4e"``.
     source : str, default ""
         Where it was read: the file's name, with the game's line if the file holds several.
-        Games that differ only in this are equal.
+        Games with the same start and moves are equal, whatever this and the rest say.
+    players : (str, str), default ("", "")
+        The names of Black and White, or of the receiver and the giver of a handicap.
+    date : datetime.date, optional
+        The day on which it began.
+    ratings : (float or None, float or None), default (None, None)
+        Those of the two players, where the record gives them.
 
     See Also
     --------
@@ -47,6 +54,9 @@ class Game:
     start: str
     moves: list[str]
     source: str = field(default="", compare=False)
+    players: tuple[str, str] = field(default=("", ""), compare=False)
+    date: datetime.date | None = field(default=None, compare=False)
+    ratings: tuple[float | None, float | None] = field(default=(None, None), compare=False)
 
     def __repr__(self) -> str:
         return f"<Game of {len(self.moves)} moves{self.source and ' from '}{self.source}>"

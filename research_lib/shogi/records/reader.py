@@ -7,14 +7,15 @@ from collections.abc import Iterable, Iterator
 from itertools import chain, islice
 from pathlib import Path
 from types import ModuleType
-from typing import NamedTuple
 
 from ..._support.files import read_unpacked
 from ..._support.progress import progress_bar
 from ..._support.text import decode
 from ..backends import need
 from . import csa, japanese, usi
+from .details import Details
 from .game import Game
+from .sources import Skipped, holds_many, sources
 from .text import Line, check_length, lines_of
 
 _MAX_FILE_BYTES = 2**26
@@ -22,11 +23,6 @@ _MEMORY_PER_BYTE = 12
 _REASONS_SHOWN = 3
 _UTF_8_WORDS = re.compile("歩|手".encode())
 _JKF = re.compile(r'"header" ?: ?\{|"moves" ?: ?\[ ?(?:\{|$)')
-
-
-class Skipped(NamedTuple):
-    source: str
-    reason: str
 
 
 class Games(list[Game]):
@@ -60,16 +56,17 @@ class Games(list[Game]):
 
 
 def read(path: str | os.PathLike[str], *, strict: bool | None = None) -> Games:
-    r"""Read the CSA, KIF, KI2 or USI games in a file, or in a folder and those below it.
+    r"""Read the CSA, KIF, KI2 or USI games in a file, a folder or an archive.
 
     The content decides the format, the encoding (Shift_JIS, UTF-8 or UTF-16) and the compression.
-    Every move is checked against the rules. Only a game's main line is kept, without names, times
-    or comments.
+    Every move is checked against the rules. Only a game's main line is kept, with its players, date
+    and ratings.
 
     Parameters
     ----------
     path : str or path-like
-        A file, which may hold many games, or a folder. Hidden files are left out.
+        A file, which may hold many games, a folder and those below it, or a zip, tar or 7z
+        archive, which counts as a folder. Hidden files are left out.
     strict : bool, optional
         Whether a file or game that cannot be read raises an error. If not, it is listed in the
         result's ``skipped``, with one warning. By default a file is strict and a folder is not.
@@ -103,12 +100,11 @@ def read(path: str | os.PathLike[str], *, strict: bool | None = None) -> Games:
         raise ValueError(f"path must name a file or a folder, not {path!r}")
     need("cshogi")
     root, games = Path(path).expanduser(), Games()
-    is_folder = os.path.isdir(root)
-    files = _files_in(root, games.skipped) if is_folder else [root]
+    is_folder = holds_many(root)
     entries = (
         entry
-        for file in files
-        for entry in _read_file(file, file.relative_to(root).as_posix() if is_folder else file.name)
+        for source in sources(root, _MAX_FILE_BYTES)
+        for entry in ([source] if isinstance(source, Skipped) else read_file(*source[:2]))
     )
     try:
         for entry in progress_bar("reading", entries, unit=" games", delay=2, leave=True):
@@ -132,20 +128,7 @@ def read(path: str | os.PathLike[str], *, strict: bool | None = None) -> Games:
     return games
 
 
-def _files_in(root: Path, skipped: list[Skipped]) -> list[Path]:
-    def note(error: OSError) -> None:
-        skipped.append(Skipped(os.path.relpath(error.filename, root), f"{error.strerror}"))
-
-    files, seen = [], set()
-    for folder, folders, names in os.walk(root, onerror=note, followlinks=True):
-        is_new = os.path.realpath(folder) not in seen  # links may form a loop
-        seen.add(os.path.realpath(folder))
-        folders[:] = sorted(name for name in folders if is_new and name[0] != ".")
-        files += [Path(folder, name) for name in sorted(names) if is_new and name[0] != "."]
-    return files
-
-
-def _read_file(path: Path, name: str) -> Iterator[Game | Skipped]:
+def read_file(path: Path, name: str) -> Iterator[Game | Skipped]:
     try:
         if path.stat().st_size > _MAX_FILE_BYTES:
             raise ValueError(f"is past the size limit, {_MAX_FILE_BYTES:,} bytes: split it")
@@ -165,8 +148,9 @@ def _read_file(path: Path, name: str) -> Iterator[Game | Skipped]:
 def _read_games(lines: list[Line], name: str) -> Iterator[Game | Skipped]:
     notation = _notation(lines)
     records = notation.split(lines)
-    first_two = list(islice(records, 2))
+    first_two, details = list(islice(records, 2)), Details(lines)
     for record in chain(first_two, records):
+        about = details.of(record, is_only_game=len(first_two) == 1)
         try:
             check_length(record[0].number, sum(len(line.text) for line in record))
             replay = notation.parse(record)
@@ -174,7 +158,7 @@ def _read_games(lines: list[Line], name: str) -> Iterator[Game | Skipped]:
             yield Skipped(name, str(error))
         else:
             source = name if len(first_two) == 1 else f"{name}:{record[0].number}"
-            yield Game(replay.start, replay.moves, source)
+            yield Game(replay.start, replay.moves, source, **about)
 
 
 def _notation(lines: list[Line]) -> ModuleType:

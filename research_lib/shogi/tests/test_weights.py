@@ -50,7 +50,7 @@ def test_the_slopes_and_the_shared_gradient(game, random_weights, expanded):
     slopes, gradient = np.empty(len(found.values), np.float32), np.zeros_like(moved)
     leaves = np.empty((600, kernels.ROW), np.int16)
     lines = found.ends, found.lines, found.values
-    kernels.pair_gradient(found.start.copy(), leaves, *lines, moved, 50.0, slopes, gradient)
+    kernels.pair_gradient(found.roots, leaves, *lines, moved, 50.0, slopes, gradient)
     expected, along = [], 0
     by_position = np.split(found.values, found.ends[:-1])
     for (sign, gain), values in zip(gains(expanded, game, found), by_position, strict=True):
@@ -61,6 +61,24 @@ def test_the_slopes_and_the_shared_gradient(game, random_weights, expanded):
     assert (matrix.T @ gradient) @ random_weights.shared == pytest.approx(along, rel=1e-3)
 
 
+def test_the_gradient_of_scores(game, random_weights, expanded):
+    from research_lib.shogi import kernels
+
+    from . import reference
+
+    found, matrix = variations(shogi.Tables(), game), weights.sharing()
+    moved, targets = matrix @ random_weights.shared, np.linspace(0, 1, len(found.ends))
+    gradient, leaf = np.zeros_like(moved), np.empty(kernels.ROW, np.int16)
+    lines = found.ends, found.lines, found.values
+    kernels.score_gradient(found.roots, leaf, *lines, targets, moved, 600, 3.0, gradient)
+    along, firsts = 0, found.lines[np.append(0, found.ends[:-1])].tolist()
+    for sfen, line, target in zip(reference.positions(game), firsts, targets, strict=True):
+        moves = [reference.cshogi.move_to_usi(move) for move in line if move]
+        new, old = (reference.leaf_value(t, sfen, moves) / 32 for t in (expanded, shogi.Tables()))
+        along += 3 * (1 / (1 + np.exp(-new / 600)) - target) * (new - old)
+    assert (matrix.T @ gradient) @ random_weights.shared == pytest.approx(along, rel=1e-2)
+
+
 def test_the_gradient_of_single_entries(game, random_tables):
     from research_lib.shogi import kernels
 
@@ -68,7 +86,7 @@ def test_the_gradient_of_single_entries(game, random_tables):
     slopes = np.random.default_rng(0).choice([-1, 0, 2], len(found.values)).astype(np.float32)
     kkp, kpp = (np.zeros(t.shape, np.float32) for t in (random_tables.kkp, random_tables.kpp))
     leaf = np.empty(kernels.ROW, np.int16)
-    kernels.entry_gradient(found.start.copy(), leaf, found.ends, found.lines, slopes, kkp, kpp)
+    kernels.entry_gradient(found.roots, leaf, found.ends, found.lines, slopes, kkp, kpp)
     along = 0
     for gradient, table in (kkp, random_tables.kkp), (kpp, random_tables.kpp):
         touched = gradient != 0
