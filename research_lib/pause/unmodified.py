@@ -11,6 +11,8 @@ from importlib.machinery import ModuleSpec
 from importlib.util import find_spec
 from typing import Any
 
+from .gates import Gates
+
 SETTINGS = "RESEARCH_LIB_PAUSE_RUN"  # JSON: the names, whether to offload, and a file to create
 
 
@@ -49,23 +51,21 @@ class _AfterImportOfTorch:
 class _Hook:
     def __init__(self, names: list[str], offload: bool, reached: str) -> None:
         self._names, self._offload, self._reached = names, offload, reached
-        self._wait: Any = None
+        self._gates: Gates | None = None
+        self._outside_graphs: Any = None
 
     def after_step(self, *_: object) -> None:
-        if self._wait is None:
-            self._wait = self._start()
-        self._wait()
+        if self._outside_graphs is None:  # a compiled step would trace into the gates
+            self._outside_graphs = sys.modules["torch"].compiler.disable(self._wait)
+        self._outside_graphs()
 
-    def _start(self) -> Any:
-        import torch
+    def _wait(self) -> None:
+        from . import offload
 
-        from .gates import Gates
-        from .offload import callbacks, everything_in_this_process, is_capturing
-
-        gates = Gates(
-            self._names, **callbacks(everything_in_this_process if self._offload else list)
-        )
-        with suppress(OSError), open(self._reached, "w"):  # the command may have ended by now
-            pass
-        # A compiled step would otherwise trace into the gates.
-        return torch.compiler.disable(lambda: is_capturing() or gates.wait())  # type: ignore[no-untyped-call]
+        if self._gates is None:
+            things = offload.everything_in_this_process if self._offload else list
+            self._gates = Gates(self._names, **offload.callbacks(things))
+            with suppress(OSError), open(self._reached, "w"):  # the command may have ended by now
+                pass
+        if not offload.is_capturing():
+            self._gates.wait()
