@@ -6,7 +6,6 @@ and who wishes to stop. While anyone does, that step stays, and so all stop befo
 """
 
 import itertools
-import json
 import math
 import os
 import sys
@@ -29,6 +28,8 @@ def next_step() -> int:
 def may_take(step: int, wishes_to_stop: bool) -> bool:
     """Tells the other ranks of the wish, and says whether to take the step all the same."""
     global _seen
+    import json  # here, so that a gate alone loads little
+
     if not (distributed := _distributed()):
         return not wishes_to_stop
     key = f"research_lib.pause/{os.environ.get('TORCHELASTIC_RESTART_COUNT', 0)}"
