@@ -125,7 +125,7 @@ def throughput(options: argparse.Namespace) -> Iterator[Record]:
 
 
 def state_dicts(options: argparse.Namespace) -> Iterator[Record]:
-    """A transformer's 200 MB, beside a raw Send of one array of as many bytes."""
+    """A transformer's 200 MB, beside a raw Send of one array or one tensor of as many bytes."""
     import torch
 
     comm, channel = options.comm, options.channel
@@ -138,6 +138,11 @@ def state_dicts(options: argparse.Namespace) -> Iterator[Record]:
     ways = {name: options.ways[name] for name in ("Send", "Send, reused", "Channel", "pkl5")}
     ways["Channel, into a model"] = Method(
         channel.send, lambda s, _: channel.recv(s, out=model), True
+    )
+
+    one = torch.ones(nbytes, dtype=torch.uint8).numpy()  # in PyTorch's memory, with its small pages
+    ways["Send, a tensor"] = Method(
+        lambda _, to: comm.Send(one, to), lambda s, _: (comm.Recv(one, s), one)[1], True
     )
 
     def checksums(held: Any) -> Any:
@@ -162,7 +167,7 @@ def state_dicts(options: argparse.Namespace) -> Iterator[Record]:
             "method": ours,
             "bytes": nbytes,
             "tensors": len(state),
-            "gib_per_s": {name: speed[name] for name in (ours, raw, "pkl5")},
+            "gib_per_s": {name: speed[name] for name in (ours, raw, "Send, a tensor", "pkl5")},
             "extra_mb": {name: memory[name] for name in (ours, "pkl5")},
             "to_raw_send": ratio,
             "met": ratio >= 0.9 and sum(memory[ours]) <= 10,

@@ -40,7 +40,9 @@ def selfplay():
         only(recorded("selfplay")["speed"], game=game, ranks=1)["ratio"]
         for game in ("hungry_geese", "hungry_geese_handyrl")
     )
+    kuhn = max(run["mixture"] for run in recorded("strength")["poker"] if "kuhn" in run["game"])
     return (
+        f"The league's Kuhn poker is exploitable by {kuhn:.2f} after two minutes. "
         f"Hungry Geese at {small:.0f}× HandyRL's steps a second with our small net, "
         f"and {theirs:.0f}× with its net"
     )

@@ -38,11 +38,7 @@ def receive(
     Ctrl-C at any point in here puts the message back. After this returns it would lose the message,
     so callers do any further work in `finish`.
     """
-    if out is not None and not _can_be_filled(out):
-        raise ValueError(
-            "out must be a writable NumPy array or memory map, or else a tensor, module or "
-            "optimiser, alone or in dicts and lists"
-        )
+    out = None if out is None else _to_be_filled(out)
     wait = None if timeout is None else Wait(timeout)  # the short cut has no need of a clock
     seen: list[Arrival] = []
     claimed: list[Incoming] = []
@@ -67,10 +63,17 @@ def receive(
         raise
 
 
-def _can_be_filled(out: Any) -> bool:
+def _to_be_filled(out: Any) -> Any:
+    """An array as it is, and PyTorch's objects as a `Target`."""
     if isinstance(out, np.ndarray):
-        return out.flags.writeable
-    return bool(sys.modules.get("torch")) and _tensor_out().is_target(out)
+        if out.flags.writeable:
+            return out
+    elif sys.modules.get("torch") and (target := _tensor_out().Target(out)):
+        return target
+    raise ValueError(
+        "out must be a writable NumPy array or memory map, or else a tensor, module or "
+        "optimiser, alone or in dicts and lists"
+    )
 
 
 def _tensor_out() -> Any:
@@ -201,7 +204,7 @@ def _check_and_unpack(message: Incoming, out: Any) -> Any:
     if out is None or out is obj or isinstance(obj, RootFailed):
         return obj
     if not isinstance(out, np.ndarray):
-        return _tensor_out().fill(out, obj)
+        return _tensor_out().fill(out.out, obj)
     out[...] = obj
     return out
 
@@ -211,7 +214,7 @@ def _check_fit_of_tensors(message: Incoming, out: Any) -> None:
         sent = message.offer.contents[1] if message.offer.contents else {}
     else:
         sent = _tensor_out().entries_of(unpack(message.layout, message.buffers or ()))
-    if reason := _tensor_out().misfit(out, sent):
+    if reason := out.misfit(sent):
         raise ValueError(f"{reason}; it is from rank {message.source}, and can still be received")
 
 

@@ -12,7 +12,7 @@ from . import flows
 from .background import Task
 from .flows import WHOLE, Frame, Progress, Tag, TransferError, checksum
 from .link import Link
-from .packing import Packed, chunks, flatten, gather
+from .packing import Array, Packed, chunks, flatten, gather
 from .receiving import too_large
 from .waiting import Wait
 
@@ -21,32 +21,34 @@ _SMALL_BYTES = 2**18
 MOST_UNSENT = 256  # small messages that MPI may hold back before `send` waits
 # Chunks in flight. Those of a strided array are copies, so they get fewer.
 _WINDOW, _COPYING_WINDOW = 16, 2
+# PyTorch's memory comes in small pages, which a receiver on this machine fetches at half the speed
+# of huge ones. So large messages of tensors pass through a few slots of NumPy's memory.
+_SLOTS, _SLOT_BYTES, _SLOTS_FROM = 3, 2**21, 2**25
 
 
 class Outgoing:
     """A large message on its way out. Making it sends the offer."""
 
-    def __init__(self, link: Link, packed: Packed, dest: int, tag: Tag) -> None:
+    def __init__(
+        self, link: Link, packed: Packed, dest: int, tag: Tag, is_only: bool = True
+    ) -> None:
         self.dest, self.nbytes, self.moved = dest, packed.nbytes, 0
         self.finished, self._link = False, link
         self._parts = [np.frombuffer(piece, np.uint8) for piece in packed.pieces] + packed.buffers
         sizes = [(part.nbytes, part.itemsize) for part in self._parts]
-        self._chunks = chunks(sizes, link.chunk_bytes)
+        has_slots = is_only and packed.contents and packed.nbytes >= _SLOTS_FROM
+        self._slots = _make_slots() if has_slots else None
+        chunk_bytes = min(link.chunk_bytes, _SLOT_BYTES) if has_slots else link.chunk_bytes
+        self._chunks = chunks(sizes, chunk_bytes)
         self._in_flight: deque[tuple[Any, int]] = deque()
         self._posted = self._crc = 0
         self._checked = link.checked[dest]
         contiguous = all(part.flags.c_contiguous for part in self._parts)
-        self._window = _WINDOW if contiguous else _COPYING_WINDOW
+        self._window = _SLOTS if has_slots else _WINDOW if contiguous else _COPYING_WINDOW
         self._serial = link.open_offer()
         self._replies = link.replies[self._serial]
-        offer: tuple[Any, ...] = (
-            self._serial,
-            link.chunk_bytes,
-            sizes,
-            len(packed.pieces),
-            self._checked,
-        )
-        offer += (packed.contents,)
+        pieces = len(packed.pieces)
+        offer = (self._serial, chunk_bytes, sizes, pieces, self._checked, packed.contents)
         link.post(dest, (flows.OFFER, tag, packed.nbytes, packed.layout, offer))
 
     @property
@@ -75,6 +77,9 @@ class Outgoing:
             if (chunk := next(self._chunks, None)) is None:
                 break
             data = gather(self._parts[chunk.part], chunk)
+            if self._slots is not None and len(data) <= _SLOT_BYTES:
+                slot = self._slots[self._posted % _SLOTS, : len(data)]
+                slot[:], data = data, slot
             if self._checked:
                 self._crc = zlib.crc32(data.data, self._crc)
             # Synchronous, or MPI could pile up small chunks at the receiver without bound.
@@ -95,6 +100,13 @@ class Outgoing:
         self.finished = True
         self._link.post(self.dest, frame)
         del self._link.replies[self._serial]
+
+
+def _make_slots() -> Array:
+    """They start at the edge of a huge page."""
+    memory = np.empty((_SLOTS + 1) * _SLOT_BYTES, np.uint8)
+    start = -memory.ctypes.data % _SLOT_BYTES
+    return memory[start : start + _SLOTS * _SLOT_BYTES].reshape(_SLOTS, _SLOT_BYTES)
 
 
 def is_small(link: Link, packed: Packed, dest: int) -> bool:
@@ -127,7 +139,7 @@ def send_large(
 ) -> None:
     """One rank's refusal does not keep the message from the others."""
     with HeldInterrupt() as interrupt:
-        messages = [Outgoing(link, packed, dest, tag) for dest in dests]
+        messages = [Outgoing(link, packed, dest, tag, len(dests) == 1) for dest in dests]
         try:
             failures = _drive(link, messages, wait, progress, interrupt)
         finally:

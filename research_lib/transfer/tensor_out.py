@@ -5,52 +5,68 @@ from typing import Any
 import torch
 
 from . import tensors
-from .tensor_packing import Contents, Entry, Path, children, entry, state_of, walk
-
-
-def _tensors_in(obj: Any) -> dict[Path, torch.Tensor]:
-    return {path: tensor for path, tensor in walk(obj) if tensors.is_plain(tensor)}
-
-
-def is_target(out: Any) -> bool:
-    return any(walk(out))
+from .tensor_packing import Contents, Entry, Path, children, holds_tensors, state_of, walk
 
 
 def entries_of(obj: Any) -> dict[Path, Entry]:
-    return {path: entry(tensor) for path, tensor in _tensors_in(obj).items()}
+    """For a small message, which has no table of contents."""
+    found = {path: tensor for path, tensor in walk(obj).items() if tensors.is_plain(tensor)}
+    return {path: (*tensors.block_of(tensor)[:2], (), None) for path, tensor in found.items()}
 
 
-def misfit(out: Any, sent: dict[Path, Entry]) -> str:
-    """Why the tensors that were sent cannot go into `out`, or "" if they can."""
-    found = dict(walk(out))
-    own = {path: tensor for path, tensor in found.items() if tensors.is_plain(tensor)}
-    # An optimiser makes its state at its first step, so it may have none yet.
-    optimizers = (path for path, each in found.items() if isinstance(each, torch.optim.Optimizer))
-    growing = [(*path, repr("state")) for path in optimizers]
-    for path in own | sent:
-        name = "".join(f"[{key}]" for key in path)
-        if path in own and path in sent:
-            dtype, shape, _ = tensors.block_of(own[path])
-            if (dtype, shape) != sent[path][:2]:
-                given = "{} of shape {}".format(*sent[path])
-                return f"out{name} is {dtype} of shape {shape}, but the message has {given}"
-            if any(n > 1 and not step for n, step in zip(shape, own[path].stride(), strict=True)):
-                return f"out{name} is an expanded view, in which values share their memory"
-        elif not any(path[: len(start)] == start for start in growing):
-            missing = f"the message has no tensor for out{name}"
-            return missing if path in own else f"out has no tensor for the message{name}"
-    return ""
+class Target:
+    """An `out`, looked through once. It is false if it has no place for a tensor."""
+
+    def __init__(self, out: Any) -> None:
+        self.out, self._found = out, walk(out)
+        self._own = {path: each for path, each in self._found.items() if tensors.is_plain(each)}
+
+    def __bool__(self) -> bool:
+        return bool(self._found)
+
+    def misfit(self, sent: dict[Path, Entry]) -> str:
+        """Why the tensors that were sent cannot go in, or "" if they can."""
+        for path in self._own | sent:
+            if path in self._own and path in sent:
+                if not (fault := _fault(self._own[path], sent[path])):
+                    continue
+                return f"out{_name(path)} {fault}"
+            # An optimiser makes its state at its first step, so it may have none yet.
+            owners = (self._found.get(path[:k]) for k, key in enumerate(path) if key == "'state'")
+            if not any(isinstance(owner, torch.optim.Optimizer) for owner in owners):
+                if path in sent:
+                    return f"out has no tensor for the message{_name(path)}"
+                return f"the message has no tensor for out{_name(path)}"
+        return ""
+
+    def places(self, entries: dict[Path, Entry]) -> dict[int, torch.Tensor]:
+        """The tensor into which each buffer's chunks can go."""
+        places = {}
+        for path, (_, _, order, buffer) in entries.items():
+            own = self._own.get(path)
+            if buffer is not None and own is not None and not (own.is_conj() or own.is_neg()):
+                torch.autograd.graph.increment_version(own)  # so that autograd notices the change
+                places[buffer] = tensors.in_order(own.detach() if own.requires_grad else own, order)
+        return places
 
 
-def destinations(contents: Contents, out: Any) -> dict[int, torch.Tensor]:
-    """Where each block's chunks go: into `out` if it has a place for them, or else fresh memory."""
+def _name(path: Path) -> str:
+    return "".join(f"[{key}]" for key in path)
+
+
+def _fault(tensor: torch.Tensor, sent: Entry) -> str:
+    dtype, shape, _ = tensors.block_of(tensor)
+    if (dtype, shape) != sent[:2]:
+        return f"is {dtype} of shape {shape}, but the message has {sent[0]} of shape {sent[1]}"
+    steps = () if tensor.is_contiguous() else zip(shape, tensor.stride(), strict=True)
+    is_expanded = any(length > 1 and not step for length, step in steps)
+    return "is an expanded view, in which values share their memory" if is_expanded else ""
+
+
+def destinations(contents: Contents, target: Target | None) -> dict[int, torch.Tensor]:
+    """Where each block's chunks go: into the target if it has a place, or else fresh memory."""
     blocks, entries = contents
-    own, places = _tensors_in(out), {}
-    for path, (_, _, order, buffer) in entries.items():
-        tensor = own.get(path)
-        if buffer is not None and tensor is not None and not (tensor.is_conj() or tensor.is_neg()):
-            torch.autograd.graph.increment_version(tensor)  # so that autograd notices the change
-            places[buffer] = tensors.in_order(tensor, order)
+    places = target.places(entries) if target else {}
     fresh = {n: tensors.allocate(tensors.Block(*blocks[n])) for n in blocks if n not in places}
     return places | fresh
 
@@ -58,12 +74,12 @@ def destinations(contents: Contents, out: Any) -> dict[int, torch.Tensor]:
 def fill(out: Any, received: Any) -> Any:
     """Puts all that was received into `out`. A tensor that arrived in place is not copied again."""
     if isinstance(out, torch.Tensor):
-        with torch.no_grad():
-            return out.copy_(received)
+        (out.detach() if out.requires_grad else out).copy_(received.detach())
+        return out
     if isinstance(out, torch.nn.Module | torch.optim.Optimizer):
         out.load_state_dict(state_of(received))
         return out
-    if not is_target(out):
+    if not holds_tensors(out):
         return received
     own = dict(children(out))
     filled = {key: fill(own.get(key), value) for key, value in children(state_of(received))}

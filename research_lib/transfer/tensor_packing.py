@@ -7,6 +7,8 @@ import torch
 
 from . import tensors
 
+_KINDS = torch.Tensor, torch.nn.Module, torch.optim.Optimizer
+
 Path = tuple[str, ...]
 # A tensor's dtype and shape, the order of its axes, and its buffer's number unless it is in band
 Entry = tuple[str, tuple[int, ...], tuple[int, ...], int | None]
@@ -26,29 +28,37 @@ def children(obj: Any) -> Iterator[tuple[Any, Any]]:
         yield from enumerate(obj)
 
 
-def walk(obj: Any, path: Path = (), above: tuple[int, ...] = ()) -> Iterator[tuple[Path, Any]]:
+def walk(obj: Any) -> dict[Path, Any]:
     """The tensors, modules and optimisers in nested dicts and lists, and those in their states."""
-    if isinstance(obj, torch.Tensor | torch.nn.Module | torch.optim.Optimizer):
-        yield path, obj
-    if id(obj) not in above:  # a list may hold itself
-        for key, child in children(state_of(obj)):
-            if not isinstance(child, int | float | str):
-                yield from walk(child, (*path, repr(key)), (*above, id(obj)))
+    found: dict[Path, Any] = {}
+
+    def visit(each: Any, path: Path, above: tuple[int, ...]) -> None:
+        if isinstance(each, _KINDS):
+            found[path] = each
+        if id(each) in above:  # a list may hold itself
+            return
+        for key, child in children(state_of(each)):
+            if type(child) is torch.Tensor:
+                found[*path, repr(key)] = child
+            elif not isinstance(child, int | float | str):
+                visit(child, (*path, repr(key)), (*above, id(each)))
+
+    visit(obj, (), ())
+    return found
 
 
-def entry(tensor: torch.Tensor, buffer: int | None = None) -> Entry:
-    dtype, shape, _ = tensors.block_of(tensor)
-    return dtype, shape, tensors.memory_order(tensor), buffer
+def holds_tensors(obj: Any) -> bool:
+    return isinstance(obj, _KINDS) or (isinstance(obj, Mapping | list | tuple) and bool(walk(obj)))
 
 
 class _Block:
     """One object for all the tensors with these elements, so that pickle sends them once."""
 
-    def __init__(self, tensor: torch.Tensor, token_for: Callable[[Any], Any]) -> None:
+    def __init__(self, tensor: torch.Tensor, block: Any, token_for: Callable[[Any], Any]) -> None:
         self._tensor = tensor  # keeps its address from being used again
-        self.block = tuple(tensors.block_of(tensor))
-        self.part = tensors.as_array(tensor.resolve_conj().resolve_neg())
-        self._token_for = token_for
+        self.block, self._token_for = tuple(block), token_for
+        is_lazy = tensor.is_conj() or tensor.is_neg()
+        self.part = tensors.as_array(tensor.resolve_conj().resolve_neg() if is_lazy else tensor)
 
     def __reduce__(self) -> tuple[Any, ...]:
         return tensors.rebuild_block, (self.block, self._token_for(self.part))
@@ -60,24 +70,31 @@ class TensorPacker:
     def __init__(self, token_for: Callable[[Any], Any]) -> None:
         self._token_for = token_for
         self._blocks: dict[tuple[Any, ...], _Block] = {}
+        # By id. The tensor is kept, so that no other gets that.
+        self._seen: dict[int, tuple[torch.Tensor, tuple[int, ...], _Block]] = {}
 
     def reduce(self, tensor: torch.Tensor) -> Any:
         if not tensors.is_plain(tensor):
             return NotImplemented
+        _, order, block = self._look_at(tensor)
+        kind = type(tensor) is torch.nn.Parameter, tensor.requires_grad, vars(tensor) or None
+        return tensors.rebuild, (block, order, *kind)
+
+    def _look_at(self, tensor: torch.Tensor) -> tuple[torch.Tensor, tuple[int, ...], _Block]:
         order = tensors.memory_order(tensor)
         ordered = tensors.in_order(tensor, order)
-        if (key := tensors.identity(ordered)) not in self._blocks:
-            self._blocks[key] = _Block(ordered, self._token_for)
-        kind = type(tensor) is torch.nn.Parameter, tensor.requires_grad, vars(tensor)
-        return tensors.rebuild, (self._blocks[key], order, *kind)
+        key = tensors.identity(ordered, block := tensors.block_of(ordered))
+        if key not in self._blocks:
+            self._blocks[key] = _Block(ordered, block, self._token_for)
+        self._seen[id(tensor)] = seen = tensor, order, self._blocks[key]
+        return seen
 
     def contents(self, obj: Any, buffers: list[Any]) -> Contents:
-        numbers = {id(part): number for number, part in enumerate(buffers)}
-        found = {key: numbers.get(id(block.part)) for key, block in self._blocks.items()}
-        blocks = {n: self._blocks[key].block for key, n in found.items() if n is not None}
-        entries = {}
-        for path, tensor in walk(obj):
-            if tensors.is_plain(tensor):
-                ordered = tensors.in_order(tensor, tensors.memory_order(tensor))
-                entries[path] = entry(tensor, found.get(tensors.identity(ordered)))
-        return blocks, entries
+        numbers, entries = {id(part): number for number, part in enumerate(buffers)}, {}
+        for path, tensor in walk(obj).items():
+            if id(tensor) in self._seen or tensors.is_plain(tensor):  # a module's are made anew
+                _, order, block = self._seen.get(id(tensor)) or self._look_at(tensor)
+                shape = tuple(tensor.shape) if order else block.block[1]
+                entries[path] = block.block[0], shape, order, numbers.get(id(block.part))
+        blocks = (block for block in self._blocks.values() if id(block.part) in numbers)
+        return {numbers[id(block.part)]: block.block for block in blocks}, entries

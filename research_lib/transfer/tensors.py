@@ -3,6 +3,7 @@
 import ctypes
 import mmap
 import sys
+from functools import cache
 from types import SimpleNamespace
 from typing import Any, NamedTuple
 
@@ -29,24 +30,32 @@ def is_plain(obj: Any) -> bool:
 
 
 def memory_order(tensor: torch.Tensor) -> tuple[int, ...]:
-    """Its axes from the slowest to the fastest, so that a transposed tensor needs no copy."""
-    axes, strides = range(tensor.ndim), tensor.stride()
-    is_plain_order = tensor.is_contiguous() or 0 in strides
-    return tuple(axes if is_plain_order else sorted(axes, key=lambda axis: -strides[axis]))
+    """Its axes from the slowest to the fastest, so that a transposed tensor needs no copy.
+
+    Empty for the usual order.
+    """
+    if tensor.is_contiguous() or 0 in (strides := tensor.stride()):
+        return ()
+    return tuple(sorted(range(tensor.ndim), key=lambda axis: -strides[axis]))
 
 
 def in_order(tensor: torch.Tensor, order: tuple[int, ...]) -> torch.Tensor:
-    return tensor.permute(order).detach()
+    return tensor.permute(order) if order else tensor
 
 
 def block_of(tensor: torch.Tensor) -> Block:
-    return Block(str(tensor.dtype).removeprefix("torch."), tuple(tensor.shape), str(tensor.device))
+    device = "cpu" if tensor.is_cpu else str(tensor.device)
+    return Block(_name_of(tensor.dtype), tuple(tensor.shape), device)
 
 
-def identity(tensor: torch.Tensor) -> tuple[Any, ...]:
+@cache
+def _name_of(dtype: torch.dtype) -> str:
+    return str(dtype).removeprefix("torch.")
+
+
+def identity(tensor: torch.Tensor, block: Block) -> tuple[Any, ...]:
     """Equal for tied weights, which a state_dict gives as separate tensors."""
-    view = tensor.shape, tensor.stride(), tensor.is_conj(), tensor.is_neg()
-    return tensor.data_ptr(), tensor.device, tensor.dtype, *view
+    return tensor.data_ptr(), block, tensor.stride(), tensor.is_conj(), tensor.is_neg()
 
 
 def allocate(block: Block) -> torch.Tensor:
@@ -90,7 +99,7 @@ def _host_array(tensor: torch.Tensor) -> NDArray[Any]:
         "data": (tensor.data_ptr(), False),
         "typestr": _item_type(size),
         "shape": tuple(tensor.shape),
-        "strides": tuple(size * stride for stride in tensor.stride()),
+        "strides": None if tensor.is_contiguous() else tuple(size * n for n in tensor.stride()),
     }
     return np.asarray(SimpleNamespace(__array_interface__=interface, owner=tensor))
 
@@ -105,7 +114,7 @@ class DeviceArray:
     flags = SimpleNamespace(c_contiguous=False)
 
     def __init__(self, tensor: torch.Tensor) -> None:
-        self._tensor = tensor = torch.atleast_1d(tensor)  # type: ignore[no-untyped-call]
+        self._tensor = tensor = torch.atleast_1d(tensor.detach())  # type: ignore[no-untyped-call]
         self.shape, self.size, self.nbytes = tuple(tensor.shape), tensor.numel(), tensor.nbytes
         self.itemsize = tensor.element_size()
         self.dtype = np.dtype(_item_type(self.itemsize))
@@ -140,10 +149,10 @@ def rebuild(
     order: tuple[int, ...],
     is_parameter: bool,
     requires_grad: bool,
-    attributes: dict[str, Any],
+    attributes: dict[str, Any] | None,
 ) -> torch.Tensor:
-    tensor = in_order(block, tuple(map(order.index, range(len(order)))))
-    if is_parameter:
-        tensor = torch.nn.Parameter(tensor, requires_grad)
-    vars(tensor).update(attributes)
-    return tensor.requires_grad_(requires_grad)
+    tensor = in_order(block, tuple(map(order.index, range(len(order)))) if order else ())
+    tensor = torch.nn.Parameter(tensor, False) if is_parameter else tensor.detach()
+    if attributes:
+        vars(tensor).update(attributes)
+    return tensor.requires_grad_() if requires_grad else tensor

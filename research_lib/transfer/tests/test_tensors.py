@@ -150,6 +150,17 @@ def test_a_model_that_does_not_fit_is_untouched_and_the_message_stays(comm):
             assert_same(state, model(0, width).state_dict())
 
 
+@on_ranks(2)
+def test_a_message_that_passes_through_the_slots(comm):
+    sent = {
+        "long": torch.arange(2**22 + 3),
+        "strided": torch.arange(2**21)[::2],
+        "short": torch.ones(9),
+    }
+    with Channel(comm, checksum=True) as channel:
+        assert_same(channel.bcast(sent), sent)
+
+
 def peak_bytes():
     return 1024 * int(Path("/proc/self/status").read_text().partition("VmHWM:")[2].split()[0])
 
