@@ -29,14 +29,14 @@ _loop: Any = None
 
 
 def _load() -> Any:
-    """False without Numba."""
+    """False if Numba is missing or switched off, or has no folder for its cache."""
     global _loop
     if _loop is None:
         try:
             from .small import drop
 
             _loop = drop.get_overload(drop.signatures[0])  # skips the dispatch by type
-        except ImportError:
+        except Exception:
             _loop = False
     return _loop
 
@@ -47,6 +47,8 @@ def drop(x: Tensor, p: float, inplace: bool, rank: int | None) -> Tensor | None:
         return None
     size, count = _ITEM_SIZES.get(x.dtype), x.numel()
     if size is None or count > MOST_VALUES or not x.is_cpu or x.layout is not torch.strided:
+        return None
+    if not x.data_ptr():  # PyTorch keeps no memory for some gradients that are all zero
         return None
     rank = current_rank() if rank is None else rank
     if not (0 <= p <= 1 and 0 <= rank < 1 << RANK_BITS and (_loop or _load())):
@@ -65,8 +67,7 @@ def drop(x: Tensor, p: float, inplace: bool, rank: int | None) -> Tensor | None:
 
 def _masked(x: Tensor, job: _Job, inplace: bool) -> Tensor:
     count, size, p, seed, stream = job
-    # Only a strided tensor or a single value can be a lazily negated view.
-    if size and count > 1 and x.is_contiguous():
+    if size and x.is_contiguous() and not x.is_neg():
         stored = count
     elif size and not (inplace or any(x.stride()) or x.is_neg()):
         stored = 1  # the gradient of a sum is one value, seen through strides of 0

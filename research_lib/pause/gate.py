@@ -431,10 +431,14 @@ def check_iterable(batches: object) -> None:
 
 def would_stop(gate: Gate) -> bool:
     """Whether this thread must go through `wait` before a batch: it is held, or not yet open."""
-    me = threading.current_thread()
-    if gate._needs_resume or not (me in gate._working or me in gate._holding):
+    if gate._needs_resume or not is_open(gate):
         return True
-    return not gate._table.is_quiet() and gate._is_held_against(me)
+    return not gate._table.is_quiet() and gate._is_held_against(threading.current_thread())
+
+
+def is_open(gate: Gate) -> bool:
+    me = threading.current_thread()
+    return me in gate._working or me in gate._holding
 
 
 def leave_batches(table: FlagTable) -> None:

@@ -6,7 +6,7 @@ from typing import Self
 
 from . import ranks
 from .flag_table import DEFAULT_NAME, FlagTable
-from .gate import Callback, Gate, check_callbacks, check_iterable, would_stop
+from .gate import Callback, Gate, check_callbacks, check_iterable, is_open, would_stop
 from .gated import Gated, Item
 
 _POLL_SECONDS = 0.01  # while only other ranks are held
@@ -88,6 +88,8 @@ class Gates:
             The seconds spent paused, or waiting for other ranks.
         """
         step, seconds = ranks.next_step(), 0.0
+        if step and not any(map(is_open, self._gates)):
+            seconds += self._open_with_other_ranks(step)
         while True:
             must_stop = any(map(would_stop, self._gates))
             if ranks.may_take(step, must_stop) if step else not must_stop:
@@ -114,6 +116,11 @@ class Gates:
         """Stops holders from waiting for this job. The next `wait` or ``with`` opens it again."""
         for gate in self._gates:
             gate.close()
+
+    def _open_with_other_ranks(self, step: int) -> float:
+        """A closed gate never follows other ranks into a step, as no holder would wait for it."""
+        ranks.may_take(step, wishes_to_stop=True)
+        return sum(gate.wait() for gate in self._gates)
 
     def _loop(self, batches: Iterable[Item]) -> Iterator[Item]:
         with self:

@@ -38,7 +38,8 @@ def may_take(step: int, wishes_to_stop: bool) -> bool:
         last, wishes = json.loads(_seen or "[0, {}]")
         me, now = str(distributed.get_rank()), time.time()
         wishes = {rank: end for rank, end in wishes.items() if rank != me and end > now}
-        if wishes_to_stop:
+        # One that is further behind is not in step, and the others may be waiting for it.
+        if wishes_to_stop and step >= last:
             wishes[me] = now + _WISH_SECONDS if step <= last else math.inf
         if not wishes:
             last = max(last, step)

@@ -127,8 +127,8 @@ class Engine:
 
     def _time_for_move(self, given: dict[str, int], side: str) -> float:
         clock, extra = given.get(f"{side}time", 0), given.get("byoyomi", given.get("movetime", 0))
-        wanted = clock / _MOVES_LEFT + given.get(f"{side}inc", 0) + extra
-        available = clock + extra
+        extra += given.get(f"{side}inc", 0)  # in USI it may be spent on this move
+        wanted, available = clock / _MOVES_LEFT + extra, clock + extra
         return min(wanted, max(available - self._spins["NetworkDelay"], available / 2)) / 1000
 
     def _stop(self) -> None:

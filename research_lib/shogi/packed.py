@@ -36,7 +36,8 @@ def format_of(head: bytes, suffix: str) -> str | None:
     for name, dtype in DTYPES.items():
         records = np.frombuffer(head, dtype, len(head) // dtype.itemsize)
         is_whole = len(head) == HEAD_BYTES or len(head) == records.nbytes
-        if b"\0" in head and is_whole and _are_well_formed(records["position"]).all():
+        # A few may be damaged, and some of any other bytes look well formed.
+        if b"\0" in head and is_whole and _are_well_formed(records["position"]).mean() > 0.8:
             return name
     return _SUFFIXES.get(suffix)
 

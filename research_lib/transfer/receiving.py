@@ -54,6 +54,9 @@ def receive(
             link.remove(message)
             sender, name, opening = message.source, message.tag, True
             obj = _check_and_unpack(message, out)
+            if not (out is None or isinstance(out, np.ndarray) or isinstance(obj, RootFailed)):
+                opening = False  # if PyTorch refuses the state, the message stays
+                obj = _fill(out.out, obj, sender)
         return obj if finish is None else finish(sender, name, obj)
     except BaseException as error:
         # A message that cannot be unpacked is dropped, or every later call would fail on it.
@@ -201,12 +204,18 @@ def _check_and_unpack(message: Incoming, out: Any) -> Any:
                 "it was damaged, or changed while it was being sent"
             )
     obj = unpack(message.layout, message.buffers) if message.out is None else message.out
-    if out is None or out is obj or isinstance(obj, RootFailed):
+    if not isinstance(out, np.ndarray) or out is obj or isinstance(obj, RootFailed):
         return obj
-    if not isinstance(out, np.ndarray):
-        return _tensor_out().fill(out.out, obj)
     out[...] = obj
     return out
+
+
+def _fill(out: Any, obj: Any, sender: int) -> Any:
+    try:
+        return _tensor_out().fill(out, obj)
+    except Exception as error:  # whichever `load_state_dict` raises
+        cause = f"out cannot load the message from rank {sender}, and may hold part of it"
+        raise ValueError(f"{cause}; it can still be received: {error!r}") from error
 
 
 def _check_fit_of_tensors(message: Incoming, out: Any) -> None:

@@ -32,12 +32,19 @@ class Target:
                     continue
                 return f"out{_name(path)} {fault}"
             # An optimiser makes its state at its first step, so it may have none yet.
-            owners = (self._found.get(path[:k]) for k, key in enumerate(path) if key == "'state'")
-            if not any(isinstance(owner, torch.optim.Optimizer) for owner in owners):
+            at = next((k for k, key in enumerate(path) if self._is_state(path[:k], key)), None)
+            if at is None:
                 if path in sent:
                     return f"out has no tensor for the message{_name(path)}"
                 return f"the message has no tensor for out{_name(path)}"
+            groups = self._found[path[:at]].param_groups
+            numbers = map(str, range(sum(len(group["params"]) for group in groups)))
+            if path in sent and not set(path[at + 1 : at + 2]) & set(numbers):
+                return f"out has no parameter for the message{_name(path)}"
         return ""
+
+    def _is_state(self, owner: Path, key: str) -> bool:
+        return key == "'state'" and isinstance(self._found.get(owner), torch.optim.Optimizer)
 
     def places(self, entries: dict[Path, Entry]) -> dict[int, torch.Tensor]:
         """The tensor into which each buffer's chunks can go."""
@@ -58,6 +65,8 @@ def _fault(tensor: torch.Tensor, sent: Entry) -> str:
     dtype, shape, _ = tensors.block_of(tensor)
     if (dtype, shape) != sent[:2]:
         return f"is {dtype} of shape {shape}, but the message has {sent[0]} of shape {sent[1]}"
+    if tensor.is_inference() and not torch.is_inference_mode_enabled():
+        return "was made in inference mode, so only there can it be written"
     steps = () if tensor.is_contiguous() else zip(shape, tensor.stride(), strict=True)
     is_expanded = any(length > 1 and not step for length, step in steps)
     return "is an expanded view, in which values share their memory" if is_expanded else ""

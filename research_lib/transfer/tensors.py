@@ -55,7 +55,8 @@ def _name_of(dtype: torch.dtype) -> str:
 
 def identity(tensor: torch.Tensor, block: Block) -> tuple[Any, ...]:
     """Equal for tied weights, which a state_dict gives as separate tensors."""
-    return tensor.data_ptr(), block, tensor.stride(), tensor.is_conj(), tensor.is_neg()
+    place = tensor.data_ptr() or id(tensor)  # all empty tensors are at 0
+    return place, block, tensor.stride(), tensor.is_conj(), tensor.is_neg()
 
 
 def allocate(block: Block) -> torch.Tensor:

@@ -77,6 +77,13 @@ def test_without_numba_small_tensors_take_the_general_way(torch, run_python):
     torch.manual_seed(0)
     wanted = dropout.TorchDropout()(torch.ones(40)).tolist()
     assert run_python(code, hidden=["numba"]).stdout == f"{wanted}\n"
+    assert run_python(code, NUMBA_DISABLE_JIT=1).stdout == f"{wanted}\n"
+
+
+def test_a_tensor_of_zeros_that_has_no_memory(torch):
+    x = torch.ones(6, requires_grad=True)
+    [zeros] = torch.autograd.grad(x.sgn().sum(), x)
+    assert dropout.TorchDropout()(zeros).tolist() == [0] * 6
 
 
 def test_two_calls_before_one_backward(torch, where):

@@ -73,6 +73,16 @@ def two_ranks(need_module, ended_afterwards, tmp_path):
     return ranks
 
 
+def test_a_closed_rank_does_not_follow_another_into_a_hold(two_ranks):
+    first, second = two_ranks
+    with pause.hold("b"):
+        first.do("gates.wait()")
+        second.start("gates.wait()")
+        until(lambda: "paused" in states("b"))
+    assert second.finish() > 0
+    assert first.do("gates.wait()") == 0
+
+
 def test_a_rank_that_is_not_held_waits_outside_collectives(two_ranks, puppet):
     def both(code):
         for rank in two_ranks:

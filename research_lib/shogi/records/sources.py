@@ -4,10 +4,11 @@ import os
 import shutil
 import tarfile
 import zipfile
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from functools import partial
 from pathlib import Path, PurePosixPath
 from tempfile import TemporaryDirectory
-from typing import IO, NamedTuple
+from typing import Any, NamedTuple
 
 from ..backends import need
 
@@ -48,7 +49,7 @@ def sources(root: Path, most_bytes: float) -> Iterator[Source | Skipped]:
             except ImportError:
                 raise
             except Exception as error:  # each format and decompressor has its own classes
-                yield Skipped(name, f"cannot be unpacked: {error}")
+                yield Skipped(name, f"cannot be unpacked to its end: {error}")
 
 
 def _files_in(root: Path) -> Iterator[Path | Skipped]:
@@ -81,34 +82,39 @@ def _unpack(
 ) -> Iterator[Source | Skipped]:
     room = min(most_bytes, shutil.disk_usage(scratch).free)
     members = {_ZIP: _in_zip, _SEVEN_ZIP: _in_seven_zip}.get(kind, _in_tar)
-    for member, size, file in members(archive, scratch):
+    for member, size, open_member in members(archive, scratch):
         inner = PurePosixPath(member)
         if any(part[0] == "." and part != ".." for part in inner.parts):
             continue
         if size > room:
             yield Skipped(f"{name}/{inner}", f"is past the size limit, {int(room):,} bytes")
             continue
-        with (scratch / "member").open("wb") as copy:
-            shutil.copyfileobj(file, copy)
+        try:
+            with open_member() as file, (scratch / "member").open("wb") as copy:
+                shutil.copyfileobj(file, copy)
+        except Exception as error:
+            if kind != _ZIP:  # only there are the files compressed apart
+                raise
+            yield Skipped(f"{name}/{inner}", f"cannot be unpacked: {error}")
+            continue
         yield Source(scratch / "member", f"{name}/{inner}", is_temporary=True)
 
 
-_Members = Iterator[tuple[str, int, IO[bytes]]]
+_Members = Iterator[tuple[str, int, Callable[[], Any]]]
 
 
 def _in_zip(path: Path, _: Path) -> _Members:
     with zipfile.ZipFile(path) as archive:
         for member in archive.infolist():
             if not member.is_dir():
-                with archive.open(member) as file:
-                    yield member.filename, member.file_size, file
+                yield member.filename, member.file_size, partial(archive.open, member)
 
 
 def _in_tar(path: Path, _: Path) -> _Members:
     with tarfile.open(path) as archive:
         while member := archive.next():
-            if member.isfile() and (file := archive.extractfile(member)):
-                yield member.name, member.size, file
+            if member.isfile():
+                yield member.name, member.size, partial(archive.extractfile, member)
             vars(archive)["members"].clear()  # or it would remember every one
 
 
@@ -120,5 +126,5 @@ def _in_seven_zip(path: Path, scratch: Path) -> _Members:
         archive.extractall(folder := scratch / "all")
     for member in sorted(folder.rglob("*")):
         if member.is_file() and not member.is_symlink():
-            with member.open("rb") as file:
-                yield member.relative_to(folder).as_posix(), member.stat().st_size, file
+            name = member.relative_to(folder).as_posix()
+            yield name, member.stat().st_size, partial(member.open, "rb")

@@ -99,7 +99,7 @@ def test_limits_end_a_search(gui):
     [
         ({"btime": 60_000, "wtime": 5}, 2),
         ({"btime": 0, "byoyomi": 1000}, 0.9),
-        ({"btime": 300, "binc": 5000}, 0.2),
+        ({"btime": 300, "binc": 5000}, 5.01),
         ({"byoyomi": 60}, 0.03),
     ],
 )

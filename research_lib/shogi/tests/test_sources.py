@@ -83,6 +83,15 @@ def test_a_damaged_archive_keeps_what_came_first_and_no_name_is_used_as_a_path(t
     assert list(tmp_path.iterdir()) == [path]
 
 
+def test_a_damaged_member_of_a_zip_costs_no_other(tmp_path):
+    with zipfile.ZipFile(path := tmp_path / "a.zip", "w") as archive:
+        for move in "1g1f", "2g2f", "3g3f":
+            archive.writestr(f"{move[0]}.usi", move)
+    path.write_bytes(path.read_bytes().replace(b"2g2f", b"4g4f"))
+    with pytest.warns(UserWarning, match="skipped 1.*a.zip/2.usi: cannot be unpacked"):
+        assert [game.moves for game in shogi.read(path)] == [["1g1f"], ["3g3f"]]
+
+
 def test_a_member_past_the_limit_is_not_unpacked(tmp_path):
     with zipfile.ZipFile(tmp_path / "a.zip", "w", zipfile.ZIP_DEFLATED, compresslevel=1) as archive:
         archive.writestr("big.usi", bytes(2**26 + 1))

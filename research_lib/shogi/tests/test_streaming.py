@@ -49,6 +49,7 @@ def test_records_are_recognised_and_give_what_was_written(own_games, kind):
 
     data, sfens = teach(own_games[:9], kind, lambda board: 70, winner=-1)
     assert packed.format_of(data[: packed.HEAD_BYTES], ".bin") == kind
+    assert packed.format_of(bytes(80) + data[80 : packed.HEAD_BYTES], ".bin") == kind
     assert packed.format_of(OWN_GAMES.read_bytes()[: packed.HEAD_BYTES], ".bin") is None
     found = [
         (board.sfen().rpartition(" ")[0], cshogi.move_to_usi(scored.move), *scored[1:])

@@ -161,6 +161,20 @@ def test_a_message_that_passes_through_the_slots(comm):
         assert_same(channel.bcast(sent), sent)
 
 
+@on_ranks(1)
+def test_a_state_that_an_optimiser_refuses_stays_and_empty_tensors_stay_apart(comm):
+    step(net := model(0), optimizer := torch.optim.Adam(net.parameters()))
+    with Channel(comm) as channel:
+        for sent in optimizer.state_dict(), {"step": 3}:
+            channel.send(sent, 0)
+            with raises(ValueError, "can still be received"):
+                channel.recv(out=torch.optim.Adam([net[0].weight]))
+            assert channel.recv().keys() == sent.keys()
+        channel.send([torch.empty(0), torch.empty(0)], 0)
+        first, second = (x.resize_(2).fill_(k) for k, x in enumerate(channel.recv()))
+        assert (first.tolist(), second.tolist()) == ([0, 0], [1, 1])
+
+
 def peak_bytes():
     return 1024 * int(Path("/proc/self/status").read_text().partition("VmHWM:")[2].split()[0])
 
