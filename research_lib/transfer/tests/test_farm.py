@@ -215,16 +215,21 @@ def use_streams(task):
         facts.append((stream.fileno(), stream.buffer.fileno(), type(stream.isatty())))
         with io.TextIOWrapper(stream.buffer) as wrapper:  # closes the buffer, but not for good
             wrapper.write("wrapped\\n")
-    if task == 1:  # last, as it writes bits of lines, which Open MPI may mix with later ones
+    if task == 1:
         faulthandler.dump_traceback(all_threads=False)
     assert facts == [(1, 1, bool), (2, 2, bool)], facts
 """
 
 
 @pytest.mark.parametrize("ranks", [1, 2])
-def test_a_task_has_whole_streams(mpi, ranks):
+def test_a_task_has_whole_streams(mpi, ranks, tmp_path):
     farm = "with transfer.Farm(comm) as farm:\n    farm and farm.map(use_streams, [0, 1])"
-    done = mpi.run(STREAMS + farm, ranks)
+    # To files, as on a busy machine Open MPI's mpiexec can lose a piece of what it forwards.
+    files = [tmp_path / "out", tmp_path / "err"]
+    start = f"import os\nfor k, name in enumerate({list(map(str, files))}, 1):\n"
+    start += "    os.dup2(os.open(name, os.O_WRONLY | os.O_CREAT | os.O_APPEND), k)"
+    done = mpi.run(start + STREAMS + farm, ranks)
+    done.stdout, done.stderr = (file.read_text("utf-8") for file in files)
     lines = ["bytes é", "child", f"[{ranks - 1}] logged", "wrapped"] * 2
     assert (done.returncode, done.stdout.splitlines()) == (0, lines), done.stderr
     assert [line for line in done.stderr.splitlines() if line in lines] == lines
