@@ -81,8 +81,13 @@ def test_the_recorded_tables_beat_material_in_cshogis_runner_behind_the_proxy(tm
         (tmp_path / name).write_text(f"#!/bin/sh\nexec {shlex.join(command)}\n")
         (tmp_path / name).chmod(0o755)
     paths, options = [str(tmp_path / name) for name in engines], [{"DepthLimit": 2}] * 2
-    ends = cli.main(
-        *paths, *options, games=2, keep_process=True, csa=str(tmp_path / "games"), multi_csa=True
+    lines = (
+        " ".join(game.moves[:12]) for game in shogi.read(ROOT / "data/shogi/selfplay.usi")[-6:]
     )
-    assert ends["engine1_won"] == 2
+    (tmp_path / "openings").write_text("".join(f"startpos moves {line}\n" for line in lines))
+    rules = {"games": 12, "opening": str(tmp_path / "openings"), "opening_seed": 0}
+    ends = cli.main(
+        *paths, *options, **rules, keep_process=True, csa=str(tmp_path / "games"), multi_csa=True
+    )
+    assert ends["engine1_won"] >= 9  # equal engines would get there one time in 14
     assert (tmp_path / "games").read_text().count("%TORYO") == len(shogi.read(tmp_path / "games"))
