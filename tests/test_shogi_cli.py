@@ -90,4 +90,5 @@ def test_the_recorded_tables_beat_material_in_cshogis_runner_behind_the_proxy(tm
         *paths, *options, **rules, keep_process=True, csa=str(tmp_path / "games"), multi_csa=True
     )
     assert ends["engine1_won"] >= 9  # equal engines would get there one time in 14
-    assert (tmp_path / "games").read_text().count("%TORYO") == len(shogi.read(tmp_path / "games"))
+    assert len(shogi.read(tmp_path / "games")) == 12
+    assert (tmp_path / "games").read_text().count("%TORYO") == 12 - ends["draw"]
