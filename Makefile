@@ -8,7 +8,7 @@ WORKERS := logical
 .PHONY: help env lab test test-all docs demo lint notebooks bench gpu
 
 help:
-	@echo "make lab        open JupyterLab on the notebooks"
+	@echo "make lab        open JupyterLab on the start page"
 	@echo "make test       run the tests in parallel, but for the slow ones"
 	@echo "make test-all   run those, and then the slow ones"
 	@echo "make docs       build the manual and the API reference in build/docs"
@@ -26,7 +26,9 @@ $(READY): environment.yml pyproject.toml scripts/make-env.sh
 	@touch $@
 
 lab: $(READY)
-	$(RUN) jupyter lab --ip=127.0.0.1 --FileContentsManager.preferred_dir=notebooks $(ARGS)
+	$(RUN) jupyter lab --ip=127.0.0.1 --FileContentsManager.preferred_dir=notebooks \
+		--LabApp.default_url=/lab/tree/notebooks/00_start.ipynb \
+		--LabApp.app_settings_dir="$$PWD/scripts/jupyterlab" $(ARGS)
 
 # Many tests start a Python of their own, so the package is compiled once for all of them.
 # Each worker has one core, so PyTorch and BLAS get one thread. It takes whole files, in their
@@ -58,9 +60,7 @@ lint: $(READY)
 	$(RUN) lint-imports
 
 notebooks: $(READY)
-	$(RUN) jupyter nbconvert --to notebook --execute --inplace \
-		--ExecutePreprocessor.record_timing=False --CoalesceStreamsPreprocessor.enabled=True \
-		notebooks/*.ipynb
+	$(RUN) python scripts/execute_notebooks.py $(ARGS)
 
 # One at a time, as each needs the machine to itself. A missed goal does not stop the rest.
 bench: $(READY)

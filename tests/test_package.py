@@ -14,7 +14,7 @@ ROOT = Path(__file__).parent.parent
 
 
 def test_importing_loads_no_back_end(run_python):
-    topics = "anneal, cli, compute, dropout, pause, plots, selfplay, shogi, transfer"
+    topics = "anneal, cli, compute, dropout, lab, pause, plots, selfplay, shogi, transfer"
     code = f"import sys; from research_lib import {topics}; print(*sys.modules)"
     loaded = set(run_python(code).stdout.split())
     assert "research_lib.anneal" in loaded

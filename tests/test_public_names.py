@@ -14,7 +14,7 @@ from pathlib import Path
 from research_lib import cli
 
 RECORD = Path(__file__).with_name("public_names.txt")
-MODULES = "anneal compute dropout pause plots selfplay shogi trace transfer".split()  # noqa: SIM905
+MODULES = "anneal compute dropout lab pause plots selfplay shogi trace transfer".split()  # noqa: SIM905
 # Public, but left out of __all__ so that `import *` needs no extra.
 NEED_AN_EXTRA = {
     "anneal": ["Sampler"],

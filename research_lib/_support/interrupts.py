@@ -129,6 +129,8 @@ class SharedStopRequest(HeldInterrupt):
 
     def _on_signal(self, *arguments: Any) -> None:
         self.note()
+        if hasattr(self._handler, "note"):  # a notebook's, which ends the cell after the work
+            self._handler.note()
         if monotonic() - self._since > _PATIENCE_SECONDS:
             self._handler(*arguments)
 

@@ -16,7 +16,15 @@ if TYPE_CHECKING:
 
 IDLE_PHASES = ("waiting", "idle", "paused")
 MOST_LABELS = 24  # of lanes
-_TILED_PHASES = ("random numbers", "broadcast", "ΔE", "reduction", "update", "waiting")
+# Broadcast and reduction are slivers, so they differ in lightness as well as in hue.
+_TILED_COLOURS = {
+    "random numbers": COLOURS[5],
+    "broadcast": COLOURS[1],
+    "ΔE": COLOURS[2],
+    "reduction": "#332288",
+    "update": COLOURS[4],
+    "waiting": "#DDDDDD",
+}
 _GREYS = ("#DDDDDD", "#BBBBBB", "#999999")
 _MORE_COLOURS = ("#F0E442", "#332288", "#882255", "#999933", "#44AA99")
 _MOST_ROWS, _MOST_BARS = 100, 20_000  # beyond either, a timeline is an image
@@ -86,7 +94,9 @@ def nothing_between(whole: SpanTable, unit: str, window: tuple[float, float]) ->
 
 def phase_colours(given: Sequence[str], seen: Sequence[str]) -> dict[str, str]:
     """Doing nothing is grey, so that work stands out. A tiled run's phases keep their colours."""
-    phases = _TILED_PHASES if not given and set(seen) <= set(_TILED_PHASES) else (*given, *seen)
+    if not given and set(seen) <= set(_TILED_COLOURS):
+        return dict(_TILED_COLOURS)
+    phases = (*given, *seen)
     idle, bright = dict(zip(IDLE_PHASES, _GREYS, strict=True)), COLOURS + _MORE_COLOURS
     busy = [phase for phase in dict.fromkeys(phases) if phase not in idle]
     colours = {phase: bright[k % len(bright)] for k, phase in enumerate(busy)}

@@ -12,6 +12,7 @@ from .duplicating import SET_ASIDE
 from .own_cluster import OwnCluster, silent_log
 
 _ANSWER_SECONDS = 15.0
+_ENDED = "Of the engines started earlier, {} They are ended, with their variables. "
 
 _FIND_PLACE = """
 try:
@@ -104,7 +105,12 @@ class Engines:
 
 
 def engines(
-    n: int | None = None, *, profile: str | None = None, timeout: float = 120, quiet: bool = False
+    n: int | None = None,
+    *,
+    profile: str | None = None,
+    timeout: float = 120,
+    quiet: bool = False,
+    or_start: int | None = None,
 ) -> Engines:
     """Gives a notebook MPI ranks: joins the cluster of ``ipcluster start``, or starts one.
 
@@ -121,6 +127,9 @@ def engines(
         The longest wait for engines to start, in seconds.
     quiet : bool, default False
         Whether to leave out the line that says what it did.
+    or_start : int, optional
+        In place of `n`: take all the engines that it finds if there are two or more, and else
+        start this many.
 
     Returns
     -------
@@ -143,12 +152,28 @@ def engines(
     n = None if n is None else whole_number("n", n, 1)
     if not isinstance(timeout, int | float) or not timeout > 0:
         raise ValueError(f"timeout must be a positive number of seconds, not {timeout!r}")
+    if or_start is not None and n is not None:
+        raise ValueError("give n or or_start, not both")
+    own = n or (None if or_start is None else whole_number("or_start", or_start, 1))
     need("mpi4py")
+    shell = need("IPython").get_ipython()
+    magics = shell and shell.magics_manager.registry.get("RankMagics")
+    if magics:
+        magics.interrupt()
+    stuck = magics.unfinished() if magics else {}
+    stuck_own = next((e for e in _started if stuck and e.client is magics.view.client), None)
+    own = own or (_started[-1].size if _started else 2)
     try:
-        found = _join(n, profile, timeout)
+        if stuck and stuck_own is None:
+            raise _BusyError(list(stuck), list(stuck.values()))
+        found = _join(n, n or (2 if or_start else 1), profile, timeout)
         report = f"Joined the running cluster: {found.size} engines in one MPI world."
     except _UnsuitableError as reason:
-        earlier, note = _reuse(n or 2)
+        if stuck_own is None:
+            earlier, note = _reuse(own)
+        else:
+            stuck_own.close()
+            earlier, note = None, _ENDED.format(_BusyError(list(stuck), list(stuck.values())))
         if isinstance(reason, _BusyError):
             note = f"In the running cluster, {reason} `ipcluster stop` ends them. {note}"
         elif earlier is None:
@@ -156,12 +181,12 @@ def engines(
         if earlier is not None:
             found, report = earlier, f"{note}Using the {earlier.size} MPI engines started earlier."
         else:
-            found = _start(n or 2, timeout)
+            found = _start(own, timeout)
             report = f"{note}Started {found.size} MPI engines, which end with this process."
-    if (shell := need("IPython").get_ipython()) is not None:
-        found.view.activate()
-        # Its progress bar goes to stderr, which notebooks paint red.
-        shell.run_line_magic("pxconfig", "--progress-after -1")
+    if shell is not None:
+        from .parallel_cells import RankMagics
+
+        shell.register_magics(RankMagics(shell, found.view))
     if not quiet:
         print(report)
     return found
@@ -183,7 +208,7 @@ def _keep_waiting_cells(client: Any) -> None:
     client.session.msg = with_option
 
 
-def _join(n: int | None, profile: str | None, timeout: float) -> Engines:
+def _join(n: int | None, least: int, profile: str | None, timeout: float) -> Engines:
     try:
         cluster = need("ipyparallel").Cluster.from_file(profile=profile, log=silent_log())
     except (OSError, ValueError, KeyError):
@@ -199,8 +224,8 @@ def _join(n: int | None, profile: str | None, timeout: float) -> Engines:
         while len(client.ids) < expected and time.monotonic() < deadline:
             time.sleep(0.05)
         ids = _by_rank(client)
-        if len(ids) < (n or 1):
-            raise _UnsuitableError(f"The running cluster has {len(ids)} engines, not {n}.")
+        if len(ids) < least:
+            raise _UnsuitableError(f"The running cluster has {len(ids)} engines, not {least}.")
         _prepare(client, n or len(ids))
         return Engines(client, ids[:n], None)
     except BaseException as error:
@@ -272,7 +297,7 @@ def _reuse(n: int) -> tuple[Engines | None, str]:
             _prepare(earlier.client, n)
             return earlier, note
     except _BusyError as reason:
-        note = f"Of the engines started earlier, {reason} They are ended, with their variables. "
+        note = _ENDED.format(reason)
     except (_UnsuitableError, OSError):
         pass
     earlier.close()

@@ -159,11 +159,18 @@ def train(
             run = Run(folder, game=None if isinstance(config.game, str) else config.game, net=net)
             run.trace, run.stop_reason = clock.take_trace(), reason
             if reason == "interrupted":
-                print(f"interrupted: saved up to epoch {state.checkpoint.epoch}", file=sys.stderr)
+                _report_interrupt(state.checkpoint.epoch)
                 interrupts.forget()
         if remote:
             remote.dismiss(clock.in_time)
     return run
+
+
+def _report_interrupt(epoch: int) -> None:
+    if "ipykernel" in sys.modules:  # notebooks paint stderr red
+        print(f"Stopped at epoch {epoch}, which is saved.")
+    else:
+        print(f"interrupted: saved up to epoch {epoch}", file=sys.stderr)
 
 
 def _chosen_config(folder: Path, given: object) -> Config:

@@ -1,4 +1,4 @@
-"""Draws the pictures of notebook 07, from the numbers that it is given."""
+"""Notebook 07's figures."""
 
 from collections import Counter
 from collections.abc import Collection, Mapping, Sequence
@@ -8,40 +8,25 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from research_lib import plots
+from .common import BESIDE, BLACK, BLUE, GREEN, ORANGE, PINK, RED, SKY, axes, panels
 
-BLUE, ORANGE, GREEN, RED, PINK, SKY, BLACK = plots.COLOURS
 Bit = tuple[str, int, str]
 _SHIFT_LOOKS = {"early": (ORANGE, BLACK), "late": (SKY, BLACK), "night": ("#1B2A49", "white")}
-_BESIDE = {"loc": "upper left", "bbox_to_anchor": (1, 1), "frameon": False}
 
 
-def _panels(rows: int, columns: int, size: tuple[float, float], **shared: Any) -> list[Any]:
-    """Several axes in the style of `plots.axes`."""
-    first = plots.axes("", "", size=size)
-    figure = first.figure
-    first.remove()
-    panels = list(figure.subplots(rows, columns, squeeze=False, **shared).flat)
-    for ax in panels:
-        ax.set(axisbelow=True)
-        ax.spines[["top", "right"]].set_visible(False)
-        ax.grid(color="0.92")
-    return panels
-
-
-def draw_roster(roster: Collection[Bit], title: str, marked: Collection[Bit] = ()) -> None:
+def roster(bits: Collection[Bit], title: str, marked: Collection[Bit] = ()) -> None:
     """A row for each nurse and a column for each day. Cells with a `marked` bit get a frame."""
-    nurses = sorted({nurse for nurse, _, _ in roster})
-    days = sorted({day for _, day, _ in roster})
-    ax = plots.axes("day", "", title, size=(7.6, 3.3))
+    nurses = sorted({nurse for nurse, _, _ in bits})
+    days = sorted({day for _, day, _ in bits})
+    ax = axes("day", "", title, size=(7.6, 3.3))
     ax.grid(False)
-    for nurse, day, shift in roster:
+    for nurse, day, shift in bits:
         y, (fill, ink) = nurses.index(nurse), _SHIFT_LOOKS.get(shift, ("0.95", "0.45"))
         frame = RED if (nurse, day, shift) in marked else "none"
         ax.bar(day, 0.86, 0.9, y - 0.43, color=fill, edgecolor=frame, linewidth=2.5)
         ax.text(day, y, shift, color=ink, ha="center", va="center", fontsize=8)
     for y, nurse in enumerate(nurses):
-        worked = sum(who == nurse and shift != "off" for who, _, shift in roster)
+        worked = sum(who == nurse and shift != "off" for who, _, shift in bits)
         ax.text(days[-1] + 0.65, y, f"{worked} shifts", va="center", fontsize=9)
     ax.set(xticks=days, xlim=(days[0] - 0.55, days[-1] + 0.55), ylim=(len(nurses) - 0.45, -0.55))
     ax.set_yticks(range(len(nurses)), nurses)
@@ -49,13 +34,14 @@ def draw_roster(roster: Collection[Bit], title: str, marked: Collection[Bit] = (
     ax.spines[:].set_visible(False)
 
 
-def draw_weight_scan(runs: Sequence[Any], direct: Sequence[Any]) -> None:
+def weight_scan(runs: Sequence[Any], direct: Sequence[Any]) -> None:
     """Each run has a `cost` and a count of `broken` rules, and each of `runs` a `weight`."""
-    above, below = _panels(2, 1, (7.6, 5), sharex=True)
-    for is_feasible, label, look in [
-        (False, "penalties: breaks rules", {"marker": "x", "color": RED}),
-        (True, "penalties: feasible", {"marker": "o", "color": BLUE, "alpha": 0.7}),
+    above, below = panels(2, 1, (7.6, 5), sharex=True)
+    for is_feasible, label, marker, colour in [
+        (False, "penalties: breaks rules", "x", RED),
+        (True, "penalties: feasible", "o", BLUE),
     ]:
+        look = {"marker": marker, "color": colour, "alpha": 0.7}
         chosen = [run for run in runs if (run.broken == 0) == is_feasible]
         weights = [run.weight for run in chosen]
         above.scatter(weights, [run.broken for run in chosen], label=label, **look)
@@ -65,20 +51,20 @@ def draw_weight_scan(runs: Sequence[Any], direct: Sequence[Any]) -> None:
     below.axhline(max(run.cost for run in direct), **line)
     above.set_title("Each mark is one run", loc="left")
     above.set(ylabel="rules broken")
-    above.legend(**_BESIDE)
+    above.legend(**BESIDE)
     below.set(xscale="log", xlabel="weight of the penalties", ylabel="cost", ylim=(0, None))
     ticks = sorted({run.weight for run in runs})
     below.set_xticks(ticks, map(str, ticks))
     below.minorticks_off()
 
 
-def draw_barrier(
+def barrier(
     energies: Mapping[float, Mapping[frozenset[Bit], float]],
     paths: Mapping[float, Sequence[frozenset[Bit]]],
 ) -> None:
     """A panel for each weight: every state's energy, and a path between the feasible two."""
-    panels = _panels(1, len(energies), (9.5, 3.8))
-    for ax, (weight, energy) in zip(panels, energies.items(), strict=True):
+    axs = panels(1, len(energies), (9.5, 3.8))
+    for ax, (weight, energy) in zip(axs, energies.items(), strict=True):
         path = paths[weight]
         place = {state: (len(state ^ path[0]), height) for state, height in energy.items()}
         for a, b in combinations(energy, 2):
@@ -91,17 +77,17 @@ def draw_barrier(
         ax.set(xlabel="flips away from the dearer roster", xticks=range(len(path)), ylim=(0, None))
         ax.set_title(f"Weight {weight}", loc="left")
         ax.grid(False)
-    panels[0].set(ylabel="energy: cost + weight × penalty")
-    panels[-1].legend(**_BESIDE)
+    axs[0].set(ylabel="energy: cost + weight × penalty")
+    axs[-1].legend(**BESIDE)
 
 
-def draw_weights(log: Sequence[Any]) -> None:
+def weights(log: Sequence[Any]) -> None:
     """Each entry has `weights` by rule, whose name begins with its kind, and the `broken` ones."""
-    above, below = _panels(2, 1, (7.6, 5), sharex=True, height_ratios=[3, 1.2])
+    above, below = panels(2, 1, (7.6, 5), sharex=True, height_ratios=[3, 1.2])
     times_broken = Counter(name for entry in log for name in entry.broken)
     colours, shown = iter((BLUE, ORANGE, PINK, BLACK, SKY)), set()
     for name, _ in times_broken.most_common():
-        look = {"color": "0.87", "linewidth": 0.6, "zorder": 1}
+        look: dict[str, Any] = {"color": "0.87", "linewidth": 0.6, "zorder": 1}
         if name[0] not in shown:
             shown.add(name[0])
             look = {"color": next(colours), "linewidth": 2, "label": ", ".join(map(str, name))}
@@ -109,26 +95,23 @@ def draw_weights(log: Sequence[Any]) -> None:
     above.plot([], color="0.87", label="other rules")
     above.set_title("The rules' weights. In colour: the most often broken of each kind", loc="left")
     above.set(yscale="log", ylabel="weight")
-    above.set_yticks([0.5, 1, 2, 5, 10])
-    above.minorticks_off()
+    above.yaxis.set_minor_formatter("")
     above.grid(False)
     above.yaxis.set_major_formatter("{x:g}")
-    above.legend(**_BESIDE)
+    above.legend(**BESIDE)
     counts = np.array([len(entry.broken) for entry in log])
     feasible = np.flatnonzero(counts == 0)
     below.plot(counts, color="0.4", linewidth=1)
     below.plot(feasible, counts[feasible], "o", color=GREEN, markersize=4, label="feasible")
     below.set(xlabel="sweep", ylabel="rules broken")
-    below.legend(**_BESIDE)
+    below.legend(**BESIDE)
 
 
-def draw_tours(
-    cities: NDArray[Any], tours: Mapping[str, Sequence[int]], compare: bool = False
-) -> None:
+def tours(cities: NDArray[Any], orders: Mapping[str, Sequence[int]], compare: bool = False) -> None:
     """A panel for each tour. `compare` numbers the cities, and marks the legs that differ."""
-    panels = _panels(1, len(tours), (3.2 * len(tours), 2.3 if compare else 3.4))
-    legs = [{frozenset((t[k - 1], t[k])) for k in range(len(t))} for t in tours.values()]
-    for ax, title, own in zip(panels, tours, legs, strict=True):
+    axs = panels(1, len(orders), (3.2 * len(orders), 2.3 if compare else 3.4))
+    legs = [{frozenset((t[k - 1], t[k])) for k in range(len(t))} for t in orders.values()]
+    for ax, title, own in zip(axs, orders, legs, strict=True):
         for leg in own:
             differs = compare and not all(leg in other for other in legs)
             look = {"color": RED, "linewidth": 2.5} if differs else {"color": BLUE, "linewidth": 1}
@@ -139,3 +122,11 @@ def draw_tours(
         ax.set_title(title, fontsize=10, pad=10)
         ax.set(aspect="equal")
         ax.axis("off")
+
+
+def costs(found: Mapping[str, Sequence[float]]) -> None:
+    ax = axes("cost of the best feasible roster", "", "Each mark is one run", size=(7.6, 2.6))
+    for label, each in found.items():
+        ax.plot(each, [label] * len(each), "o", alpha=0.6)
+    ax.margins(y=0.12)
+    ax.invert_yaxis()

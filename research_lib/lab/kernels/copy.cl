@@ -1,0 +1,1 @@
+KERNEL copy(GLOBAL const float *x, GLOBAL float *y) { y[GLOBAL_ID] = x[GLOBAL_ID]; }
