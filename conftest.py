@@ -98,6 +98,16 @@ def need_program():
     return need
 
 
+@pytest.fixture(scope="session")
+def wheel(tmp_path_factory):
+    """A folder in which the package's wheel is unpacked."""
+    folder = tmp_path_factory.mktemp("wheel")
+    build = [sys.executable, "-m", "build", "--no-isolation", "--wheel", "--outdir", folder, ROOT]
+    subprocess.run(build, check=True, capture_output=True)
+    shutil.unpack_archive(next(folder.glob("*.whl")), folder / "site", "zip")
+    return folder / "site"
+
+
 @pytest.fixture
 def public_data():
     folder = os.environ.get("RESEARCH_LIB_DATA")

@@ -2,6 +2,7 @@
 
 import contextlib
 import os
+import re
 import signal
 import textwrap
 import time
@@ -30,10 +31,16 @@ def pictures_of(outputs):
     return [o["data"]["image/png"] for o in outputs if "image/png" in o.get("data", {})]
 
 
+def check_outputs(outputs):
+    assert not [o for o in outputs if o.output_type == "error" or o.get("name") == "stderr"]
+    assert not re.search(r"/(home|root|tmp|work|Users)/", text_of(outputs))
+
+
 class Kernel:
     def __init__(self, notebook, folder):
         self.notebook, self.folder = notebook, folder
         self.cells = [cell for cell in notebook.cells if cell.cell_type == "code"]
+        self.texts = [cell.source for cell in notebook.cells if cell.cell_type == "markdown"]
         self.client = nbclient.NotebookClient(notebook, timeout=400, record_timing=False)
         self.shown = []
         """Every output as it came, also those that were replaced later."""

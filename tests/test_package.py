@@ -1,10 +1,7 @@
 """What importing and installing the package gives."""
 
 import graphlib
-import subprocess
-import sys
 import tomllib
-import zipfile
 from pathlib import Path
 
 import pytest
@@ -44,18 +41,16 @@ def test_a_missing_extra_is_named(run_python):
     assert out.count(".[plots]") == 2
 
 
-def test_the_wheel_holds_the_kernels_and_solves_on_its_own(opencl, run_python, tmp_path):
-    build = [sys.executable, "-m", "build", "--no-isolation", "--wheel", "--outdir", tmp_path, ROOT]
-    subprocess.run(build, check=True, capture_output=True)
-    with zipfile.ZipFile(next(tmp_path.glob("*.whl"))) as wheel:
-        wheel.extractall(tmp_path / "site")
-        files = [path.relative_to(ROOT) for path in ROOT.glob("research_lib/**/*.*")]
-        wanted = {path.as_posix() for path in files if not {"tests", "__pycache__"} & {*path.parts}}
-        assert [name for name in wanted if name.endswith(".cl")]
-        assert wanted < set(wheel.namelist())
-        assert not [name for name in wheel.namelist() if "/tests/" in name]
+def test_the_wheel_holds_the_kernels_and_solves_on_its_own(opencl, run_python, wheel):
+    held = {path.relative_to(wheel) for path in wheel.glob("research_lib/**/*.*")}
+    files = [path.relative_to(ROOT) for path in ROOT.glob("research_lib/**/*.*")]
+    wanted = {path for path in files if not {"tests", "__pycache__"} & {*path.parts}}
+    assert [path for path in wanted if path.suffix == ".cl"]
+    assert wanted < held
+    assert not [path for path in held if "tests" in path.parts]
+    assert [path.name for path in wheel.iterdir() if not path.suffix] == ["research_lib"]
     code = f"""
-        sys.path.insert(0, {str(tmp_path / "site")!r})
+        sys.path.insert(0, {str(wheel)!r})
         from research_lib import anneal
         assert anneal.__file__.startswith(sys.path[0])
         print(anneal.solve(anneal.qubo([[1, -3], [0, 1]]), sweeps=20, device="opencl").value)
