@@ -207,7 +207,8 @@ EXERCISES = {
     "05": [
         Exercise(
             """
-            assert parts.shape == (2, 2) and "on 2 × 2 PEs" in draw.timeline(plain, "").get_title("left")
+            assert parts.shape == (2, 2)
+            assert "on 2 × 2 PEs" in draw.timeline(plain, "").get_title("left")
             wide, tall = (anneal.simulate(example, mesh) for mesh in [(1, 6), (6, 1)])
             assert wide.value == tall.value == solved.value and wide.elapsed != solved.elapsed
             """,
@@ -295,8 +296,8 @@ EXERCISES = {
         ),
         Exercise("""
             numbers = np.array([4, 5, 6, 7, 8])
-            split = anneal.solve(anneal.ising(None, np.triu(np.outer(numbers, numbers), 1)), sweeps=100)
-            assert numbers @ split.state == 0
+            squares = anneal.ising(None, np.triu(np.outer(numbers, numbers), 1))
+            assert numbers @ anneal.solve(squares, sweeps=100).state == 0
         """),
     ],
 }

@@ -47,8 +47,9 @@ def lab(tmp_path_factory):
     if Path(sys.prefix).resolve() != (ROOT / ".venv").resolve():
         pytest.skip("make lab would build .venv, which these tests are not running in")
     home = tmp_path_factory.mktemp("lab")
-    for folder in "notebooks", "data":
-        shutil.copytree(ROOT / folder, home / folder)
+    for folder in "notebooks", "docs":
+        shutil.copytree(ROOT / folder, home / folder, ignore=shutil.ignore_patterns("outputs"))
+    shutil.copy(ROOT / "README.md", home)
     with socket.create_server(("127.0.0.1", 0)) as probe:
         port = probe.getsockname()[1]
     options = [
@@ -56,7 +57,8 @@ def lab(tmp_path_factory):
         "--LabApp.expose_app_in_browser=True --LabApp.news_url=None",
         "--LabApp.check_for_updates_class=jupyterlab.NeverCheckForUpdate",
     ]
-    private = dict.fromkeys(["JUPYTER_RUNTIME_DIR", "JUPYTERLAB_WORKSPACES_DIR"], str(home))
+    folders = "JUPYTER_RUNTIME_DIR", "JUPYTERLAB_SETTINGS_DIR", "JUPYTERLAB_WORKSPACES_DIR"
+    private = dict.fromkeys(folders, str(home))
     with running(["make", "lab", f"ARGS={' '.join(options)}"], MPLBACKEND="", **private) as make:
         server = wait_for(make, lambda: json.loads(next(home.glob("jps*.json")).read_text()))
         wait_for(make, lambda: socket.create_connection(("127.0.0.1", server["port"])).close())
@@ -73,23 +75,72 @@ def test_make_lab_serves_the_notebooks_on_loopback_behind_a_token(lab):
         direct.open(url)
 
 
+PANEL = "window.jupyterapp?.shell.currentWidget"  # the app is not there until its extensions load
+CELLS = f"{PANEL}.model.toJSON().cells.filter(cell => cell.cell_type == 'code')"
+
+
+def wait_for_notebook(page, name):
+    page.wait_for_function(f"{PANEL}?.context?.path == 'notebooks/{name}.ipynb'")
+    page.wait_for_function(f"{PANEL}.sessionContext.session?.kernel?.status == 'idle'")
+
+
+def scroll_to(page, text):
+    """JupyterLab builds only the cells that are in view. Returns the first that has the text."""
+    find = "cell => cell.model.sharedModel.getSource().includes(text)"
+    go = "notebook.activeCellIndex = k; return notebook.scrollToItem(k, 'start')"
+    page.evaluate(
+        f"text => {{ const notebook = {PANEL}.content, k = notebook.widgets.findIndex({find}); {go} }}",
+        text,
+    )
+    return page.locator(".jp-NotebookPanel:visible .jp-Cell.jp-mod-active")
+
+
 @pytest.mark.slow
-def test_a_notebook_runs_in_a_real_browser(lab, need_module, need_program):
-    panel = "jupyterapp?.shell.currentWidget"  # the app is not there until its extensions load
+def test_a_reader_arrives_follows_links_runs_slides_and_stops(lab, need_module, need_program):
     with need_module("playwright.sync_api").sync_playwright() as playwright:
         page = playwright.chromium.launch(executable_path=need_program("chromium")).new_page()
-        page.set_default_timeout(400_000)
-        page.goto(f"{lab['url']}lab/tree/notebooks/04_opencl_dropout.ipynb?token={lab['token']}")
-        page.wait_for_function(f"window.{panel}?.sessionContext?.session?.kernel?.status == 'idle'")
+        page.set_default_timeout(200_000)
+        page.goto(f"{lab['url']}?token={lab['token']}")
+        wait_for_notebook(page, "00_start")
+
+        scroll_to(page, "**Manual:**").get_by_role("link", name="README").click()
+        page.locator(".jp-MarkdownViewer:visible").get_by_role("link", name="pause").first.click()
+        page.locator(".jp-MarkdownViewer:visible h1", has_text="Pausing").wait_for()
+        page.evaluate(
+            "void jupyterapp.commands.execute('docmanager:open', {path: 'docs/tiled.md'})"
+        )
+        page.locator(".jp-MarkdownViewer:visible h1", has_text="Tile").wait_for()
+
+        page.locator(".lm-DockPanel-tabBar").get_by_text("00_start.ipynb").click()
+        table = scroll_to(page, "## The notebooks")
+        assert table.locator("img").first.evaluate("picture => picture.naturalWidth")
+        table.get_by_role("link", name="09 Simulated annealing").click()
+        wait_for_notebook(page, "09_annealing")
+
+        scroll_to(page, "SECONDS = 2")
+        setting = f"{PANEL}.content.activeCell.model.sharedModel"
+        page.evaluate(f"{setting}.setSource({setting}.getSource() + '00')")
         page.evaluate("jupyterapp.commands.execute('notebook:clear-all-cell-outputs')")
         page.evaluate("void jupyterapp.commands.execute('notebook:run-all-cells')")
-        cells = f"{panel}.model.toJSON().cells.filter(cell => cell.cell_type == 'code')"
-        failed = "cell => cell.outputs.some(output => output.output_type == 'error')"
-        ended = f"{cells}.at(-1).execution_count || {cells}.some({failed})"
-        page.wait_for_function(ended, polling=1000)
-        outputs = [output for cell in page.evaluate(cells) for output in cell["outputs"]]
-        assert not [o for o in outputs if o["output_type"] == "error" or o.get("name") == "stderr"]
-        assert sum("image/png" in output.get("data", {}) for output in outputs) >= 4
+        outputs = f"{CELLS}.flatMap(cell => cell.outputs)"
+        failed = f"{outputs}.some(output => output.output_type == 'error')"
+        reached = f"{CELLS}.find(cell => cell.source.includes('read(PATH)')).execution_count"
+        page.wait_for_function(f"{reached} || {failed}", polling=500)
+        search = scroll_to(page, "time_limit=SECONDS")
+        search.get_by_text("annealing").wait_for()
+        page.locator("[data-command='notebook:interrupt-kernel']:visible").first.click()
+        search.get_by_text("Stopped before the end of the cell. It had set result.").wait_for()
+        wait_for_notebook(page, "09_annealing")
+        assert page.evaluate(CELLS)[-1]["execution_count"] is None
+        shown = page.evaluate(outputs)
+        assert len([o for o in shown if "ename" in o or o.get("name") == "stderr"]) == 1
+        assert sum("image/png" in output.get("data", {}) for output in shown) >= 10
+
+        cell = scroll_to(page, "lab.slider")
+        before = cell.locator("img").get_attribute("src")
+        cell.locator(".noUi-handle").press("ArrowLeft")
+        differs = "([cell, old]) => (cell.querySelector('img')?.src ?? old) != old"
+        page.wait_for_function(differs, arg=[cell.element_handle(), before])
 
 
 @pytest.mark.slow

@@ -63,12 +63,15 @@ def annealing():
         only(recorded("annealing")["speed"], target="goal", setting=setting)["mean"]
         for setting in ("from arrays", "prebuilt and tuned")
     )
-    wafer = only(recorded("tiled")["wafer"])
     return (
         f"{defaults:.0f}× the faster of OpenJij and dwave-samplers on their defaults, "
-        f"and {tuned:.0f}× if they are tuned. "
-        f"{wafer['n']:,} dense variables in {wafer['seconds']:.0f} s."
+        f"and {tuned:.0f}× if they are tuned"
     )
+
+
+def tiles():
+    wafer = only(recorded("tiled")["wafer"])
+    return f"{wafer['n']:,} dense variables in {wafer['seconds']:.0f} s"
 
 
 def constraints():
@@ -94,8 +97,8 @@ def studies():
 
 def test_the_table_says_what_was_recorded_and_no_more():
     measured = re.findall(r"^\| \[\d\d .*\|(.*)\|$", README, re.MULTILINE)
-    expected = [pausing(), transfer(), selfplay(), dropout(), annealing(), "", constraints()]
-    expected.append(studies())
+    expected = [pausing(), transfer(), selfplay(), dropout(), tiles(), "", constraints()]
+    expected += studies(), annealing()
     assert [cell.strip() for cell in measured] == expected
 
 

@@ -239,7 +239,9 @@ def test_the_examples_that_need_engines(run_python):
     run_python(SHELL + code)
 
 
-@pytest.mark.parametrize("bad", [{"n": 0}, {"n": 2.5}, {"n": True}, {"timeout": 0}])
+@pytest.mark.parametrize(
+    "bad", [{"n": 0}, {"n": 2.5}, {"n": True}, {"timeout": 0}, {"or_start": 0}]
+)
 def test_bad_arguments_are_named(bad):
     with pytest.raises(ValueError, match=f"{next(iter(bad))} must be"):
         transfer.engines(**bad)

@@ -10,7 +10,7 @@ from .stop_button import StopButton
 
 
 def start(name: str) -> Path:
-    """Make a folder for what a notebook saves, and watch over the cells that follow.
+    """Make a folder for what a notebook saves, and watch over its cells from here on.
 
     - A cell that runs for more than a second shows its progress, or its time so far.
     - The stop button ends the cell, and cancels those queued behind it. A search or a training
@@ -53,6 +53,7 @@ class _Cells:
         self._running: tuple[Any, StopButton, StatusLine] | None = None
         shell.events.register("pre_run_cell", self._begin)
         shell.events.register("post_run_cell", self._end)
+        self._begin(None)  # the cell that is running now
 
     def _begin(self, info: Any) -> None:
         # A magic may run a cell within a cell, and a subshell runs one on another thread.
@@ -60,7 +61,10 @@ class _Cells:
             self._running = info, StopButton(self._shell), StatusLine()
 
     def _end(self, result: Any) -> None:
-        if self._running is not None and (result is None or result.info is self._running[0]):
-            (_, button, status), self._running = self._running, None
+        if self._running is None or threading.current_thread() is not threading.main_thread():
+            return
+        info, button, status = self._running
+        if info is None or result is None or result.info is info:
+            self._running = None
             status.close()
             button.close(result)

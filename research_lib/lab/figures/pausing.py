@@ -23,7 +23,8 @@ def timeline(title: str, *traces: Trace, killed: float | None = None) -> None:
 
 
 def speeds(cases: Mapping[str, Sequence[float]]) -> None:
-    shares = {case: list(np.divide(each, np.median(cases["alone"]))) for case, each in cases.items()}
+    alone = np.median(cases["alone"])
+    shares = {case: list(np.divide(each, alone)) for case, each in cases.items()}
     title = "The engine's speed: medians, and each game"
     medians(shares, "positions a second, over those alone", title, "{:.0%}")
 
