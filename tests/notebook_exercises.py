@@ -156,7 +156,7 @@ EXERCISES = {
         Exercise("assert [row.epoch for row in history] == [0, 1, 2, 3, 4]", ("EPOCHS = 4",)),
         Exercise("""
             try:
-                get_ipython().run_cell_magic("px", "", "comm.bcast(1 / comm.rank)")
+                get_ipython().run_cell_magic("px", "--no-stream", "comm.bcast(1 / comm.rank)")
             except RuntimeError as error:
                 message = str(error)
             assert message.startswith("Rank 0 raised ZeroDivisionError")
@@ -245,7 +245,7 @@ EXERCISES = {
         Exercise(
             'assert eased.feasible and {name[0] for name in eased.violations} == {"cover"}',
             ('SOFT_KIND, FINE = "cover", 10',),
-            until="fines = ",
+            until="fines = FINE",
         ),
         Exercise(
             "assert not proof.success and sum(solved.violations.values()) == 70 - 8 * 8",

@@ -88,10 +88,8 @@ def scroll_to(page, text):
     """JupyterLab builds only the cells that are in view. Returns the first that has the text."""
     find = "cell => cell.model.sharedModel.getSource().includes(text)"
     go = "notebook.activeCellIndex = k; return notebook.scrollToItem(k, 'start')"
-    page.evaluate(
-        f"text => {{ const notebook = {PANEL}.content, k = notebook.widgets.findIndex({find}); {go} }}",
-        text,
-    )
+    names = f"const notebook = {PANEL}.content, k = notebook.widgets.findIndex({find})"
+    page.evaluate(f"text => {{ {names}; {go} }}", text)
     return page.locator(".jp-NotebookPanel:visible .jp-Cell.jp-mod-active")
 
 

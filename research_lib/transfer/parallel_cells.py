@@ -24,6 +24,10 @@ class UnfinishedCellError(RuntimeError):
         return [str(self), _HOW_TO_GO_ON]
 
 
+class _UnstoppedCellError(UnfinishedCellError, KeyboardInterrupt):
+    pass
+
+
 class RankMagics(ParallelMagics):  # type: ignore[misc]
     """Its view has the engines in the order of their ranks."""
 
@@ -53,10 +57,14 @@ class RankMagics(ParallelMagics):  # type: ignore[misc]
         groupby: str = "type",
         save_name: str | None = None,
         stream_output: bool | None = None,
-        **_: Any,
+        **waiting: Any,
     ) -> Any:
         if busy := self.unfinished():
             raise UnfinishedCellError(f"An earlier cell has not ended on {_named(busy)}.")
+        if self.progress_after_seconds >= 0 or any(v is not None for v in waiting.values()):
+            # A bar or a signal was asked for, which only ipyparallel's own wait gives.
+            given = cell, block, groupby, save_name, stream_output
+            return super().parallel_execute(*given, **waiting)
         is_streamed = self.stream_output if stream_output is None else stream_output
         with HeldInterrupt():  # so that the cell goes to all ranks or none
             result = super().parallel_execute(cell, False, groupby, save_name)
@@ -87,12 +95,15 @@ class RankMagics(ParallelMagics):  # type: ignore[misc]
         except KeyboardInterrupt:
             self.interrupt()
             if busy := self.unfinished():
-                raise UnfinishedCellError(f"The cell did not stop on {_named(busy)}.") from None
+                raise _UnstoppedCellError(f"The cell did not stop on {_named(busy)}.") from None
             raise
 
-    def _failures(self, result: Any) -> dict[int, BaseException]:
-        ended = [(engine, reply.result()) for engine, reply in _replies(result) if reply.done()]
-        return {self._ranks.get(e, e): why for e, why in ended if isinstance(why, BaseException)}
+    def _failures(self, result: Any) -> dict[int, str]:
+        return {
+            self._ranks.get(engine, engine): f"{why.ename}: {why.evalue}"
+            for engine, reply in _replies(result)
+            if reply.done() and isinstance(why := reply.result(), error.RemoteError)
+        }
 
 
 def _replies(result: Any) -> list[tuple[int, Any]]:
