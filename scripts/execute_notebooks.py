@@ -18,7 +18,7 @@ from PIL import Image, ImageOps
 
 NOTEBOOKS = Path(__file__).parent.parent / "notebooks"
 START_PAGE = NOTEBOOKS / "00_start.ipynb"
-THUMBNAIL = 560, 240  # pixels, which the page shows at half the size
+THUMBNAIL = 400, 160  # pixels
 
 
 def execute(notebook: nbformat.NotebookNode) -> float:
@@ -38,7 +38,9 @@ def thumbnail(notebook: nbformat.NotebookNode) -> str:
     (cell,) = [cell for cell in notebook.cells if "thumbnail" in cell.metadata.get("tags", [])]
     png = next(o.data["image/png"] for o in cell.outputs if "image/png" in o.get("data", {}))
     picture = Image.open(io.BytesIO(base64.b64decode(png))).convert("RGB")
-    ImageOps.pad(picture, THUMBNAIL, color="white").quantize(128).save(out := io.BytesIO(), "png")
+    ImageOps.pad(picture, THUMBNAIL, Image.Resampling.LANCZOS, "white").save(
+        out := io.BytesIO(), "png"
+    )
     return base64.b64encode(out.getvalue()).decode()
 
 

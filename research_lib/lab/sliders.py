@@ -1,5 +1,6 @@
 """A slider over a picture, of which a saved notebook keeps the last."""
 
+import base64
 import inspect
 from collections.abc import Callable, Iterable
 from typing import Any
@@ -62,4 +63,8 @@ def _picture(drawn: Any) -> Any:
     pyplot = need("matplotlib.pyplot", "explore")
     if isinstance(drawn, pyplot.Axes | pyplot.Figure):
         pyplot.close(drawn := drawn.figure)  # or the cell's end would show it again
+    elif hasattr(drawn, "_repr_svg_"):  # JupyterLab hides plain SVG until a notebook is trusted
+        encoded = base64.b64encode(drawn._repr_svg_().encode()).decode()  # noqa: SLF001
+        picture = f'<img alt="" src="data:image/svg+xml;base64,{encoded}">'
+        return need("IPython.display", "explore").HTML(picture)
     return drawn
