@@ -95,6 +95,7 @@ CLAIMS = {
     """,
     "08": """
         covered = [(abs(kept.mean(axis=1) - exact(TEMPERATURE)) < w).sum() for w in widths.values()]
+        assert abs(exact(2.6) + 1.0285) < 1e-4 and abs(exact(0.5) + 2) < 1e-4
         assert covered[0] < 20 < 34 < covered[1]
         assert max(abs(miss(each)) for each in drawn.values()) < 3.5
         assert max(drawn, key=lambda T: drawn[T].thin) in (2.1, TEMPERATURE)

@@ -39,6 +39,24 @@ def test_stop_keeps_the_best_so_far_and_ends_the_cell(kernel):
     kernel.type("import sys; assert sys.gettrace() is None")
 
 
+def test_the_best_so_far_comes_out_of_a_function_and_of_brackets(kernel):
+    code = "search = lambda: anneal.solve(problem, time_limit=300)\nfound = (\n    search()\n)"
+    assert stopped(kernel, code).endswith("It had set search, found.")
+
+
+def test_stop_lets_an_import_end_first(kernel):
+    (kernel.folder / "slow.py").write_text("import time; time.sleep(3); is_whole = True")
+    stopped(kernel, "(lambda: [__import__('slow'), time.sleep(300)])()", when="Running for 1")
+    kernel.type("import sys; assert sys.modules['slow'].is_whole")
+
+
+def test_stop_in_a_cell_that_awaits_leaves_the_kernel_alive(kernel):
+    with kernel.stopping(lambda text: "Running for 1" in text):
+        outputs = kernel.type("import asyncio\nwhile True: await asyncio.sleep(0.1)", may_fail=True)
+    assert "CancelledError" in text_of(outputs)
+    kernel.type("assert problem.n == 1600")
+
+
 @pytest.mark.parametrize(
     "code",
     [

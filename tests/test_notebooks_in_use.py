@@ -27,6 +27,8 @@ def stop_01(kernel):
 
 def stop_03(kernel):
     kernel.run_all(last="def train_rps")
+    with kernel.stopping(after(1)):  # while torch imports its optimisers' libraries
+        check_stopped(kernel.run("plain_run, alone = ", may_fail=True))
     with kernel.stopping(lambda text: re.search(r"plain: .* [1-9]\d*/120", text)):
         outputs = kernel.run("plain_run, alone = ", may_fail=True)
     check_stopped(outputs)

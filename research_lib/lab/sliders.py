@@ -64,7 +64,7 @@ def _picture(drawn: Any) -> Any:
     if isinstance(drawn, pyplot.Axes | pyplot.Figure):
         pyplot.close(drawn := drawn.figure)  # or the cell's end would show it again
     elif hasattr(drawn, "_repr_svg_"):  # JupyterLab hides plain SVG until a notebook is trusted
-        encoded = base64.b64encode(drawn._repr_svg_().encode()).decode()  # noqa: SLF001
+        encoded = base64.b64encode(drawn._repr_svg_().encode()).decode()
         picture = f'<img alt="" src="data:image/svg+xml;base64,{encoded}">'
         return need("IPython.display", "explore").HTML(picture)
     return drawn

@@ -43,19 +43,22 @@ def train(config: Any, name: Path, epochs: int, *, rules: object = None, live: b
     with progress_bar(name.name, total=epochs, initial=len(rows), unit="epoch") as bar:
         run: Any = selfplay.train(config, folder, epochs=epochs, on_epoch=on_epoch, progress=False)
     draw(run.metrics)
+    if run.epoch > epochs > 0:
+        print(f"This run had already reached epoch {run.epoch}. To start afresh, delete {folder}.")
     return run
 
 
 def curve(config: Any, name: Path, epochs: range, measure: Callable[[Any], float]) -> list[float]:
     """Trains, and measures the run at those epochs. The run's folder keeps the measurements."""
-    file = train(config, name, 0).folder / "curve.json"
+    run = train(config, name, 0)
+    file = run.folder / "curve.json"
     found = json.loads(file.read_bytes()) if file.exists() else {}
     for epoch in progress_bar("measurements", epochs):
-        if str(epoch) not in found:
+        if str(epoch) not in found and epoch >= run.epoch:  # an earlier mixture is not kept
             run = train(config, name, epoch)
             if run.stop_reason == "interrupted":
                 break
-            found[str(epoch)] = measure(run) if run.epoch == epoch else float("nan")
+            found[str(epoch)] = measure(run)
             with atomic_write(file) as out:
                 out.write(json.dumps(found).encode())
     return [found.get(str(epoch), float("nan")) for epoch in epochs]

@@ -31,7 +31,8 @@ def policies(histories: Mapping[str, NDArray[Any]], exploitability: Callable[[An
 def exploitabilities(title: str, epochs: Sequence[int], curves: Mapping[str, Any]) -> None:
     ax = axes("epoch", "exploitability", title, size=(8.5, 3.2))
     for label, curve in curves.items():
-        ax.plot(epochs[: len(curve)], curve[: len(epochs)], label=label)
+        points = np.array([*zip(epochs, curve, strict=False)])
+        ax.plot(*points[~np.isnan(points[:, 1])].T, label=label)
     ax.set_ylim(0)
     ax.legend(**BESIDE)
 

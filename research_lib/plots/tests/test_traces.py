@@ -78,12 +78,15 @@ def test_a_sparse_matrix_lies_under_its_tiles():
 
 def test_a_tiled_runs_phases_keep_their_colours_whichever_are_shown():
     run = anneal.simulate(anneal.qubo(np.ones((4, 4))), (2, 2), steps=1)
-    work = [phase for phase in run.totals if phase != "waiting"]
-    for phase, colour in zip(work, plots.COLOURS, strict=False):
+    legend = plots.timeline(run.trace).get_legend()
+    keys = zip(legend.get_texts(), legend.get_patches(), strict=True)
+    colours = {text.get_text(): patch.get_facecolor() for text, patch in keys}
+    assert colours.keys() == run.totals.keys()
+    for phase, colour in colours.items():
         (bar,) = plots.phase_totals(Trace([Span("lane", phase, 0, 1)])).patches
-        assert (
-            bytes(round(255 * part) for part in bar.get_facecolor()[:3]).hex() == colour[1:].lower()
-        )
+        assert bar.get_facecolor() == colour
+    lightness = np.subtract(colours["broadcast"], colours["reduction"])[:3] @ [0.3, 0.59, 0.11]
+    assert abs(lightness) > 0.4
 
 
 def test_a_window_with_no_spans_says_so():

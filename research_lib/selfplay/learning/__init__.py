@@ -7,6 +7,7 @@ import numpy as np
 import torch
 from torch import nn
 
+from ..._support.interrupts import HeldInterrupt
 from ..config import Config, tuning
 
 LOSSES = ("policy_loss", "value_loss", "entropy")
@@ -36,7 +37,8 @@ def new_optimiser(net: nn.Module, rate: float, device: torch.device) -> torch.op
     # On other devices torch chooses, as its version decides which have fused kernels.
     is_real = not any(p.is_complex() for p in parameters)
     fused = True if is_real and device.type in ("cpu", "cuda") else None
-    return torch.optim.Adam(parameters, rate, fused=fused)
+    with HeldInterrupt():  # the first one imports libraries, which half imported stay broken
+        return torch.optim.Adam(parameters, rate, fused=fused)
 
 
 def set_rate(optimiser: torch.optim.Optimizer, config: Config, samples_before: int) -> float:
