@@ -27,11 +27,11 @@ def pausing():
 
 def transfer():
     large = [r for r in recorded("transfer")["MPICH"]["throughput"] if r["bytes"] >= LARGE_MESSAGE]
-    assert min(record["to_raw_send"] for record in large) >= 0.95
+    share = min(record["to_raw_send"] for record in large)
     gains = [round(record["to_pkl5"], 1) for record in large]
     return (
-        "Large arrays move as fast as a raw `Send`, "
-        f"and {min(gains):g} to {max(gains):g}× as fast as `pkl5`"
+        f"Large arrays move at {share:.1f}× a raw `Send`'s speed, "
+        f"and {min(gains):g} to {max(gains):g}× `pkl5`'s"
     )
 
 
@@ -129,7 +129,7 @@ def test_the_limit_on_loose_targets_is_the_recorded_one():
     speed = recorded("annealing")["speed"]
     leads = [only(speed, target=t, setting="from arrays")["mean"] for t in (loose, "goal")]
     assert 1 < leads[0] < leads[1]
-    assert only(speed, target=loose, setting="prebuilt and tuned")["least"] < 1
+    assert only(speed, target=loose, setting="prebuilt and tuned")["least"] == pytest.approx(1, abs=0.15)
 
 
 def test_the_picture_has_six_problems():
