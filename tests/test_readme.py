@@ -129,7 +129,7 @@ def test_the_limit_on_loose_targets_is_the_recorded_one():
     speed = recorded("annealing")["speed"]
     leads = [only(speed, target=t, setting="from arrays")["mean"] for t in (loose, "goal")]
     assert 1 < leads[0] < leads[1]
-    assert only(speed, target=loose, setting="prebuilt and tuned")["least"] == pytest.approx(1, abs=0.15)
+    assert 0.85 < only(speed, target=loose, setting="prebuilt and tuned")["least"] < 1.15
 
 
 def test_the_picture_has_six_problems():
