@@ -28,8 +28,6 @@ def execute(notebook: nbformat.NotebookNode) -> float:
     for cell in notebook.cells:
         if cell.cell_type == "code":  # a status line leaves an empty output
             cell.outputs = [output for output in cell.outputs if output.get("data") != {}]
-            for output in (output for output in cell.outputs if output.output_type == "stream"):
-                output.text = re.sub(r"(?m)^ {40,}", "", output.text)  # and an engine's bar, blanks
     return time.monotonic() - began
 
 
