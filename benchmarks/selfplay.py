@@ -67,6 +67,8 @@ def speed(options: argparse.Namespace) -> Iterator[Record]:
     yield {"trainer": "HandyRL", **peer}
     config = options.work / "speed.yaml"
     config.write_text("preset: plain\neval_games: 0\n")
+    # On a new checkout the game compiles, which can take longer than a timed run.
+    timed_run(options.work / "speed", 1, 1, str(config), "--game", "hungry_geese")
     for (game, goal), ranks in itertools.product(SPEED_GOALS.items(), (1, 2)):
         seconds = 10 if game == "hungry_geese" else 25
         run = timed_run(options.work / "speed", seconds, ranks, str(config), "--game", game)
