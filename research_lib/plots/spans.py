@@ -16,6 +16,7 @@ if TYPE_CHECKING:
 
 IDLE_PHASES = ("waiting", "idle", "paused")
 MOST_LABELS = 24  # of lanes
+_GREYS = ("#DDDDDD", "#BBBBBB", "#999999")
 # Broadcast and reduction are slivers, so they differ in lightness as well as in hue.
 _TILED_COLOURS = {
     "random numbers": COLOURS[5],
@@ -23,9 +24,8 @@ _TILED_COLOURS = {
     "ΔE": COLOURS[2],
     "reduction": "#332288",
     "update": COLOURS[4],
-    "waiting": "#DDDDDD",
+    "waiting": _GREYS[0],
 }
-_GREYS = ("#DDDDDD", "#BBBBBB", "#999999")
 _MORE_COLOURS = ("#F0E442", "#332288", "#882255", "#999933", "#44AA99")
 _MOST_ROWS, _MOST_BARS = 100, 20_000  # beyond either, a timeline is an image
 _PIXELS = (256, 720)  # that image's height and width

@@ -161,11 +161,12 @@ def engines(
     if magics:
         magics.interrupt()
     stuck = magics.unfinished() if magics else {}
+    stuck_error = _BusyError(list(stuck), list(stuck.values()))
     stuck_own = next((e for e in _started if stuck and e.client is magics.view.client), None)
     own = own or (_started[-1].size if _started else 2)
     try:
         if stuck and stuck_own is None:
-            raise _BusyError(list(stuck), list(stuck.values()))
+            raise stuck_error
         found = _join(n, n or (2 if or_start else 1), profile, timeout)
         report = f"Joined the running cluster: {found.size} engines in one MPI world."
     except _UnsuitableError as reason:
@@ -173,7 +174,7 @@ def engines(
             earlier, note = _reuse(own)
         else:
             stuck_own.close()
-            earlier, note = None, _ENDED.format(_BusyError(list(stuck), list(stuck.values())))
+            earlier, note = None, _ENDED.format(stuck_error)
         if isinstance(reason, _BusyError):
             note = f"In the running cluster, {reason} `ipcluster stop` ends them. {note}"
         elif earlier is None:
