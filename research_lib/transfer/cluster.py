@@ -154,36 +154,16 @@ def engines(
         raise ValueError(f"timeout must be a positive number of seconds, not {timeout!r}")
     if or_start is not None and n is not None:
         raise ValueError("give n or or_start, not both")
-    own = n or (None if or_start is None else whole_number("or_start", or_start, 1))
+    or_start = None if or_start is None else whole_number("or_start", or_start, 1)
+    own_size = n or or_start or (_started[-1].size if _started else 2)
     need("mpi4py")
-    shell = need("IPython").get_ipython()
-    magics = shell and shell.magics_manager.registry.get("RankMagics")
-    if magics:
-        magics.interrupt()
-    stuck = magics.unfinished() if magics else {}
-    stuck_error = _BusyError(list(stuck), list(stuck.values()))
-    stuck_own = next((e for e in _started if stuck and e.client is magics.view.client), None)
-    own = own or (_started[-1].size if _started else 2)
+    shell, ended = need("IPython").get_ipython(), ""
     try:
-        if stuck and stuck_own is None:
-            raise stuck_error
+        ended = _end_unfinished_cell(shell)
         found = _join(n, n or (2 if or_start else 1), profile, timeout)
-        report = f"Joined the running cluster: {found.size} engines in one MPI world."
+        report = f"{ended}Joined the running cluster: {found.size} engines in one MPI world."
     except _UnsuitableError as reason:
-        if stuck_own is None:
-            earlier, note = _reuse(own)
-        else:
-            stuck_own.close()
-            earlier, note = None, _ENDED.format(stuck_error)
-        if isinstance(reason, _BusyError):
-            note = f"In the running cluster, {reason} `ipcluster stop` ends them. {note}"
-        elif earlier is None:
-            note = note or f"{reason} "
-        if earlier is not None:
-            found, report = earlier, f"{note}Using the {earlier.size} MPI engines started earlier."
-        else:
-            found = _start(own, timeout)
-            report = f"{note}Started {found.size} MPI engines, which end with this process."
+        found, report = _reuse_or_start(own_size, timeout, reason, ended)
     if shell is not None:
         from .parallel_cells import RankMagics
 
@@ -191,6 +171,36 @@ def engines(
     if not quiet:
         print(report)
     return found
+
+
+def _end_unfinished_cell(shell: Any) -> str:
+    """Interrupts the ranks that a %%px cell left waiting. If they are stuck and ours, ends them."""
+    magics = shell and shell.magics_manager.registry.get("RankMagics")
+    if not magics:
+        return ""
+    magics.interrupt()
+    if not (stuck := magics.unfinished()):
+        return ""
+    busy = _BusyError(list(stuck), list(stuck.values()))
+    own = next((found for found in _started if found.client is magics.view.client), None)
+    if own is None:
+        raise busy
+    own.close()
+    return _ENDED.format(busy)
+
+
+def _reuse_or_start(
+    n: int, timeout: float, not_joined: Exception, ended: str
+) -> tuple[Engines, str]:
+    """Engines of our own, and the line that says why and how they came about."""
+    earlier, note = _reuse(n)
+    note = ended + note
+    if isinstance(not_joined, _BusyError):
+        note = f"In the running cluster, {not_joined} `ipcluster stop` ends them. {note}"
+    if earlier is not None:
+        return earlier, f"{note}Using the {n} MPI engines started earlier."
+    why = note or f"{not_joined} "
+    return _start(n, timeout), f"{why}Started {n} MPI engines, which end with this process."
 
 
 def _keep_waiting_cells(client: Any) -> None:
